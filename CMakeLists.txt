@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.25)
+project(convfuzz VERSION 0.1.0 LANGUAGES C CXX)
+
+option(CONVFUZZ_TESTS "Build the tests" ON)
+option(CONVFUZZ_LIBFUZZER "Build the libFuzzer targets, under ASan and UBSan (needs clang)" OFF)
+set(CONVFUZZ_BIN_DIR "${PROJECT_BINARY_DIR}/bin" CACHE PATH "Where the programs go")
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CONVFUZZ_BIN_DIR}")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
+
+# A fused multiply-add would make a seed's tensors depend on the machine.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
+                    -ffp-contract=off)
+if(CONVFUZZ_LIBFUZZER)
+  add_compile_options(-O1 -fsanitize=address,undefined,fuzzer-no-link
+                      -fno-sanitize-recover=undefined)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(Threads REQUIRED)
+if(CONVFUZZ_TESTS)
+  find_package(GTest REQUIRED)
+  include(GoogleTest)
+  enable_testing()
+endif()
+
+include(cmake/targets.cmake)
+
+add_subdirectory(harness)
+add_subdirectory(oracles)
+add_subdirectory(backends)
+add_subdirectory(fuzzers)

@@ -1,0 +1,55 @@
+#include "harness/case/case.h"
+
+#include <limits>
+
+#include "harness/case/random.h"
+
+namespace convfuzz {
+
+std::array<float, 2> Step::Bounds() const {
+  if (kind == StepKind::kRelu) return {0, std::numeric_limits<float>::infinity()};
+  if (kind == StepKind::kRelu6) return {0, 6};
+  return {min, max};
+}
+
+DType Case::WeightType() const {
+  return weight_dtype.value_or(IsQuantized(dtype) ? DType::kQint8 : dtype);
+}
+
+DType Case::OutputType() const {
+  return output_dtype.value_or(dtype == DType::kQint8Dynamic ? DType::kF32 : dtype);
+}
+
+DType Case::BiasType() const {
+  if (IsCoded(dtype)) return DType::kInt32;
+  return dtype == DType::kQint8Dynamic ? DType::kF32 : dtype;
+}
+
+ZeroPoints ResolveZeroPoints(const Case& c) {
+  if (!IsCoded(c.WeightType())) return {};
+  const QuantizationSpec& given = c.quantization;
+  Random random(c.seed);
+  const auto from_seed = [&](DType type) {
+    const auto offset = static_cast<int32_t>(random.Between(-32, 32));
+    const bool is_byte = Facts(type).bytes == 1;
+    return MiddleCode(type) + (c.seed != 0 && is_byte ? offset : 0);
+  };
+  ZeroPoints points;
+  points.input = given.input_zero_point.value_or(from_seed(c.dtype));
+  points.output = given.output_zero_point.value_or(from_seed(c.OutputType()));
+  points.weight = given.weight_zero_point.value_or(MiddleCode(c.WeightType()));
+  points.per_channel =
+      given.per_channel.value_or(given.weight_scale.empty() ? c.seed != 0 && random.Chance(0.5)
+                                                            : given.weight_scale.size() > 1);
+  return points;
+}
+
+void PinZeroPoints(Case& c) {
+  if (!IsCoded(c.WeightType())) return;
+  const ZeroPoints points = ResolveZeroPoints(c);
+  c.quantization.per_channel = points.per_channel;
+  if (IsCoded(c.dtype)) c.quantization.input_zero_point = points.input;
+  if (IsCoded(c.OutputType())) c.quantization.output_zero_point = points.output;
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,28 @@
+// The case file: one JSON object, described in docs/formats.md.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+#include "harness/case/case.h"
+
+namespace convfuzz {
+
+inline constexpr int kCaseFormat = 1;
+inline constexpr size_t kMaxCaseBytes = size_t{16} << 20;
+
+// These return a well-formed case, or throw an InputError that names the key (and the file).
+Case CaseFromJson(const nlohmann::ordered_json& json);
+Case ParseCase(std::string_view text);
+Case LoadCase(const std::filesystem::path& path);
+
+// These leave out every key that has its default.
+nlohmann::ordered_json CaseToJson(const Case& c);
+// One line, with no line end.
+std::string FormatCase(const Case& c);
+void SaveCase(const std::filesystem::path& path, const Case& c);
+
+}  // namespace convfuzz

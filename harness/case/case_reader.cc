@@ -1,0 +1,237 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "harness/case/case_file.h"
+#include "harness/case/error.h"
+#include "harness/case/files.h"
+#include "harness/case/json.h"
+#include "harness/case/validate.h"
+
+namespace convfuzz {
+namespace {
+
+// Leaves `value` as it is when the key is absent.
+template <typename T, typename Read>
+void Take(const Field& object, std::string_view key, T& value, Read read) {
+  if (const auto field = object.Find(key)) value = std::invoke(read, *field);
+}
+
+Dims ReadDims(const Field& field) { return field.List(&Field::Integer); }
+
+std::vector<double> ReadNumbers(const Field& field) { return field.List(&Field::Number); }
+
+int32_t ReadInt32(const Field& field) {
+  if (!std::in_range<int32_t>(field.Integer())) field.Reject("a 32-bit integer");
+  return static_cast<int32_t>(field.Integer());
+}
+
+float ReadFloat(const Field& field) {
+  if (std::abs(field.Number()) > std::numeric_limits<float>::max()) field.Reject("a 32-bit float");
+  return static_cast<float>(field.Number());
+}
+
+uint64_t ReadSeed(const Field& field) {
+  if (field.json().is_number_unsigned()) return field.json().get<uint64_t>();
+  if (field.Integer() < 0) field.Reject("an integer from 0 up");
+  return field.Integer();
+}
+
+PerAxis ReadPerAxis(const Field& field) {
+  return field.json().is_array() ? PerAxis::List(ReadDims(field))
+                                 : PerAxis::Scalar(field.Integer());
+}
+
+Padding ReadPadding(const Field& field) {
+  const Json& json = field.json();
+  if (json.is_string()) {
+    const auto kind = FromName<PaddingKind>(field.Text());
+    if (!kind || *kind < PaddingKind::kValid) {
+      field.Reject(R"(amounts, "valid", "same", "same_upper" or "same_lower")");
+    }
+    return {*kind};
+  }
+  if (!json.is_array() || json.empty() || !json[0].is_array()) {
+    return Padding::Symmetric(ReadPerAxis(field));
+  }
+  return Padding::Pairs(field.List([](const Field& item) {
+    const Dims pair = ReadDims(item);
+    if (pair.size() != 2) item.Reject("a pair [begin, end]");
+    return PadPair{pair[0], pair[1]};
+  }));
+}
+
+std::vector<PerAxis> ReadOutputPadding(const Field& field) {
+  if (!field.json().is_object()) return {ReadPerAxis(field)};
+  field.AllowOnly({"per_input"});
+  return field["per_input"].List(ReadPerAxis);
+}
+
+Layout ReadLayout(const Field& field) {
+  if (!field.json().is_object()) return {field.Named<Order>()};
+  field.AllowOnly({"order", "input_channel_gap", "input_row_gap", "output_channel_gap"});
+  Layout layout{field["order"].Named<Order>()};
+  Take(field, "input_channel_gap", layout.input_channel_gap, &Field::Integer);
+  Take(field, "input_row_gap", layout.input_row_gap, &Field::Integer);
+  Take(field, "output_channel_gap", layout.output_channel_gap, &Field::Integer);
+  return layout;
+}
+
+PadStep ReadPadStep(const Field& field, size_t rank) {
+  const bool bare = !field.json().is_object();
+  const Field op = bare ? field : field["op"];
+  if (op.json() != "pad") op.Reject(R"("pad")");
+  PadStep step{PadMode::kZeros, std::vector<PadPair>(rank, {1, 1})};
+  if (bare) return step;
+  field.AllowOnly({"op", "mode", "padding"});
+  Take(field, "mode", step.mode, &Field::Named<PadMode>);
+  const auto amounts = field.Find("padding");
+  if (!amounts) return step;
+  const Padding padding = ReadPadding(*amounts);
+  const size_t count = padding.symmetric.values.size();
+  if (padding.kind == PaddingKind::kPairs) {
+    step.padding = padding.pairs;
+  } else if (padding.kind == PaddingKind::kSymmetric && (count == 1 || count == rank)) {
+    for (size_t i = 0; i < rank; ++i) step.padding[i].fill(padding.symmetric[i]);
+  } else {
+    amounts->Reject("one amount, or an amount or a pair per spatial axis");
+  }
+  return step;
+}
+
+Step ReadStep(const Field& field) {
+  if (!field.json().is_object()) return {field.Named<StepKind>()};
+  Step step{field["op"].Named<StepKind>()};
+  if (step.kind == StepKind::kClamp) {
+    field.AllowOnly({"op", "min", "max"});
+    step.min = ReadFloat(field["min"]);
+    step.max = ReadFloat(field["max"]);
+  } else if (step.kind == StepKind::kConv) {
+    field.AllowOnly({"op", "out_channels", "kernel", "stride", "padding", "groups"});
+    Take(field, "out_channels", step.out_channels, &Field::Integer);
+    Take(field, "kernel", step.kernel, &Field::Integer);
+    Take(field, "stride", step.stride, &Field::Integer);
+    Take(field, "padding", step.padding, &Field::Integer);
+    Take(field, "groups", step.groups, &Field::Integer);
+  } else {
+    field.AllowOnly({"op"});
+  }
+  return step;
+}
+
+QuantizationSpec ReadQuantization(const Field& field) {
+  field.AllowOnly({"per_channel", "input_scale", "input_zero_point", "weight_scale",
+                   "weight_zero_point", "bias_scale", "output_scale", "output_zero_point"});
+  QuantizationSpec q;
+  Take(field, "per_channel", q.per_channel, &Field::Bool);
+  Take(field, "input_scale", q.input_scale, ReadFloat);
+  Take(field, "input_zero_point", q.input_zero_point, ReadInt32);
+  Take(field, "weight_scale", q.weight_scale, [](const Field& scale) {
+    return scale.json().is_array() ? scale.List(ReadFloat) : std::vector{ReadFloat(scale)};
+  });
+  Take(field, "weight_zero_point", q.weight_zero_point, ReadInt32);
+  Take(field, "bias_scale", q.bias_scale, ReadFloat);
+  Take(field, "output_scale", q.output_scale, ReadFloat);
+  Take(field, "output_zero_point", q.output_zero_point, ReadInt32);
+  return q;
+}
+
+DataSpec ReadData(const Field& field) {
+  if (!field.json().is_object()) return {field.Named<DataMode>()};
+  field.AllowOnly({"mode", "sparse_pass", "magnitude", "full_range"});
+  DataSpec data;
+  Take(field, "mode", data.mode, &Field::Named<DataMode>);
+  Take(field, "sparse_pass", data.sparse_pass, &Field::Integer);
+  Take(field, "magnitude", data.magnitude, &Field::Integer);
+  Take(field, "full_range", data.full_range, &Field::Bool);
+  return data;
+}
+
+ExplicitTensors ReadTensors(const Field& field) {
+  field.AllowOnly({"weight", "bias", "inputs"});
+  ExplicitTensors tensors;
+  Take(field, "weight", tensors.weight, ReadNumbers);
+  Take(field, "bias", tensors.bias, ReadNumbers);
+  Take(field, "inputs", tensors.inputs, [](const Field& list) { return list.List(ReadNumbers); });
+  return tensors;
+}
+
+FoundOn ReadFoundOn(const Field& field) {
+  field.AllowOnly({"backend", "options", "version", "implementation"});
+  FoundOn place{field["backend"].Text()};
+  Take(field, "options", place.options, &Field::Text);
+  Take(field, "version", place.version, &Field::Text);
+  Take(field, "implementation", place.implementation, &Field::Text);
+  return place;
+}
+
+}  // namespace
+
+Case CaseFromJson(const Json& json) {
+  const Field file(json);
+  if (const auto version = file.Find("convfuzz_case");
+      version && version->Integer() != kCaseFormat) {
+    version->Reject(fmt::format("{}; a later format needs a later convfuzz", kCaseFormat));
+  }
+  file.AllowOnly({"convfuzz_case",  "op",
+                  "inputs",         "out_channels",
+                  "kernel",         "stride",
+                  "dilation",       "padding",
+                  "output_padding", "groups",
+                  "bias",           "dtype",
+                  "weight_dtype",   "output_dtype",
+                  "quantization",   "layout",
+                  "weight_layout",  "runtime_weights",
+                  "before",         "then",
+                  "seed",           "data",
+                  "tensors",        "guard",
+                  "note",           "found_on"});
+  Case c;
+  Take(file, "op", c.op, &Field::Named<Op>);
+  c.inputs = file["inputs"].List([](const Field& shape) {
+    if (!shape.json().is_array()) shape.Reject("a shape, as in \"inputs\": [[1, 3, 8, 8]]");
+    return ReadDims(shape);
+  });
+  c.out_channels = file["out_channels"].Integer();
+  c.kernel = ReadPerAxis(file["kernel"]);
+  Take(file, "stride", c.stride, ReadPerAxis);
+  Take(file, "dilation", c.dilation, ReadPerAxis);
+  Take(file, "padding", c.padding, ReadPadding);
+  Take(file, "output_padding", c.output_padding, ReadOutputPadding);
+  Take(file, "groups", c.groups, &Field::Integer);
+  Take(file, "bias", c.bias, &Field::Bool);
+  Take(file, "dtype", c.dtype, &Field::Named<DType>);
+  Take(file, "weight_dtype", c.weight_dtype, &Field::Named<DType>);
+  Take(file, "output_dtype", c.output_dtype, &Field::Named<DType>);
+  Take(file, "quantization", c.quantization, ReadQuantization);
+  Take(file, "layout", c.layout, ReadLayout);
+  Take(file, "weight_layout", c.weight_layout, &Field::Named<Order>);
+  Take(file, "runtime_weights", c.runtime_weights, &Field::Bool);
+  // The validator has yet to see the inputs, and rejects any whose rank is out of this range.
+  const size_t rank = c.inputs.empty() ? 1 : std::clamp<size_t>(c.inputs[0].size(), 3, 5) - 2;
+  Take(file, "before", c.before, [rank](const Field& steps) {
+    return steps.List([rank](const Field& step) { return ReadPadStep(step, rank); });
+  });
+  Take(file, "then", c.then, [](const Field& steps) { return steps.List(ReadStep); });
+  Take(file, "seed", c.seed, ReadSeed);
+  Take(file, "data", c.data, ReadData);
+  Take(file, "tensors", c.tensors, ReadTensors);
+  Take(file, "guard", c.guard, &Field::Named<GuardSide>);
+  Take(file, "note", c.note, &Field::Text);
+  Take(file, "found_on", c.found_on, ReadFoundOn);
+  if (const auto flaw = FindFlaw(c)) throw InputError(*flaw);
+  return c;
+}
+
+Case ParseCase(std::string_view text) { return CaseFromJson(ParseJson(text)); }
+
+Case LoadCase(const std::filesystem::path& path) {
+  const std::string text = ReadFile(path, kMaxCaseBytes);
+  try {
+    return ParseCase(text);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+  }
+}
+
+}  // namespace convfuzz

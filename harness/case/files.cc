@@ -1,0 +1,48 @@
+#include "harness/case/files.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+
+#include "harness/case/error.h"
+
+namespace convfuzz {
+
+std::string ReadFile(const std::filesystem::path& path, size_t max_bytes) {
+  std::ifstream file(path, std::ios::binary);
+  std::string content;
+  // Read in pieces, since a pipe has no size to ask for.
+  std::array<char, 1 << 16> piece{};
+  while (file && content.size() <= max_bytes) {
+    file.read(piece.data(), piece.size());
+    content.append(piece.data(), file.gcount());
+  }
+  if (content.size() > max_bytes) {
+    throw InputError(
+        fmt::format("{}: larger than the limit of {} bytes", path.string(), max_bytes));
+  }
+  if (!file.eof()) throw InputError(fmt::format("{}: {}", path.string(), std::strerror(errno)));
+  return content;
+}
+
+void WriteFile(const std::filesystem::path& path, std::string_view content) {
+  std::error_code error;
+  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
+  std::filesystem::path partial = path;
+  partial.replace_filename(fmt::format(".{}.{}.partial", path.filename().string(), gettid()));
+  std::ofstream file(partial, std::ios::binary);
+  file.write(content.data(), std::ssize(content));
+  file.close();
+  if (!file || std::rename(partial.c_str(), path.c_str()) != 0) {
+    const std::string reason = error ? error.message() : std::strerror(errno);
+    std::filesystem::remove(partial, error);
+    throw HarnessError(fmt::format("cannot write {}: {}", path.string(), reason));
+  }
+}
+
+}  // namespace convfuzz

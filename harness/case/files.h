@@ -1,0 +1,18 @@
+// Whole-file reads and writes, with errors that name the file.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace convfuzz {
+
+// Throws InputError if the file cannot be read or is larger than `max_bytes`.
+std::string ReadFile(const std::filesystem::path& path, size_t max_bytes);
+
+// Replaces the file in one step, making its folder if need be: after any interruption it has
+// either the old content or the new. Throws HarnessError.
+void WriteFile(const std::filesystem::path& path, std::string_view content);
+
+}  // namespace convfuzz

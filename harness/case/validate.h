@@ -1,0 +1,24 @@
+// The one validator. Every file, and every case that a transform makes, ends here.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "harness/case/case.h"
+
+namespace convfuzz {
+
+// The limits keep every size and index within 64 bits, and a case within a workstation's reach.
+inline constexpr int64_t kMaxDimension = int64_t{1} << 24;
+inline constexpr int64_t kMaxElements = int64_t{1} << 27;  // Of all inputs, or outputs, or weights.
+inline constexpr int64_t kMaxProducts = int64_t{1} << 37;
+inline constexpr size_t kMaxInputs = 16;
+inline constexpr size_t kMaxSteps = 8;
+
+// Says what is wrong with a malformed case, naming the key. An impossible case is well formed.
+std::optional<std::string> FindFlaw(const Case& c);
+
+inline bool IsWellFormed(const Case& c) { return !FindFlaw(c); }
+
+}  // namespace convfuzz
