@@ -1,0 +1,2 @@
+add_subdirectory(case)
+add_subdirectory(worker)
