@@ -1,0 +1,2 @@
+convfuzz_library(reproducer SOURCES program.cc skeleton.cc LINKS convfuzz_worker)
+convfuzz_embed(convfuzz_reproducer kProgramSkeleton program.cc.mustache)

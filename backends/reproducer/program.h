@@ -1,0 +1,66 @@
+// Writes the C++ program that a native backend exports: one source file that needs only the library
+// under test. The backend adds its library calls; program.cc.mustache has what they may use:
+//
+//   NAME.data, NAME.bytes   the memory of a tensor declared below, placed as the worker places it
+//   Declined(what)          prints `what` and exits 0
+//   Fail(what)              prints `what` and exits 1
+//
+// A tensor is checked as GuardedTensor::CheckIntact does when it goes out of scope.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness/worker/backend.h"
+#include "harness/worker/guarded_buffer.h"
+
+namespace convfuzz {
+
+class Program {
+ public:
+  // What the program is built against. All but `library` is the adapter's own text, never a user's.
+  struct Target {
+    std::string library;      // With its version and variant, for the opening comment.
+    std::string includes;     // The library's #include lines.
+    std::string definitions;  // Functions and macros that the statements use.
+    std::string flags;        // For the compiler and linker, as in "-ldnnl".
+    std::string environment;  // For the run, as in "DNNL_MAX_CPU_ISA=AVX2".
+  };
+
+  explicit Program(const Problem& problem) : problem_(problem) {}
+
+  // Appends one or more lines to the program's one function, indented by the braces so far.
+  void Add(std::string_view statements);
+
+  // These mirror GuardedTensor. `name` is a C++ identifier.
+  void Input(std::string_view name, const Tensor& tensor, const Dims& strides,
+             const GuardedBuffer::Placement& placement);
+  void Output(std::string_view name, DType type, const Dims& shape, const Dims& strides,
+              const GuardedBuffer::Placement& placement);
+  void Write(std::string_view name, const Tensor& tensor);
+
+  // Compares an output with the right answer. If they differ, prints both and exits 1.
+  void Expect(std::string_view name, const ExpectedTensor& expected);
+
+  // For an impossible case, reaching the end of the statements is a failure.
+  Reproducer Finish(const Target& target) &&;
+
+ private:
+  void Declare(std::string_view name, DType type, const Dims& shape, const Dims& strides,
+               const GuardedBuffer::Placement& placement);
+  // An expression for a list of numbers: written out, or loaded from a file if there are many.
+  std::string Numbers(std::string_view name, std::span<const double> values);
+
+  const Problem& problem_;
+  std::string body_;
+  int depth_ = 1;
+  std::vector<DType> types_;
+  std::vector<ExportedFile> data_files_;
+};
+
+// A literal of type float with exactly this value, as in "0.25f" or "-INFINITY".
+std::string FloatLiteral(float value);
+
+}  // namespace convfuzz

@@ -1,0 +1,34 @@
+#include "backends/reproducer/skeleton.h"
+
+#include <kainjow/mustache.hpp>
+
+#include "harness/case/error.h"
+
+namespace convfuzz {
+
+std::string RenderSkeleton(std::string_view skeleton, const Fields& fields) {
+  kainjow::mustache::mustache parsed{std::string(skeleton)};
+  parsed.set_custom_escape([](const std::string& text) { return text; });
+  kainjow::mustache::data data;
+  for (const auto& [name, text] : fields) {
+    if (!text.empty()) data.set(name, text);
+  }
+  std::string rendered = parsed.render(data);
+  if (!parsed.is_valid()) throw HarnessError("bad skeleton: " + parsed.error_message());
+  return rendered;
+}
+
+std::string AsComment(std::string_view text) {
+  std::string comment = "// ";
+  for (const char letter : text) {
+    if (letter == '\n') {
+      comment += "\n// ";
+    } else {
+      // A backslash, which "??/" also spells, would join the next line to the comment.
+      comment += letter < ' ' || letter == '\\' || letter == '?' ? ' ' : letter;
+    }
+  }
+  return comment;
+}
+
+}  // namespace convfuzz
