@@ -1,0 +1,15 @@
+// Writes a plan as a standalone program. It carries the adapter's own Vulkan sources and the very
+// SPIR-V that ran, so it cannot drift from the worker.
+#pragma once
+
+#include <string_view>
+
+#include "backends/vulkan/plan.h"
+
+namespace convfuzz::vulkan {
+
+// `device` is the user's selector, and `library` says which driver that was.
+Reproducer ExportPlan(const Problem& problem, const Plan& plan, const Expectation& expected,
+                      std::string_view device, std::string_view library);
+
+}  // namespace convfuzz::vulkan
