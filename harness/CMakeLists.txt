@@ -1,2 +1,3 @@
 add_subdirectory(case)
 add_subdirectory(worker)
+add_subdirectory(import)

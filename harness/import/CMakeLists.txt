@@ -1,0 +1,12 @@
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED)
+
+convfuzz_library(
+  import
+  SOURCES benchdnn.cc benchdnn_descriptor.cc case_folder.cc import.cc layer.cc onnx.cc
+          onnx_model.cc
+  LINKS convfuzz_case onnx)
+convfuzz_test(
+  import
+  SOURCES benchdnn_test.cc import_test.cc onnx_test.cc
+  LINKS convfuzz_import)

@@ -1,0 +1,51 @@
+#include "harness/import/import.h"
+
+#include <fmt/format.h>
+
+#include <limits>
+
+#include "harness/case/error.h"
+#include "harness/case/files.h"
+#include "harness/import/benchdnn.h"
+#include "harness/import/onnx.h"
+
+namespace convfuzz {
+namespace {
+
+constexpr size_t kMaxModelBytes = std::numeric_limits<int>::max();  // Protobuf's own limit.
+constexpr size_t kMaxListBytes = size_t{16} << 20;
+
+Imported ImportModel(std::string_view bytes, const ImportOptions& options) {
+  if (options.op) throw InputError("--op is for benchdnn lists; a model names its own operators");
+  return ImportOnnx(bytes, options);
+}
+
+// oneDNN's lists of shapes do not name their driver; their folder or their own name does.
+Imported ImportList(const std::filesystem::path& path, std::string_view text,
+                    ImportOptions options) {
+  if (!options.dims.empty()) throw InputError("--dim is for models, whose names end in .onnx");
+  const bool named_deconv =
+      !options.op && (path.filename().string().contains("deconv") ||
+                      std::filesystem::absolute(path).parent_path().filename() == "deconv");
+  if (named_deconv) options.op = Op::kConvTranspose;
+  Imported imported = ImportBenchdnn(text, options);
+  if (named_deconv) {
+    imported.notes.emplace_back(
+        "took the list as transposed, since its path says deconv; --op conv overrides that");
+  }
+  return imported;
+}
+
+}  // namespace
+
+Imported ImportFile(const std::filesystem::path& path, ImportOptions options) {
+  const bool is_model = path.extension() == ".onnx" || path.extension() == ".ONNX";
+  const std::string content = ReadFile(path, is_model ? kMaxModelBytes : kMaxListBytes);
+  try {
+    return is_model ? ImportModel(content, options) : ImportList(path, content, std::move(options));
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+  }
+}
+
+}  // namespace convfuzz
