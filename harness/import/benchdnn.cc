@@ -43,6 +43,7 @@ std::vector<Word> Words(std::string_view text) {
       }
       continued = word.ends_with('\\');
       if (continued) word.pop_back();
+      if (word.empty() && words.size() > 1) words.pop_back();
     }
   }
   return words;

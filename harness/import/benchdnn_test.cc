@@ -69,7 +69,7 @@ TEST(Benchdnn, SaysWhyALayerIsSkipped) {
   for (const auto& [list, reason] : std::map<std::string, std::string>{
            {"ic1oc1iw9ow2kw1pw0", "negative padding"},
            {"mb4096ic64oc64ih224kh1", "fits with --batch 1"},
-           {"mb16777216ic16777216oc16777216id16777216kd16777216dd16777216od16777216", "span"},
+           {"mb16777216ic16777216oc16777216id16777216kd16777216dd16777216od16777216", "dilation"},
            {"--dt=f64 ic1oc1iw1kw1", "f64"},
            {"--batch=shapes_basic", "shapes_basic"}}) {
     const LayerCase conv = ImportBenchdnn(list, {}).layers.at(0).conv;

@@ -71,13 +71,16 @@ TEST_F(Import, ReadsEveryLayerOfThreeRealModels) {
 
 TEST_F(Import, ReadsEveryLineOfOneDnnsLists) {
   if (!fs::exists(data_ / "benchdnn-shapes")) GTEST_SKIP() << data_ << " has no benchdnn-shapes";
+  std::vector<std::string> skipped;
   for (const fs::path& list : fs::directory_iterator(data_ / "benchdnn-shapes")) {
     const Imported imported = ImportFile(list, {.batch = 1});
     EXPECT_FALSE(imported.layers.empty()) << list;
     for (const Layer& layer : imported.layers) {
-      EXPECT_TRUE(layer.conv) << layer.conv.error() << list << ", " << layer.place;
+      if (!layer.conv) skipped.push_back(layer.name);
     }
   }
+  // Its input of 32 * 192^3 elements is past the limit of a case.
+  EXPECT_THAT(skipped, testing::ElementsAre("3d_conv_large_shape:2"));
 }
 
 }  // namespace
