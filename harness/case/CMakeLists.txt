@@ -1,5 +1,5 @@
 convfuzz_library(
   case
-  SOURCES case.cc case_reader.cc case_writer.cc files.cc geometry.cc json.cc tensor.cc traits.cc
+  SOURCES case.cc case_reader.cc case_writer.cc files.cc geometry.cc json.cc spelling.cc tensor.cc traits.cc
           validate.cc
   LINKS nlohmann_json::nlohmann_json Eigen3::Eigen)

@@ -11,12 +11,6 @@
 namespace convfuzz {
 namespace {
 
-// Leaves `value` as it is when the key is absent.
-template <typename T, typename Read>
-void Take(const Field& object, std::string_view key, T& value, Read read) {
-  if (const auto field = object.Find(key)) value = std::invoke(read, *field);
-}
-
 Dims ReadDims(const Field& field) { return field.List(&Field::Integer); }
 
 std::vector<double> ReadNumbers(const Field& field) { return field.List(&Field::Number); }
@@ -71,9 +65,9 @@ Layout ReadLayout(const Field& field) {
   if (!field.json().is_object()) return {field.Named<Order>()};
   field.AllowOnly({"order", "input_channel_gap", "input_row_gap", "output_channel_gap"});
   Layout layout{field["order"].Named<Order>()};
-  Take(field, "input_channel_gap", layout.input_channel_gap, &Field::Integer);
-  Take(field, "input_row_gap", layout.input_row_gap, &Field::Integer);
-  Take(field, "output_channel_gap", layout.output_channel_gap, &Field::Integer);
+  field.Take("input_channel_gap", layout.input_channel_gap, &Field::Integer);
+  field.Take("input_row_gap", layout.input_row_gap, &Field::Integer);
+  field.Take("output_channel_gap", layout.output_channel_gap, &Field::Integer);
   return layout;
 }
 
@@ -84,7 +78,7 @@ PadStep ReadPadStep(const Field& field, size_t rank) {
   PadStep step{PadMode::kZeros, std::vector<PadPair>(rank, {1, 1})};
   if (bare) return step;
   field.AllowOnly({"op", "mode", "padding"});
-  Take(field, "mode", step.mode, &Field::Named<PadMode>);
+  field.Take("mode", step.mode, &Field::Named<PadMode>);
   const auto amounts = field.Find("padding");
   if (!amounts) return step;
   const Padding padding = ReadPadding(*amounts);
@@ -108,11 +102,11 @@ Step ReadStep(const Field& field) {
     step.max = ReadFloat(field["max"]);
   } else if (step.kind == StepKind::kConv) {
     field.AllowOnly({"op", "out_channels", "kernel", "stride", "padding", "groups"});
-    Take(field, "out_channels", step.out_channels, &Field::Integer);
-    Take(field, "kernel", step.kernel, &Field::Integer);
-    Take(field, "stride", step.stride, &Field::Integer);
-    Take(field, "padding", step.padding, &Field::Integer);
-    Take(field, "groups", step.groups, &Field::Integer);
+    field.Take("out_channels", step.out_channels, &Field::Integer);
+    field.Take("kernel", step.kernel, &Field::Integer);
+    field.Take("stride", step.stride, &Field::Integer);
+    field.Take("padding", step.padding, &Field::Integer);
+    field.Take("groups", step.groups, &Field::Integer);
   } else {
     field.AllowOnly({"op"});
   }
@@ -123,16 +117,16 @@ QuantizationSpec ReadQuantization(const Field& field) {
   field.AllowOnly({"per_channel", "input_scale", "input_zero_point", "weight_scale",
                    "weight_zero_point", "bias_scale", "output_scale", "output_zero_point"});
   QuantizationSpec q;
-  Take(field, "per_channel", q.per_channel, &Field::Bool);
-  Take(field, "input_scale", q.input_scale, ReadFloat);
-  Take(field, "input_zero_point", q.input_zero_point, ReadInt32);
-  Take(field, "weight_scale", q.weight_scale, [](const Field& scale) {
+  field.Take("per_channel", q.per_channel, &Field::Bool);
+  field.Take("input_scale", q.input_scale, ReadFloat);
+  field.Take("input_zero_point", q.input_zero_point, ReadInt32);
+  field.Take("weight_scale", q.weight_scale, [](const Field& scale) {
     return scale.json().is_array() ? scale.List(ReadFloat) : std::vector{ReadFloat(scale)};
   });
-  Take(field, "weight_zero_point", q.weight_zero_point, ReadInt32);
-  Take(field, "bias_scale", q.bias_scale, ReadFloat);
-  Take(field, "output_scale", q.output_scale, ReadFloat);
-  Take(field, "output_zero_point", q.output_zero_point, ReadInt32);
+  field.Take("weight_zero_point", q.weight_zero_point, ReadInt32);
+  field.Take("bias_scale", q.bias_scale, ReadFloat);
+  field.Take("output_scale", q.output_scale, ReadFloat);
+  field.Take("output_zero_point", q.output_zero_point, ReadInt32);
   return q;
 }
 
@@ -140,28 +134,28 @@ DataSpec ReadData(const Field& field) {
   if (!field.json().is_object()) return {field.Named<DataMode>()};
   field.AllowOnly({"mode", "sparse_pass", "magnitude", "full_range"});
   DataSpec data;
-  Take(field, "mode", data.mode, &Field::Named<DataMode>);
-  Take(field, "sparse_pass", data.sparse_pass, &Field::Integer);
-  Take(field, "magnitude", data.magnitude, &Field::Integer);
-  Take(field, "full_range", data.full_range, &Field::Bool);
+  field.Take("mode", data.mode, &Field::Named<DataMode>);
+  field.Take("sparse_pass", data.sparse_pass, &Field::Integer);
+  field.Take("magnitude", data.magnitude, &Field::Integer);
+  field.Take("full_range", data.full_range, &Field::Bool);
   return data;
 }
 
 ExplicitTensors ReadTensors(const Field& field) {
   field.AllowOnly({"weight", "bias", "inputs"});
   ExplicitTensors tensors;
-  Take(field, "weight", tensors.weight, ReadNumbers);
-  Take(field, "bias", tensors.bias, ReadNumbers);
-  Take(field, "inputs", tensors.inputs, [](const Field& list) { return list.List(ReadNumbers); });
+  field.Take("weight", tensors.weight, ReadNumbers);
+  field.Take("bias", tensors.bias, ReadNumbers);
+  field.Take("inputs", tensors.inputs, [](const Field& list) { return list.List(ReadNumbers); });
   return tensors;
 }
 
 FoundOn ReadFoundOn(const Field& field) {
   field.AllowOnly({"backend", "options", "version", "implementation"});
   FoundOn place{field["backend"].Text()};
-  Take(field, "options", place.options, &Field::Text);
-  Take(field, "version", place.version, &Field::Text);
-  Take(field, "implementation", place.implementation, &Field::Text);
+  field.Take("options", place.options, &Field::Text);
+  field.Take("version", place.version, &Field::Text);
+  field.Take("implementation", place.implementation, &Field::Text);
   return place;
 }
 
@@ -187,38 +181,38 @@ Case CaseFromJson(const Json& json) {
                   "tensors",        "guard",
                   "note",           "found_on"});
   Case c;
-  Take(file, "op", c.op, &Field::Named<Op>);
+  file.Take("op", c.op, &Field::Named<Op>);
   c.inputs = file["inputs"].List([](const Field& shape) {
     if (!shape.json().is_array()) shape.Reject("a shape, as in \"inputs\": [[1, 3, 8, 8]]");
     return ReadDims(shape);
   });
   c.out_channels = file["out_channels"].Integer();
   c.kernel = ReadPerAxis(file["kernel"]);
-  Take(file, "stride", c.stride, ReadPerAxis);
-  Take(file, "dilation", c.dilation, ReadPerAxis);
-  Take(file, "padding", c.padding, ReadPadding);
-  Take(file, "output_padding", c.output_padding, ReadOutputPadding);
-  Take(file, "groups", c.groups, &Field::Integer);
-  Take(file, "bias", c.bias, &Field::Bool);
-  Take(file, "dtype", c.dtype, &Field::Named<DType>);
-  Take(file, "weight_dtype", c.weight_dtype, &Field::Named<DType>);
-  Take(file, "output_dtype", c.output_dtype, &Field::Named<DType>);
-  Take(file, "quantization", c.quantization, ReadQuantization);
-  Take(file, "layout", c.layout, ReadLayout);
-  Take(file, "weight_layout", c.weight_layout, &Field::Named<Order>);
-  Take(file, "runtime_weights", c.runtime_weights, &Field::Bool);
+  file.Take("stride", c.stride, ReadPerAxis);
+  file.Take("dilation", c.dilation, ReadPerAxis);
+  file.Take("padding", c.padding, ReadPadding);
+  file.Take("output_padding", c.output_padding, ReadOutputPadding);
+  file.Take("groups", c.groups, &Field::Integer);
+  file.Take("bias", c.bias, &Field::Bool);
+  file.Take("dtype", c.dtype, &Field::Named<DType>);
+  file.Take("weight_dtype", c.weight_dtype, &Field::Named<DType>);
+  file.Take("output_dtype", c.output_dtype, &Field::Named<DType>);
+  file.Take("quantization", c.quantization, ReadQuantization);
+  file.Take("layout", c.layout, ReadLayout);
+  file.Take("weight_layout", c.weight_layout, &Field::Named<Order>);
+  file.Take("runtime_weights", c.runtime_weights, &Field::Bool);
   // The validator has yet to see the inputs, and rejects any whose rank is out of this range.
   const size_t rank = c.inputs.empty() ? 1 : std::clamp<size_t>(c.inputs[0].size(), 3, 5) - 2;
-  Take(file, "before", c.before, [rank](const Field& steps) {
+  file.Take("before", c.before, [rank](const Field& steps) {
     return steps.List([rank](const Field& step) { return ReadPadStep(step, rank); });
   });
-  Take(file, "then", c.then, [](const Field& steps) { return steps.List(ReadStep); });
-  Take(file, "seed", c.seed, ReadSeed);
-  Take(file, "data", c.data, ReadData);
-  Take(file, "tensors", c.tensors, ReadTensors);
-  Take(file, "guard", c.guard, &Field::Named<GuardSide>);
-  Take(file, "note", c.note, &Field::Text);
-  Take(file, "found_on", c.found_on, ReadFoundOn);
+  file.Take("then", c.then, [](const Field& steps) { return steps.List(ReadStep); });
+  file.Take("seed", c.seed, ReadSeed);
+  file.Take("data", c.data, ReadData);
+  file.Take("tensors", c.tensors, ReadTensors);
+  file.Take("guard", c.guard, &Field::Named<GuardSide>);
+  file.Take("note", c.note, &Field::Text);
+  file.Take("found_on", c.found_on, ReadFoundOn);
   if (const auto flaw = FindFlaw(c)) throw InputError(*flaw);
   return c;
 }

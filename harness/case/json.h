@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -35,6 +36,11 @@ class Field {
   // A null counts as absent.
   std::optional<Field> Find(std::string_view key) const;
   Field operator[](std::string_view key) const;
+  // Sets `value` to what `read` makes of the key, and leaves it as it is if the key is absent.
+  template <typename T, typename Read>
+  void Take(std::string_view key, T& value, Read read) const {
+    if (const auto field = Find(key)) value = std::invoke(read, *field);
+  }
   void AllowOnly(std::initializer_list<std::string_view> keys) const;
 
   bool Bool() const;

@@ -1,0 +1,45 @@
+// Calls an adapter directly: inside its worker, its libFuzzer target, or under a debugger.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "harness/worker/runner.h"
+
+namespace convfuzz {
+
+// One problem from preparation to release. Turns the adapter's exceptions into kHarnessError.
+class Session : Progress {
+ public:
+  // Prepares `problem`, which must outlive the session. `on_path` hears each change of path.
+  Session(Backend& backend, const Problem& problem, const Options& variant, bool list_alternatives,
+          std::function<void(const Path&)> on_path = nullptr);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  // Runs the inputs until one is refused, then releases the operator.
+  void Run(std::span<const size_t> inputs);
+  Execution& execution() { return execution_; }
+
+ private:
+  void Enter(const Path& path) override;
+  void Attempt(const std::function<Answer<void>()>& step);
+
+  std::function<void(const Path&)> on_path_;
+  Execution execution_;
+  std::unique_ptr<Operator> op_;
+};
+
+class InProcessRunner : public Runner {
+ public:
+  explicit InProcessRunner(Backend& backend) : backend_(backend) {}
+
+  std::vector<Execution> Execute(const Variant& variant, std::span<const Task> tasks) override;
+  std::optional<Reproducer> Export(const Variant& variant, const Problem& problem,
+                                   const Expectation& expected) override;
+
+ private:
+  Backend& backend_;
+};
+
+}  // namespace convfuzz

@@ -1,0 +1,45 @@
+#include "harness/worker/selection.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "harness/case/error.h"
+
+namespace convfuzz {
+
+std::vector<Variant> SelectVariants(const Description& description, const Options& options) {
+  std::set<std::string> keys(description.settings.begin(), description.settings.end());
+  for (const Variant& variant : description.variants) {
+    const Options own(variant.options);
+    for (const auto& [key, value] : own.entries()) keys.insert(key);
+  }
+  for (const auto& [key, value] : options.entries()) {
+    if (keys.contains(key)) continue;
+    throw InputError(fmt::format("{} has no option \"{}\"; it has: {}", description.name, key,
+                                 fmt::join(keys, ", ")));
+  }
+  std::vector<Variant> selected;
+  for (const Variant& variant : description.variants) {
+    const Options own(variant.options);
+    const bool matches = std::ranges::all_of(options.entries(), [&](const auto& option) {
+      const auto value = own.Find(option.first);
+      return value ? *value == option.second
+                   : std::ranges::count(description.settings, option.first) > 0;
+    });
+    if (matches) selected.push_back(WithOptions(variant, options.Text()));
+  }
+  return selected;
+}
+
+Variant WithOptions(Variant variant, std::string_view options) {
+  Options merged(variant.options);
+  const Options added(options);
+  for (const auto& [key, value] : added.entries()) merged.Set(key, value);
+  variant.options = merged.Text();
+  return variant;
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,174 @@
+#include "harness/worker/worker_runner.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "harness/case/error.h"
+#include "harness/worker/replies.h"
+#include "harness/worker/requests.h"
+
+namespace convfuzz {
+namespace {
+
+// Importing a framework from a cold disk can take this long.
+constexpr double kStartSeconds = 180;
+// The slowest reference kernels and software drivers are several times faster than this.
+constexpr double kProductsPerSecond = 5e6;
+constexpr int kMaxNotes = 100;
+constexpr size_t kHistoryLength = 1024;
+
+// Sends one request that is about no case. Throws HarnessError unless `read` accepts its reply.
+template <typename Read>
+auto Ask(Process& process, const Frame& request, double seconds, Read read) {
+  process.Send(request);
+  std::string failure = "sent only notes";
+  try {
+    for (int notes = 0; notes <= kMaxNotes; ++notes) {
+      const Process::Event event = process.Await(seconds);
+      if (event != Process::Event::kFrame) {
+        failure = event == Process::Event::kDied ? process.death() : "passed its limits";
+        break;
+      }
+      if (!IsNote(process.frame())) return read(process.frame());
+    }
+  } catch (const InputError& error) {
+    failure = fmt::format("broke the protocol: {}", error.what());
+  }
+  std::string log = process.log();
+  log.erase(log.find_last_not_of('\n') + 1);
+  throw HarnessError(fmt::format("the worker {}{}{}", failure, log.empty() ? "" : ":\n", log));
+}
+
+// Feeds frames to `read` until it has the reply. If there is none, records why and returns false.
+template <typename Read>
+bool AwaitReply(Process& process, double seconds, Execution& execution, Read read) {
+  Process::Event event = Process::Event::kTimedOut;
+  try {
+    for (int notes = 0; notes <= kMaxNotes; ++notes) {
+      const Process::Event next = process.Await(seconds);
+      if (next != Process::Event::kFrame) {
+        event = next;
+        break;
+      }
+      if (read(process.frame())) return true;
+    }
+  } catch (const InputError& error) {
+    execution.status = Status::kHarnessError;
+    execution.reason = fmt::format("the worker broke the protocol: {}", error.what());
+    return false;
+  }
+  execution.ending = event == Process::Event::kTimedOut ? Ending::kHung : Ending::kCrashed;
+  execution.log = process.log();
+  if (event == Process::Event::kOutOfMemory) {
+    execution.status = Status::kMemory;
+    execution.reason = "passed its memory limit";
+  } else if (event == Process::Event::kTimedOut) {
+    execution.reason = fmt::format("gave no answer in {:.0f} s", seconds);
+  } else if (execution.status != Status::kMemory) {
+    execution.reason = process.death();
+  }
+  return false;
+}
+
+}  // namespace
+
+Description Describe(const Command& command, std::string_view options, const Limits& limits) {
+  Process process(command, limits);
+  return Ask(process, DescribeRequest(options), kStartSeconds, ReadDescription);
+}
+
+WorkerRunner::WorkerRunner(const Target& target, Limits limits)
+    : target_(target), limits_(std::move(limits)) {
+  if (limits_.timeout_seconds == 0) limits_.timeout_seconds = target.description.timeout_seconds;
+}
+
+WorkerRunner::Worker& WorkerRunner::Started(const Variant& variant) {
+  Worker& worker = workers_[variant.process];
+  if (worker.process && worker.log->size() >= 2 * kHistoryLength) {
+    worker.log =
+        std::make_shared<std::vector<Trial>>(worker.log->end() - kHistoryLength, worker.log->end());
+    // What a library caches or leaks over many cases is no one case's fault.
+    if (worker.process->ResidentBytes() > limits_.memory_bytes / 4) worker.process.reset();
+  }
+  if (worker.process) return worker;
+  const auto start = std::chrono::steady_clock::now();
+  auto process = std::make_unique<Process>(target_.command, limits_);
+  Ask(*process, PingRequest(), kStartSeconds, [](const FrameView&) {});
+  worker = {std::move(process), std::make_shared<std::vector<Trial>>()};
+  restart_seconds_ +=
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return worker;
+}
+
+double WorkerRunner::TimeLimit(std::span<const Task> tasks) const {
+  double seconds = 0;
+  for (const Task& task : tasks) {
+    seconds += limits_.timeout_seconds +
+               static_cast<double>(Products(task.problem->graphs)) / kProductsPerSecond;
+  }
+  return seconds;
+}
+
+size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task> tasks,
+                                   size_t batch, std::span<Execution> executions) {
+  Worker& worker = Started(variant);
+  // Handed back only after the last reply, so that an interruption leaves none half read.
+  std::unique_ptr<Process> process = std::move(worker.process);
+  process->ClearLog();
+  const auto group_at = [&](size_t first) {
+    return tasks.subspan(first, std::min(batch, tasks.size() - first));
+  };
+  for (size_t first = 0; first < tasks.size(); first += batch) {
+    const std::span<const Task> group = group_at(first);
+    process->Send(PrepareRequest(variant.options, group));
+    for (size_t i = 0; i < group.size(); ++i) process->Send(RunRequest(i, group[i].inputs));
+  }
+  for (size_t first = 0; first < tasks.size(); first += batch) {
+    const std::span<const Task> group = group_at(first);
+    const std::span<Execution> answers = executions.subspan(first, group.size());
+    for (size_t i = 0; i < group.size(); ++i) {
+      answers[i] = {.history = {worker.log, worker.log->size()}};
+      worker.log->push_back({group[i].problem->spelled, variant.options});
+    }
+    if (!AwaitReply(*process, TimeLimit(group), answers[0],
+                    [&](const FrameView& frame) { return ReadPrepareReply(frame, answers); })) {
+      if (group.size() == 1) return first + 1;
+      for (size_t done = 0; done < group.size();) {
+        done += RunUntilDeath(variant, group.subspan(done), 1, answers.subspan(done));
+      }
+      return first + group.size();
+    }
+    for (size_t i = 0; i < group.size(); ++i) {
+      if (!AwaitReply(*process, TimeLimit(group.subspan(i, 1)), answers[i],
+                      [&](const FrameView& frame) { return ReadRunReply(frame, answers[i]); })) {
+        return first + i + 1;
+      }
+    }
+  }
+  worker.process = std::move(process);
+  return tasks.size();
+}
+
+std::vector<Execution> WorkerRunner::Execute(const Variant& variant, std::span<const Task> tasks) {
+  std::vector<Execution> executions(tasks.size());
+  for (size_t done = 0; done < tasks.size();) {
+    done += RunUntilDeath(variant, tasks.subspan(done), target_.description.batch,
+                          std::span(executions).subspan(done));
+  }
+  return executions;
+}
+
+std::optional<Reproducer> WorkerRunner::Export(const Variant& variant, const Problem& problem,
+                                               const Expectation& expected) {
+  Worker& worker = Started(variant);
+  std::unique_ptr<Process> process = std::move(worker.process);
+  const Task task{&problem};
+  auto reproducer = Ask(*process, ExportRequest(variant.options, problem, expected),
+                        TimeLimit({&task, 1}), ReadReproducer);
+  worker.process = std::move(process);
+  return reproducer;
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,59 @@
+// Runs problems on a backend's worker processes: long-lived, and restarted after a death.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "harness/worker/process.h"
+#include "harness/worker/runner.h"
+
+namespace convfuzz {
+
+// A backend as the user selected it: `description.variants` holds only the chosen ones.
+struct Target {
+  Command command;
+  Description description;
+  std::string selector;  // How to select it again: "--backend onednn" or "--worker '...'".
+
+  const std::string& name() const { return description.name; }
+};
+
+// Starts the worker and asks. Throws HarnessError, with the end of stderr, if it does not answer.
+Description Describe(const Command& command, std::string_view options, const Limits& limits);
+
+// Not thread-safe: each job has its own.
+class WorkerRunner : public Runner {
+ public:
+  // `target` must outlive the runner.
+  WorkerRunner(const Target& target, Limits limits);
+
+  // Throws HarnessError if the worker cannot be started.
+  std::vector<Execution> Execute(const Variant& variant, std::span<const Task> tasks) override;
+  // Throws HarnessError if the worker fails at it.
+  std::optional<Reproducer> Export(const Variant& variant, const Problem& problem,
+                                   const Expectation& expected) override;
+  void Restart() override { workers_.clear(); }
+
+  // Time from each death to the next worker being ready.
+  double restart_seconds() const { return restart_seconds_; }
+
+ private:
+  struct Worker {
+    std::unique_ptr<Process> process;
+    std::shared_ptr<std::vector<Trial>> log;
+  };
+
+  Worker& Started(const Variant& variant);
+  // Runs tasks, `batch` to a request, until a death. Returns how many it settled.
+  size_t RunUntilDeath(const Variant& variant, std::span<const Task> tasks, size_t batch,
+                       std::span<Execution> executions);
+  double TimeLimit(std::span<const Task> tasks) const;
+
+  const Target& target_;
+  Limits limits_;
+  std::map<std::string, Worker> workers_;  // By Variant::process.
+  double restart_seconds_ = 0;
+};
+
+}  // namespace convfuzz
