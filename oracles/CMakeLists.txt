@@ -1,0 +1,5 @@
+convfuzz_library(
+  oracles
+  SOURCES diagnose.cc enclosure.cc exact_plan.cc expect.cc fast_reference.cc fill.cc judge.cc
+          locate.cc reference.cc reference_oracle.cc relations.cc rounding.cc
+  LINKS convfuzz_worker)

@@ -1,0 +1,64 @@
+// A tensor of real numbers, each with the interval that holds every answer a correct backend can
+// give. All tolerance is derived here, by interval arithmetic; where the data makes a step exact,
+// the interval is a point. docs/numerics.md has the derivations.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "harness/worker/runner.h"
+#include "oracles/reference.h"
+
+namespace convfuzz {
+
+struct Enclosure {
+  Dims shape;
+  std::vector<double> value;
+  std::vector<double> low;  // Both are empty when every interval is a point.
+  std::vector<double> high;
+  // For a sum that a later add may be folded into: the sum of its terms' magnitudes, and the
+  // relative error of adding them in any order.
+  std::vector<double> magnitude;
+  double sum_error = 0;
+
+  bool IsPoint() const { return low.empty(); }
+  double Low(size_t i) const { return IsPoint() ? value[i] : low[i]; }
+  double High(size_t i) const { return IsPoint() ? value[i] : high[i]; }
+  // Gives every element an interval of its own, if it had none.
+  void Unfold();
+  // Grows each interval by `radius(index)` on both sides.
+  template <typename Radius>
+  void Widen(Radius radius) {
+    Unfold();
+    for (size_t i = 0; i < value.size(); ++i) {
+      const double amount = radius(i);
+      low[i] -= amount;
+      high[i] += amount;
+    }
+  }
+  // Grows each interval to hold `other`'s too.
+  void Include(const Enclosure& other);
+};
+
+// How one backend computes one problem.
+struct Arithmetic {
+  Numerics numerics;
+  // Where products are summed; none for an exact integer accumulator.
+  std::optional<DType> accumulator;
+  // The narrowest type in which an operand or a folded constant may be stored.
+  DType storage = DType::kF32;
+  Reference reference = FastReference;
+};
+
+// `keep_magnitude` is for a result that Add or ScaleChannels will be applied to.
+Enclosure Convolve(const Geometry& conv, const Enclosure& input, const Enclosure& weight,
+                   const Enclosure* bias, const Arithmetic& arithmetic, bool keep_magnitude);
+
+// `addend` has the shape of `sum`, or one element per channel.
+void Add(Enclosure& sum, const Enclosure& addend, const Arithmetic& arithmetic);
+
+// Multiplies each channel by a factor that the backend computes in f32 and may fold into weights.
+void ScaleChannels(Enclosure& sum, const std::vector<double>& factors,
+                   const Arithmetic& arithmetic);
+
+}  // namespace convfuzz

@@ -1,0 +1,84 @@
+#include "oracles/exact_plan.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "harness/case/geometry.h"
+
+namespace convfuzz {
+namespace {
+
+// The largest level that an output, or a partial sum, can hold exactly.
+int64_t Capacity(const Case& c) {
+  int64_t capacity = int64_t{1} << 20;  // Leaves f32 room for a per-channel factor of 8.
+  for (const DType type : {c.dtype, c.WeightType(), c.OutputType()}) {
+    if (!IsCoded(type)) capacity = std::min(capacity, int64_t{1} << Facts(type).precision);
+  }
+  // Each input is off by up to 2/255 of the largest, and together they must stay below one level.
+  if (c.dtype == DType::kQint8Dynamic) capacity = 48;
+  if (IsCoded(c.OutputType())) {
+    const double zero_point = ResolveZeroPoints(c).output;
+    const double above = Facts(c.OutputType()).max - zero_point;
+    const double below = zero_point - Facts(c.OutputType()).min;
+    const bool never_negative =
+        !c.then.empty() && c.then.back().IsActivation() && c.then.back().Bounds()[0] >= 0;
+    // With a zero point near the end of the range some outputs saturate, which is still judged.
+    const double room = std::max(32.0, never_negative ? above : std::min(above, below));
+    capacity = std::min(capacity, static_cast<int64_t>(room));
+  }
+  return capacity;
+}
+
+// Half the width of the narrowest clamp, or 0.
+double ClampRadius(const Case& c) {
+  double radius = 0;
+  for (const Step& step : c.then) {
+    if (!step.IsActivation() || step.kind == StepKind::kRelu) continue;
+    const double half = (static_cast<double>(step.Bounds()[1]) - step.Bounds()[0]) / 2;
+    radius = radius == 0 ? half : std::min(radius, half);
+  }
+  return radius;
+}
+
+}  // namespace
+
+ExactPlan PlanExactData(const Case& c) {
+  const double clamp_radius = ClampRadius(c);
+  int64_t budget = Capacity(c);
+  // Bounds a clamp's unit from below, so that weights stay normal in f16.
+  if (clamp_radius > 0) budget = std::min<int64_t>(budget, 1024);
+  int64_t addends = c.bias ? 1 : 0;
+  for (const Step& step : c.then) {
+    if (step.kind == StepKind::kChannelAdd || step.kind == StepKind::kResidualAdd) ++addends;
+    if (step.kind == StepKind::kConv) budget /= ExactPlan::kLaterLiveTaps;
+    if (step.kind == StepKind::kBatchNorm) {
+      // It doubles some channels, and its square root costs a few ulps that must stay below a
+      // level.
+      budget = std::min<int64_t>(budget, 1 << 14) / 2;
+      addends += 2;
+    }
+  }
+  const int64_t magnitude = c.data.magnitude;
+  ExactPlan plan;
+  plan.addend = std::clamp<int64_t>(budget / (8 * std::max<int64_t>(addends, 1)), 1,
+                                    std::min<int64_t>(magnitude, 64));
+  budget = std::max<int64_t>(budget - plan.addend * addends, 4);
+
+  const int64_t taps = Resolve(c, 0).conv.Taps();
+  plan.passes = (taps + budget - 1) / budget;
+  const int64_t live = (taps + plan.passes - 1) / plan.passes;
+  const int64_t product = budget / live;
+  // Coded weights are levels times 2, 4 or 8, and only those within 64 are safe on every backend.
+  plan.weight = std::min({static_cast<int64_t>(std::sqrt(product)), magnitude, int64_t{8}});
+  const int64_t widest = IsCoded(c.dtype) ? static_cast<int64_t>(Facts(c.dtype).max) : 4096;
+  plan.input = std::min({product / plan.weight, magnitude * magnitude, widest});
+
+  if (clamp_radius > 0) {
+    const double spread = std::sqrt(live) * (plan.input + 1) * (plan.weight + 1) / 4;
+    plan.unit_for_clamps =
+        std::ldexp(1, std::clamp(std::ilogb(clamp_radius / std::max(spread, 2.0)), -12, 4));
+  }
+  return plan;
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,23 @@
+// Walks a problem's graph and says what each output may hold.
+#pragma once
+
+#include <optional>
+
+#include "harness/worker/runner.h"
+#include "oracles/reference.h"
+
+namespace convfuzz {
+
+struct Prediction {
+  Expectation expected;
+  // Every output is clamped or saturated, so a dropped tap would not show.
+  bool blind = false;
+};
+
+// With `chosen`, the outputs are the dequantized f32 that a framework gives. Throws InputError if
+// `chosen` does not fit the problem.
+Prediction Predict(const Problem& problem, const Numerics& numerics = {},
+                   const std::optional<ChosenQuantization>& chosen = std::nullopt,
+                   Reference reference = FastReference);
+
+}  // namespace convfuzz

@@ -1,0 +1,25 @@
+// Turns one execution into a verdict, by the reference alone. relations.h adds what takes more
+// runs.
+#pragma once
+
+#include <optional>
+
+#include "harness/worker/oracle.h"
+#include "oracles/expect.h"
+
+namespace convfuzz {
+
+struct Judgement {
+  struct Place {
+    size_t run;
+    size_t output;
+  };
+  Outcome outcome;
+  Expectation expected;        // Only if the backend answered with outputs.
+  std::optional<Place> wrong;  // The first output that the reference disagrees with.
+};
+
+Judgement Judge(const Task& task, const Variant& variant, const Execution& execution,
+                Reference reference);
+
+}  // namespace convfuzz

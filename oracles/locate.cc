@@ -1,0 +1,80 @@
+#include "oracles/locate.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <optional>
+#include <set>
+
+namespace convfuzz {
+namespace {
+
+using Indices = std::set<int64_t>;
+
+// Describes a proper subset of `size` things.
+std::optional<std::string> DescribeSubset(const Indices& hit, int64_t size,
+                                          std::string_view things) {
+  const int64_t count = std::ssize(hit);
+  if (count == size) return std::nullopt;
+  if (*hit.begin() == size - count) return fmt::format("the last {} of {} {}", count, size, things);
+  if (*hit.rbegin() == count - 1) return fmt::format("the first {} of {} {}", count, size, things);
+  if (count <= 4) return fmt::format("{} {} (of {})", things, fmt::join(hit, ", "), size);
+  return fmt::format("{} of {} {}", count, size, things);
+}
+
+// Whether this output position's window reaches into the padding.
+bool IsBorder(const Axis& axis, int64_t position) {
+  const int64_t start = position * axis.stride - axis.pad_begin;
+  return start < 0 || start + axis.span() > axis.input;
+}
+
+}  // namespace
+
+std::string Locate(const Problem& problem, const Mismatch& mismatch) {
+  const Dims& shape = mismatch.expected.shape;
+  const Geometry& conv = problem.graphs[mismatch.input].conv;
+  const bool is_own_output = shape == conv.OutputShape();
+  std::vector<Indices> hit(shape.size());
+  bool all_at_border = is_own_output && !conv.transposed;
+  size_t wrong = 0;
+  for (size_t i = 0; i < mismatch.actual.size(); ++i) {
+    if (mismatch.expected.Admits(i, mismatch.actual[i])) continue;
+    ++wrong;
+    bool at_border = false;
+    auto rest = static_cast<int64_t>(i);
+    for (size_t dim = shape.size(); dim-- > 0; rest /= shape[dim]) {
+      hit[dim].insert(rest % shape[dim]);
+      if (dim >= 2) at_border |= IsBorder(conv.axes[dim - 2], rest % shape[dim]);
+    }
+    all_at_border &= at_border;
+  }
+  std::vector<std::string> parts;
+  const auto add = [&](const std::optional<std::string>& part) {
+    if (part) parts.push_back("only in " + *part);
+  };
+  if (mismatch.input > 0) {
+    parts.push_back(
+        fmt::format("first on input {} of {}", mismatch.input + 1, problem.inputs.size()));
+  }
+  if (mismatch.output > 0) add("the second consumer's output");
+  if (wrong == mismatch.actual.size()) {
+    parts.emplace_back("everywhere");
+    return fmt::to_string(fmt::join(parts, "; "));
+  }
+  add(DescribeSubset(hit[0], shape[0], "batch items"));
+  Indices groups;
+  for (const int64_t channel : hit[1]) groups.insert(channel / conv.group_out());
+  const bool whole_groups = is_own_output && conv.groups > 1 &&
+                            std::ssize(groups) * conv.group_out() == std::ssize(hit[1]);
+  add(whole_groups ? DescribeSubset(groups, conv.groups, "groups")
+                   : DescribeSubset(hit[1], shape[1], "channels"));
+  if (all_at_border) add("the border, where windows reach the padding");
+  for (size_t dim = 2; dim < shape.size(); ++dim) {
+    const char name = "DHW"[dim + 3 - shape.size()];
+    add(DescribeSubset(hit[dim], shape[dim], fmt::format("{} positions", name)));
+  }
+  return parts.empty() ? "scattered" : fmt::to_string(fmt::join(parts, "; "));
+}
+
+}  // namespace convfuzz

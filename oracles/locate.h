@@ -1,0 +1,13 @@
+// Says where in an output the wrong values lie.
+#pragma once
+
+#include <string>
+
+#include "harness/worker/oracle.h"
+
+namespace convfuzz {
+
+// As in "only in group 1 of 2; only at the end of axis W". `mismatch` has the right shape.
+std::string Locate(const Problem& problem, const Mismatch& mismatch);
+
+}  // namespace convfuzz
