@@ -1,0 +1,11 @@
+find_package(CLI11 REQUIRED)
+
+convfuzz_library(
+  worker_main
+  SOURCES worker/worker_main.cc
+  LINKS convfuzz_oracles convfuzz_triage CLI11::CLI11)
+
+if(CONVFUZZ_TESTS)
+  convfuzz_library(testing SOURCES testing/test_rig.cc LINKS convfuzz_oracles)
+  target_compile_definitions(convfuzz_testing PRIVATE CONVFUZZ_BIN_DIR="${CONVFUZZ_BIN_DIR}")
+endif()

@@ -1,3 +1,4 @@
 add_subdirectory(case)
-add_subdirectory(worker)
 add_subdirectory(import)
+add_subdirectory(triage)
+add_subdirectory(worker)

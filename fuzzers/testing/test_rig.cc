@@ -1,0 +1,67 @@
+#include "fuzzers/testing/test_rig.h"
+
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+
+#include "harness/case/case_file.h"
+#include "harness/case/error.h"
+#include "harness/case/files.h"
+#include "harness/worker/selection.h"
+#include "oracles/reference_oracle.h"
+
+namespace convfuzz {
+
+TestWorker::TestWorker(std::string_view name, std::string_view options)
+    : target_(std::make_unique<Target>()) {
+  target_->command = {{fmt::format("{}/convfuzz-worker-{}", CONVFUZZ_BIN_DIR, name)}};
+  Description& description = target_->description;
+  description = Describe(target_->command, options, {});
+  if (!description.unavailable.empty()) throw HarnessError(description.unavailable);
+  description.variants = SelectVariants(description, Options(options));
+  if (description.variants.empty()) throw HarnessError(fmt::format("no variant {}", options));
+  runner_ = std::make_unique<WorkerRunner>(*target_, Limits{});
+}
+
+Outcome TestWorker::Check(std::string_view case_text) {
+  return ReferenceOracle().CheckOne(ParseCase(case_text), variants()[0], *runner_);
+}
+
+Evidence TestWorker::Examine(std::string_view case_text) {
+  return ReferenceOracle().Examine(ParseCase(case_text), variants()[0], *runner_);
+}
+
+ShellResult TestWorker::RunExported(std::string_view case_text) {
+  const Evidence evidence = Examine(case_text);
+  const Problem problem =
+      ReferenceOracle().Fill(evidence.outcome.failing.value_or(ParseCase(case_text)));
+  const Reproducer reproducer = runner_->Export(variants()[0], problem, evidence.expected).value();
+  const ScratchFolder folder;
+  for (const auto& [name, content] : reproducer.files) WriteFile(folder.path() / name, content);
+  return RunShell(folder.path(), reproducer.command);
+}
+
+ScratchFolder::ScratchFolder() {
+  std::string name = std::filesystem::temp_directory_path() / "convfuzz-test-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) throw HarnessError("cannot make " + name);
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+ShellResult RunShell(const std::filesystem::path& folder, const std::string& line) {
+  const ScratchFolder scratch;
+  const std::filesystem::path log = scratch.path() / "output";
+  const int status =
+      std::system(fmt::format("cd '{}' && PATH='{}':$PATH && ({}\n) </dev/null >'{}' 2>&1",
+                              folder.string(), CONVFUZZ_BIN_DIR, line, log.string())
+                      .c_str());
+  return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
+          ReadFile(log, size_t{1} << 28)};
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,4 @@
+convfuzz_library(
+  triage
+  SOURCES comparison.cc
+  LINKS convfuzz_worker)

@@ -1,0 +1,82 @@
+#include "harness/triage/comparison.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace convfuzz {
+namespace {
+
+constexpr size_t kShownValues = 16;
+
+// Nine digits tell any two floats apart, and show an int32 code to within its last digit.
+std::string Number(double value) { return fmt::format("{:.10g}", value == 0 ? 0 : value); }
+
+}  // namespace
+
+std::vector<ComparedValue> Compare(const Mismatch& mismatch, size_t limit) {
+  const ExpectedTensor& expected = mismatch.expected;
+  std::vector<ComparedValue> values;
+  if (mismatch.actual_shape != expected.shape) return values;
+  for (size_t i = 0; i < mismatch.actual.size() && values.size() < limit; ++i) {
+    ComparedValue value{
+        {}, expected.values[i], expected.Low(i), expected.High(i), mismatch.actual[i]};
+    if (mismatch.actual.size() > limit && !value.wrong()) continue;
+    value.index = expected.shape;
+    auto rest = static_cast<int64_t>(i);
+    for (size_t dim = expected.shape.size(); dim-- > 0; rest /= expected.shape[dim]) {
+      value.index[dim] = rest % expected.shape[dim];
+    }
+    values.push_back(std::move(value));
+  }
+  return values;
+}
+
+std::string FormatComparison(const std::vector<ComparedValue>& values, std::string_view indent) {
+  if (values.empty()) return "";
+  std::string table =
+      fmt::format("{}{:<18} {:>16} {:>16}\n", indent, "index", "expected", "actual");
+  for (const ComparedValue& value : values) {
+    table += fmt::format("{}{:<18} {:>16} {:>16}", indent, fmt::to_string(value.index),
+                         Number(value.expected), Number(value.actual));
+    if (value.wrong()) table += "  wrong";
+    if (value.wrong() && value.low != value.high) {
+      table += fmt::format(" (allowed {} to {})", Number(value.low), Number(value.high));
+    }
+    table += '\n';
+  }
+  return table;
+}
+
+std::string FormatEvidence(const Evidence& evidence, std::string_view indent) {
+  std::string text;
+  const auto line = [&](std::string_view label, std::string_view value) {
+    if (value.empty()) return;
+    text += fmt::format("{}{}{}\n", indent, label, Printable(value, std::string(indent) + "  "));
+  };
+  line("", evidence.outcome.reason);
+  if (evidence.mismatch) {
+    line("where: ", evidence.mismatch->where);
+    line("instead: ", evidence.mismatch->instead);
+    text += FormatComparison(Compare(*evidence.mismatch, kShownValues), indent);
+  }
+  if (!evidence.outcome.log.empty()) line("stderr:", "\n" + evidence.outcome.log);
+  return text;
+}
+
+std::string Printable(std::string_view text, std::string_view indent) {
+  std::string printable;
+  for (const char c : text.substr(0, text.find_last_not_of('\n') + 1)) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (c == '\n') {
+      printable += '\n';
+      printable += indent;
+    } else if ((byte < ' ' && c != '\t') || byte == 0x7f) {
+      printable += fmt::format("\\x{:02x}", byte);
+    } else {
+      printable += c;
+    }
+  }
+  return printable;
+}
+
+}  // namespace convfuzz
