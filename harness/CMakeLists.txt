@@ -1,4 +1,5 @@
 add_subdirectory(case)
+add_subdirectory(generate)
 add_subdirectory(import)
 add_subdirectory(triage)
 add_subdirectory(worker)

@@ -1,4 +1,4 @@
 convfuzz_library(
   triage
-  SOURCES comparison.cc
-  LINKS convfuzz_worker)
+  SOURCES comparison.cc finding.cc grouping.cc minimize.cc trigger.cc triage.cc
+  LINKS convfuzz_generate convfuzz_worker)

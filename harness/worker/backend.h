@@ -62,6 +62,9 @@ struct Description {
   int batch = 1;
   // How long one request of one small case may take before it counts as a hang.
   double timeout_seconds = 10;
+
+  // A slow backend gets fewer, better chosen cases, and fewer runs per finding.
+  bool IsSlow() const { return batch > 1 || timeout_seconds > 20; }
 };
 
 // The code that a library chose for a problem.

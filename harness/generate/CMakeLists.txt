@@ -1,0 +1,4 @@
+convfuzz_library(
+  generate
+  SOURCES aspects.cc edits.cc feedback.cc generator.cc repair.cc search.cc
+  LINKS convfuzz_case)

@@ -1,0 +1,75 @@
+#include "harness/generate/feedback.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "harness/case/geometry.h"
+
+namespace convfuzz {
+namespace {
+
+uint64_t Mix(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+  return hash ^ hash >> 29;
+}
+
+// How a size meets vector loops: its order of magnitude, and the widest vector that divides it.
+uint64_t TailClass(int64_t size) {
+  const auto bits = static_cast<uint64_t>(size);
+  return std::bit_width(bits) * 8 + std::min(std::countr_zero(bits), 6);
+}
+
+template <typename Visit>
+void ForEachPair(const TraitSet& traits, Visit visit) {
+  const size_t total = AllTraits().size();
+  std::array<uint16_t, TraitSet().size()> present{};
+  size_t count = 0;
+  for (size_t i = 0; i < total; ++i) {
+    present[count] = i;
+    count += traits[i] ? 1 : 0;
+  }
+  for (size_t i = 0; i < count; ++i) {
+    for (size_t j = i + 1; j < count; ++j) visit(present[i] * total + present[j]);
+  }
+}
+
+}  // namespace
+
+uint64_t HashText(std::string_view text) {
+  uint64_t hash = text.size();
+  for (const unsigned char c : text) hash = Mix(hash, c);
+  return hash;
+}
+
+std::vector<uint64_t> FeaturesOf(const Case& c, const TraitSet& traits, std::string_view path) {
+  const uint64_t base = HashText(path);
+  std::vector<uint64_t> features;
+  features.reserve(48);
+  for (size_t i = 0; i < traits.size(); ++i) {
+    if (traits[i]) features.push_back(Mix(base, i));
+  }
+  const Geometry conv = Resolve(c, 0).conv;
+  const Axis& row = conv.axes.back();
+  uint64_t slot = traits.size();
+  for (const int64_t size :
+       {conv.group_in(), conv.group_out(), conv.groups, row.output, row.kernel}) {
+    features.push_back(Mix(Mix(base, slot++), TailClass(size)));
+  }
+  return features;
+}
+
+int64_t TripleCoverage::CountNew(const TraitSet& traits) const {
+  int64_t count = 0;
+  ForEachPair(traits, [&](size_t pair) {
+    const TraitSet unseen = traits & ~thirds_[pair];
+    if (unseen.any()) count += static_cast<int64_t>(unseen.count());
+  });
+  return count;
+}
+
+void TripleCoverage::Add(const TraitSet& traits) {
+  ForEachPair(traits, [&](size_t pair) { thirds_[pair] |= traits; });
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,32 @@
+// What the search has seen of a backend. Packaged libraries and JIT code give no coverage, so this
+// stands in for it: the path that ran, crossed with the case's traits and the tails of its sizes.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "harness/case/case.h"
+#include "harness/case/traits.h"
+
+namespace convfuzz {
+
+// A hash that is the same on every platform.
+uint64_t HashText(std::string_view text);
+
+// One hash per feature of a case that ran on `path`.
+std::vector<uint64_t> FeaturesOf(const Case& c, const TraitSet& traits, std::string_view path);
+
+// Which combinations of up to three traits have been tried. Most real bugs need two or three
+// conditions at once, so a case is worth as much as the combinations that it is the first to have.
+class TripleCoverage {
+ public:
+  int64_t CountNew(const TraitSet& traits) const;
+  void Add(const TraitSet& traits);
+
+ private:
+  // For each pair of traits, the traits seen with both.
+  std::vector<TraitSet> thirds_ = std::vector<TraitSet>(AllTraits().size() * AllTraits().size());
+};
+
+}  // namespace convfuzz

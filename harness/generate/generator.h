@@ -1,0 +1,26 @@
+// Random cases that reach the corners on purpose. It knows no backend and no bug. Every case that
+// leaves here is well formed, and a function of the random state alone.
+#pragma once
+
+#include <cstdint>
+
+#include "harness/case/case.h"
+#include "harness/case/random.h"
+
+namespace convfuzz {
+
+// The most work, in multiplications and tensor elements, that a generated case takes. Few come
+// near.
+inline constexpr int64_t kLargestGeneratedWork = 20'000'000;
+
+int64_t WorkOf(const Case& c);
+
+Case Generate(Random& random);
+
+// Changes a few aspects of `parent`, which may be any well-formed case.
+Case Mutate(const Case& parent, Random& random);
+
+// Takes some aspects from each.
+Case CrossOver(const Case& first, const Case& second, Random& random);
+
+}  // namespace convfuzz

@@ -1,0 +1,90 @@
+#include "harness/triage/finding.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cctype>
+
+#include "harness/case/case_file.h"
+#include "harness/generate/feedback.h"
+
+namespace convfuzz {
+namespace {
+
+constexpr size_t kSymptomLength = 100;
+
+// The words of a message's first line that do not depend on the case: none with a digit, and none
+// in square brackets.
+std::string Symptom(std::string_view message) {
+  std::string symptom;
+  std::string word;
+  int depth = 0;
+  bool has_digit = false;
+  for (const unsigned char c : std::string(message.substr(0, message.find('\n'))) + ' ') {
+    if (std::isalnum(c) != 0 || c == '_') {
+      word += static_cast<char>(c);
+      has_digit |= std::isdigit(c) != 0;
+      continue;
+    }
+    if (!word.empty() && !has_digit && depth == 0 && symptom.size() < kSymptomLength) {
+      symptom += (symptom.empty() ? "" : " ") + word;
+    }
+    depth = std::max(0, depth + (c == '[' ? 1 : c == ']' ? -1 : 0));
+    word.clear();
+    has_digit = false;
+  }
+  return symptom;
+}
+
+}  // namespace
+
+Signature Signature::Of(const Outcome& outcome) {
+  const bool has_message = outcome.verdict == Verdict::kRefused ||
+                           outcome.verdict == Verdict::kContract ||
+                           outcome.verdict == Verdict::kHarnessError;
+  return {outcome.verdict, outcome.path.family, has_message ? Symptom(outcome.reason) : ""};
+}
+
+Failure Failure::Of(const Outcome& outcome, const Variant& variant) {
+  return {outcome.failing.value(),
+          variant,
+          Signature::Of(outcome),
+          outcome.path.name,
+          outcome.stage,
+          outcome.reason,
+          outcome.log,
+          outcome.history.Trials()};
+}
+
+Finding Finding::Untriaged(const Failure& failure, const Description& backend) {
+  Finding finding{.backend = backend.name,
+                  .version = backend.version,
+                  .variant = failure.variant.options,
+                  .signature = failure.signature,
+                  .kinds = {failure.signature.kind},
+                  .implementation = failure.implementation,
+                  .stage = failure.stage,
+                  .reason = failure.reason,
+                  .original = failure.spelled,
+                  .log = failure.log,
+                  .variants = {failure.variant.options},
+                  .found_after_seconds = failure.seconds};
+  finding.original.found_on = {backend.name, finding.variant, backend.version,
+                               finding.implementation};
+  finding.minimal = finding.original;
+  finding.id = MakeId(finding);
+  return finding;
+}
+
+std::string MakeId(const Finding& finding) {
+  const Signature& signature = finding.signature;
+  const std::string cause = finding.HasTrigger()
+                                ? fmt::to_string(fmt::join(TraitNames(finding.trigger.traits), ","))
+                                : FormatCase(finding.original);
+  const uint64_t hash =
+      HashText(fmt::format("{}|{}|{}|{}|{}", Name(signature.kind), signature.family,
+                           signature.symptom, finding.triaged, cause));
+  return fmt::format("{}-{:08x}", finding.backend, hash >> 32);
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,89 @@
+// A failure as the search meets it, and a finding: one cause, worked up for a maintainer.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "harness/case/traits.h"
+#include "harness/triage/comparison.h"
+#include "harness/triage/trigger.h"
+#include "harness/worker/oracle.h"
+
+namespace convfuzz {
+
+// What must stay the same while a failure is shrunk, for it to be the same failure.
+struct Signature {
+  Verdict kind = Verdict::kPass;
+  std::string family;
+  std::string symptom;  // Of a refusal: its message without the numbers.
+
+  static Signature Of(const Outcome& outcome);
+  auto operator<=>(const Signature&) const = default;
+};
+
+struct Failure {
+  Case spelled;  // With the very data that failed.
+  Variant variant;
+  Signature signature;
+  std::string implementation;
+  std::string stage;
+  std::string reason;
+  std::string log;
+  std::vector<Trial> history;  // What its process ran before it.
+  double seconds = 0;          // Into the run.
+
+  // `outcome` must be a failure or a harness error.
+  static Failure Of(const Outcome& outcome, const Variant& variant);
+};
+
+// How another variant or backend fares on a finding's minimal case.
+struct Opinion {
+  std::string backend;
+  std::string variant;
+  Verdict verdict = Verdict::kPass;
+  bool same_failure = false;  // The same verdict and, if values are wrong, the same values.
+};
+
+struct Finding {
+  std::string id;
+  std::string backend;
+  std::string version;
+  std::string variant;
+  Signature signature;
+  // One cause can show as wrong values here, and as a crash or a guard-page hit there.
+  std::set<Verdict> kinds;
+  std::string implementation;
+  std::string stage;
+  std::string reason;
+  bool delegated = true;
+  bool known = false;
+  // If false, time ran out: `minimal` is the original, and nothing is confirmed or explained.
+  bool triaged = false;
+  // How often the minimal case failed in a fresh worker. Below 1, the finding is flaky.
+  double rate = 1;
+  Case minimal;
+  Case original;
+  std::vector<Trial> history;  // What must run first in the same process.
+  Trigger trigger;
+  std::string where;
+  std::string instead;
+  std::string log;
+  Dims shape;  // Of the wrong output.
+  std::vector<ComparedValue> values;
+  std::vector<Opinion> opinions;
+  Reproducer reproducer;
+  int64_t count = 1;
+  std::set<std::string> variants;  // All that it was seen on.
+  double found_after_seconds = 0;
+
+  static Finding Untriaged(const Failure& failure, const Description& backend);
+  // Whether its trigger says which failures are its own.
+  bool HasTrigger() const { return triaged && history.empty() && rate > 0; }
+};
+
+// An opaque label, the same for the same backend, signature and trigger.
+std::string MakeId(const Finding& finding);
+
+}  // namespace convfuzz

@@ -1,0 +1,321 @@
+#include "harness/triage/triage.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "harness/case/error.h"
+#include "harness/triage/minimize.h"
+
+namespace convfuzz {
+namespace {
+
+constexpr size_t kStoredValues = 256;
+constexpr int64_t kMaxExplicitElements = 256;
+
+// How many runs each step may spend.
+struct Effort {
+  int confirmations;  // That must all fail for a failure to count as steady.
+  int rate_runs;      // For a failure that is not.
+  int tries_per_trait;
+  size_t opinions_per_backend;
+};
+
+// Going by the worker's own word on its speed keeps a finding independent of the machine's load.
+Effort EffortFor(const Description& backend, Verdict kind) {
+  if (kind == Verdict::kHang) return {1, 3, 2, 2};
+  return backend.IsSlow() ? Effort{1, 4, 3, 3} : Effort{4, 24, 24, 32};
+}
+
+// Shrinking a hang waits out the limit at every step, and the cases by then take microseconds.
+Limits Impatient(Limits limits, const Description& backend) {
+  const double full = limits.timeout_seconds > 0 ? limits.timeout_seconds : backend.timeout_seconds;
+  limits.timeout_seconds = std::min(full, std::max(0.2, full / (backend.IsSlow() ? 3 : 40)));
+  return limits;
+}
+
+class Triager {
+ public:
+  Triager(const Failure& failure, const Target& target, const Oracle& oracle, const Limits& limits,
+          const IsAccountedFor& is_accounted_for)
+      : failure_(failure),
+        oracle_(oracle),
+        is_accounted_for_(is_accounted_for),
+        effort_(EffortFor(target.description, failure.signature.kind)),
+        patient_(target, limits),
+        runner_(target, target.description.IsSlow() && failure.signature.kind != Verdict::kHang
+                            ? limits
+                            : Impatient(limits, target.description)),
+        finding_(Finding::Untriaged(failure, target.description)) {}
+
+  TriageResult Run() && {
+    Case minimal = failure_.spelled;
+    minimal.found_on.reset();
+    if (Confirm(minimal)) {
+      minimal = Shrink(minimal);
+      finding_.trigger =
+          FindTrigger(minimal, repeats_ > 1 ? 4 : effort_.tries_per_trait,
+                      [this](std::span<const Case> cases) { return ProbeAll(cases); });
+      minimal = ShrinkData(minimal);
+    }
+    Explain(minimal);
+    finding_.triaged = true;
+    finding_.id = MakeId(finding_);
+    TriageResult result{std::move(finding_)};
+    for (auto& [signature, failure] : others_) result.met_on_the_way.push_back(std::move(failure));
+    return result;
+  }
+
+ private:
+  bool IsSame(const Outcome& outcome) const { return Signature::Of(outcome) == failure_.signature; }
+
+  Outcome CheckFresh(const Case& c, Runner& runner) {
+    ReplayHistory(finding_.history, failure_.variant, oracle_, runner);
+    return oracle_.CheckOne(c, failure_.variant, runner);
+  }
+
+  double MeasureRate(const Case& c) {
+    int runs = 0;
+    int failures = 0;
+    while (runs < (failures == runs ? effort_.confirmations : effort_.rate_runs)) {
+      ++runs;
+      const Outcome outcome = CheckFresh(c, patient_);
+      failures += IsSame(outcome) ? 1 : 0;
+      Note(outcome);
+    }
+    return static_cast<double>(failures) / runs;
+  }
+
+  // Finds the conditions under which the failure repeats. Returns false if there are none.
+  bool Confirm(const Case& c) {
+    finding_.rate = MeasureRate(c);
+    if (finding_.rate == 0 && !failure_.history.empty() && FindHistory(c)) {
+      fresh_ = true;
+      finding_.rate = MeasureRate(c);
+    }
+    if (finding_.rate == 0) finding_.history.clear();
+    // Enough that a failing case passes all its repeats about one time in twenty.
+    if (finding_.rate > 0 && finding_.rate < 1)
+      repeats_ = std::min(12, static_cast<int>(3 / finding_.rate));
+    return finding_.rate > 0;
+  }
+
+  bool FindHistory(const Case& c) {
+    const std::vector<Trial>& all = failure_.history;
+    const auto fails_after = [&](const std::vector<bool>& kept) {
+      finding_.history.clear();
+      for (size_t i = 0; i < all.size(); ++i) {
+        if (kept[i]) finding_.history.push_back(all[i]);
+      }
+      return IsSame(CheckFresh(c, runner_));
+    };
+    if (!fails_after(std::vector(all.size(), true))) {
+      finding_.history.clear();
+      return false;
+    }
+    // A failure that needs much of its history is not worth a run for each case in it.
+    int runs_left = 5 * effort_.rate_runs;
+    fails_after(MinimizeSubset(all.size(), [&](const std::vector<bool>& kept) {
+      return runs_left-- > 0 && fails_after(kept);
+    }));
+    for (size_t i = 0; i < finding_.history.size() && finding_.history.size() <= 2; ++i) {
+      Case& earlier = finding_.history[i].spelled;
+      earlier = Minimize(earlier, [&](const Case& candidate) {
+        earlier = candidate;
+        return IsSame(CheckFresh(c, runner_));
+      });
+    }
+    return true;
+  }
+
+  void Note(const Outcome& outcome) {
+    // Under the shortened limit a hang proves nothing.
+    if (!IsFailure(outcome.verdict) || IsSame(outcome) || outcome.verdict == Verdict::kHang) return;
+    const Signature signature = Signature::Of(outcome);
+    if (others_.contains(signature) || is_accounted_for_(signature, TraitsOf(*outcome.failing)))
+      return;
+    Failure other = Failure::Of(outcome, failure_.variant);
+    other.seconds = failure_.seconds;
+    others_.emplace(signature, std::move(other));
+  }
+
+  Probe Classify(const Case& c, const Outcome& outcome) {
+    Note(outcome);
+    if (IsSame(outcome)) {
+      return is_accounted_for_(failure_.signature, TraitsOf(c)) ? Probe::kSaysNothing
+                                                                : Probe::kFails;
+    }
+    return IsRight(outcome.verdict) && !outcome.blind ? Probe::kPasses : Probe::kSaysNothing;
+  }
+
+  std::vector<Probe> ProbeAll(std::span<const Case> cases) {
+    std::vector<Probe> probes;
+    if (!fresh_ && repeats_ == 1) {
+      const std::vector<Outcome> outcomes = oracle_.Check(cases, failure_.variant, runner_, false);
+      for (size_t i = 0; i < cases.size(); ++i) probes.push_back(Classify(cases[i], outcomes[i]));
+      return probes;
+    }
+    for (const Case& c : cases) {
+      Probe probe = Probe::kPasses;
+      for (int i = 0; i < repeats_ && probe == Probe::kPasses; ++i) {
+        probe = Classify(
+            c, fresh_ ? CheckFresh(c, runner_) : oracle_.CheckOne(c, failure_.variant, runner_));
+      }
+      probes.push_back(probe);
+    }
+    return probes;
+  }
+
+  bool StillFails(const Case& c) {
+    return !is_accounted_for_(failure_.signature, TraitsOf(c)) &&
+           ProbeAll({&c, 1})[0] == Probe::kFails;
+  }
+
+  Case Shrink(const Case& original) {
+    for (;;) {
+      Case minimal = Minimize(original, [this](const Case& c) { return StillFails(c); });
+      const double rate = MeasureRate(minimal);
+      if (rate >= finding_.rate / 2) {
+        finding_.rate = rate;
+        return minimal;
+      }
+      // A candidate failed only through what earlier ones left behind in the worker.
+      if (std::exchange(fresh_, true)) return original;
+    }
+  }
+
+  // Where the failure depends on the values, writes them out and zeroes all that play no part.
+  Case ShrinkData(const Case& c) {
+    if (failure_.signature.kind != Verdict::kWrongValues || effort_.confirmations == 1 ||
+        repeats_ > 1) {
+      return c;
+    }
+    const Problem problem = oracle_.Fill(c);
+    Case given = c;
+    given.tensors.weight = problem.weight.Values();
+    given.tensors.inputs.clear();
+    for (const Tensor& input : problem.inputs) given.tensors.inputs.push_back(input.Values());
+    int64_t elements = std::ssize(given.tensors.weight);
+    for (const auto& input : given.tensors.inputs) elements += std::ssize(input);
+    if (elements > kMaxExplicitElements) return c;
+    int other_seeds_that_fail = 0;
+    for (uint64_t offset = 1; offset <= 6; ++offset) {
+      Case reseeded = c;
+      reseeded.tensors = {};
+      reseeded.seed += 4 * offset;
+      other_seeds_that_fail += StillFails(reseeded) ? 1 : 0;
+    }
+    if (other_seeds_that_fail > 2 || !StillFails(given)) return c;
+    const auto zeroed = [&](const std::vector<bool>& kept) {
+      Case sparse = given;
+      auto flag = kept.begin();
+      for (double& value : sparse.tensors.weight) {
+        if (!*flag++) value = problem.weight.quantization.zero_point;
+      }
+      for (auto& input : sparse.tensors.inputs) {
+        for (double& value : input) {
+          if (!*flag++) value = problem.inputs[0].quantization.zero_point;
+        }
+      }
+      return sparse;
+    };
+    const Case sparse = zeroed(MinimizeSubset(
+        elements, [&](const std::vector<bool>& kept) { return StillFails(zeroed(kept)); }));
+    return MeasureRate(sparse) == 1 ? sparse : c;
+  }
+
+  void Explain(const Case& minimal) {
+    Evidence evidence;
+    for (int i = 0; i < repeats_ && !IsSame(evidence.outcome); ++i) {
+      ReplayHistory(finding_.history, failure_.variant, oracle_, patient_);
+      evidence = oracle_.Examine(minimal, failure_.variant, patient_);
+    }
+    const Outcome& outcome = evidence.outcome;
+    finding_.minimal = minimal;
+    if (IsSame(outcome)) {
+      finding_.minimal = *outcome.failing;
+      finding_.implementation = outcome.path.name;
+      finding_.stage = outcome.stage;
+      finding_.reason = outcome.reason;
+      finding_.delegated = outcome.delegated;
+      finding_.log = outcome.log;
+    }
+    finding_.minimal.found_on = {finding_.backend, finding_.variant, finding_.version,
+                                 finding_.implementation};
+    if (evidence.mismatch) {
+      finding_.where = evidence.mismatch->where;
+      finding_.instead = evidence.mismatch->instead;
+      finding_.shape = evidence.mismatch->expected.shape;
+      finding_.values = Compare(*evidence.mismatch, kStoredValues);
+    }
+    if (failure_.signature.kind == Verdict::kHarnessError) return;
+    try {
+      finding_.reproducer =
+          patient_.Export(failure_.variant, oracle_.Fill(finding_.minimal), evidence.expected)
+              .value_or(Reproducer{});
+    } catch (const HarnessError& error) {
+      finding_.reproducer.notes = std::string("No program could be exported: ") + error.what();
+    }
+  }
+
+  const Failure& failure_;
+  const Oracle& oracle_;
+  const IsAccountedFor& is_accounted_for_;
+  Effort effort_;
+  WorkerRunner patient_;
+  WorkerRunner runner_;
+  Finding finding_;
+  bool fresh_ = false;  // Each candidate gets a new worker, and the history.
+  int repeats_ = 1;
+  std::map<Signature, Failure> others_;
+};
+
+}  // namespace
+
+void ReplayHistory(std::span<const Trial> history, const Variant& variant, const Oracle& oracle,
+                   Runner& runner) {
+  runner.Restart();
+  for (const Trial& trial : history) {
+    Variant earlier = variant;
+    earlier.options = trial.options;
+    const Problem problem = oracle.Fill(trial.spelled);
+    Task task{&problem};
+    for (size_t i = 0; i < problem.inputs.size(); ++i) task.inputs.push_back(i);
+    runner.Execute(earlier, {&task, 1});
+  }
+}
+
+TriageResult Triage(const Failure& failure, const Target& target, const Oracle& oracle,
+                    const Limits& limits, const IsAccountedFor& is_accounted_for) {
+  return Triager(failure, target, oracle, limits, is_accounted_for).Run();
+}
+
+std::vector<Opinion> GatherOpinions(const Finding& finding, const Variant& found_on,
+                                    const Target& target, std::span<const Target> all,
+                                    const Oracle& oracle, const Limits& limits) {
+  std::vector<Opinion> opinions;
+  for (const Target& other : all) {
+    // A fast backend's findings do not wait for a framework to start.
+    if (other.description.IsSlow() && !target.description.IsSlow()) continue;
+    WorkerRunner runner(other,
+                        other.description.IsSlow() ? limits : Impatient(limits, other.description));
+    size_t left = EffortFor(other.description, finding.signature.kind).opinions_per_backend;
+    for (const Variant& variant : other.description.variants) {
+      if (&other == &target && variant.options == found_on.options) continue;
+      if (left-- == 0) break;
+      const Evidence evidence = oracle.Examine(finding.minimal, variant, runner);
+      const std::vector<ComparedValue> values = evidence.mismatch
+                                                    ? Compare(*evidence.mismatch, kStoredValues)
+                                                    : std::vector<ComparedValue>{};
+      const bool same =
+          evidence.outcome.verdict == finding.signature.kind &&
+          std::ranges::equal(values, finding.values, [](const auto& a, const auto& b) {
+            return a.actual == b.actual || (std::isnan(a.actual) && std::isnan(b.actual));
+          });
+      opinions.push_back({other.name(), variant.options, evidence.outcome.verdict, same});
+    }
+  }
+  return opinions;
+}
+
+}  // namespace convfuzz
