@@ -1,0 +1,33 @@
+set(CONVFUZZ_ONEDNN3_ROOT "" CACHE PATH "The prefix of a second oneDNN, to build as onednn3")
+
+# What needs no oneDNN header is compiled once for both versions.
+convfuzz_library(onednn_plan SOURCES benchdnn.cc export.cc plan.cc variants.cc
+                 LINKS convfuzz_reproducer)
+convfuzz_embed(convfuzz_onednn_plan kOneDnnDefinitions export_definitions.inc)
+
+# oneDNN's own CMake package is not used: Debian's demands OpenCL's development files.
+function(onednn_backend name library prefix)
+  convfuzz_backend(${name} FACTORY MakeOneDnnBackend
+                   SOURCES convolution.cc descriptors.cc onednn_backend.cc
+                   LINKS convfuzz_onednn_plan "${library}" -l:libgomp.so.1)
+  target_compile_definitions(convfuzz_${name} PRIVATE CONVFUZZ_ONEDNN_NAME="${name}"
+                                                      CONVFUZZ_ONEDNN_PREFIX="${prefix}")
+endfunction()
+
+find_library(CONVFUZZ_ONEDNN_LIBRARY dnnl)
+if(CONVFUZZ_ONEDNN_LIBRARY)
+  onednn_backend(onednn "${CONVFUZZ_ONEDNN_LIBRARY}" "")
+else()
+  message(STATUS "Leaving out the onednn backend: install libdnnl-dev")
+endif()
+
+# One process cannot hold both versions, and the libFuzzer target for all backends is one process.
+if(CONVFUZZ_ONEDNN3_ROOT AND NOT CONVFUZZ_LIBFUZZER)
+  set(library "${CONVFUZZ_ONEDNN3_ROOT}/lib/libdnnl.so")
+  if(NOT EXISTS "${library}")
+    message(FATAL_ERROR "CONVFUZZ_ONEDNN3_ROOT is ${CONVFUZZ_ONEDNN3_ROOT}, with no lib/libdnnl.so")
+  endif()
+  # Linking by path puts that folder on the run path, and with it the prefix's own libstdc++.
+  onednn_backend(onednn3 "${library}" "${CONVFUZZ_ONEDNN3_ROOT}")
+  target_include_directories(convfuzz_onednn3 SYSTEM PRIVATE "${CONVFUZZ_ONEDNN3_ROOT}/include")
+endif()

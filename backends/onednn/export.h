@@ -1,0 +1,18 @@
+// Writes a plan out as a program on oneDNN's C++ API, without calling the library.
+#pragma once
+
+#include <string>
+
+#include "backends/onednn/plan.h"
+
+namespace convfuzz::onednn {
+
+struct Installation {
+  std::string description;  // With the version and the variant.
+  std::string prefix;       // Empty where the compiler finds oneDNN by itself.
+};
+
+Reproducer ExportPlan(const Problem& problem, const Plan& plan, const Expectation& expected,
+                      const Installation& installation);
+
+}  // namespace convfuzz::onednn

@@ -1,0 +1,60 @@
+#include "backends/onednn/onednn_backend.h"
+
+#include <dnnl.h>
+#include <fmt/format.h>
+
+#include "backends/onednn/convolution.h"
+#include "backends/onednn/export.h"
+
+namespace convfuzz {
+namespace onednn {
+namespace {
+
+std::string Version() {
+  const dnnl_version_t& version = *dnnl_version();
+  return fmt::format("{}.{}.{}", version.major, version.minor, version.patch);
+}
+
+Answer<Plan> PlanOf(const Problem& problem, const Options& variant) {
+  const Answer<Settings> settings = ParseSettings(variant, DNNL_VERSION_MAJOR);
+  if (!settings) return std::unexpected(settings.error());
+  return Translate(problem, *settings);
+}
+
+class OneDnnBackend : public Backend {
+ public:
+  Description Describe(const Options& /*options*/) override {
+    return {.name = CONVFUZZ_ONEDNN_NAME,
+            .version = Version(),
+            .variants = ListVariants(DNNL_VERSION_MAJOR),
+            .settings = {"impl"}};
+  }
+
+  Answer<Prepared> Prepare(const Problem& problem, const Options& variant,
+                           Progress& progress) override {
+    Answer<Plan> plan = PlanOf(problem, variant);
+    if (!plan) return std::unexpected(plan.error());
+    return PrepareConvolution(*std::move(plan), progress);
+  }
+
+  std::vector<std::string> Alternatives(const Problem& problem, const Options& variant) override {
+    const Answer<Plan> plan = PlanOf(problem, variant);
+    return plan ? OtherImplementations(*plan) : std::vector<std::string>{};
+  }
+
+  std::optional<Reproducer> Export(const Problem& problem, const Options& variant,
+                                   const Expectation& expected) override {
+    const Answer<Plan> plan = PlanOf(problem, variant);
+    if (!plan) return std::nullopt;
+    return ExportPlan(
+        problem, *plan, expected,
+        {fmt::format("oneDNN {}, {}", Version(), variant.Text()), CONVFUZZ_ONEDNN_PREFIX});
+  }
+};
+
+}  // namespace
+}  // namespace onednn
+
+std::unique_ptr<Backend> MakeOneDnnBackend() { return std::make_unique<onednn::OneDnnBackend>(); }
+
+}  // namespace convfuzz
