@@ -1,0 +1,125 @@
+// XNNPACK as a backend: runs a translation's calls, or prints them as a reproducer.
+#include <fmt/format.h>
+
+#include "backends/reproducer/skeleton.h"
+#include "backends/xnnpack/convolution.h"
+#include "backends/xnnpack/translation.h"
+#include "backends/xnnpack/variants.h"
+
+namespace convfuzz {
+
+extern const std::string_view kXnnpackDefinitions;
+
+namespace xnnpack {
+namespace {
+
+Answer<std::unique_ptr<Translation>> Translate(const Problem& problem, Api api) {
+  if (api == Api::kSubgraph) return TranslateToSubgraph(problem);
+  return TranslateToOperator(problem,
+                             api == Api::kNchw ? Order::kChannelsFirst : Order::kChannelsLast);
+}
+
+class RunningTranslation : public Operator {
+ public:
+  RunningTranslation(const Case& c, pthreadpool_t pool, std::unique_ptr<Translation> translation)
+      : output_type_(c.OutputType()), calls_(c.guard, pool), translation_(std::move(translation)) {}
+
+  Answer<void> Prepare() {
+    translation_->Prepare(calls_);
+    return calls_.Outcome();
+  }
+
+  Answer<std::vector<Tensor>> Run(size_t input) override {
+    calls_.BeginRun();
+    const std::vector<Buffer> buffers = translation_->Run(calls_, input);
+    if (const Answer<void> outcome = calls_.Outcome(); !outcome) {
+      return std::unexpected(outcome.error());
+    }
+    std::vector<Tensor> outputs;
+    for (const Buffer& buffer : buffers) {
+      Tensor& output = outputs.emplace_back(buffer.memory->Read());
+      // A runtime that computes in f16 stores its results as f32.
+      if (output.type != output_type_) output = Converted(output, output_type_);
+    }
+    return outputs;
+  }
+
+ private:
+  DType output_type_;
+  Calls calls_;  // Owns the constants, which must outlive the library's handles.
+  std::unique_ptr<Translation> translation_;
+};
+
+class XnnpackBackend : public Backend {
+ public:
+  XnnpackBackend() : initialized_(xnn_initialize(nullptr) == xnn_status_success) {}
+  ~XnnpackBackend() override {
+    if (initialized_) xnn_deinitialize();
+  }
+
+  Description Describe(const Options& /*options*/) override {
+    return {.name = "xnnpack",
+            .version = CONVFUZZ_XNNPACK_VERSION,
+            .variants = Variants(),
+            .unavailable = initialized_ ? "" : "xnn_initialize does not accept this CPU"};
+  }
+
+  Answer<Prepared> Prepare(const Problem& problem, const Options& variant,
+                           Progress& progress) override {
+    const Answer<Settings> settings = ReadSettings(variant);
+    if (!settings) return std::unexpected(settings.error());
+    auto translation = Translate(problem, settings->api);
+    if (!translation) return std::unexpected(translation.error());
+    progress.Enter((*translation)->path());
+    auto op = std::make_unique<RunningTranslation>(problem.spelled, Pool(settings->threads),
+                                                   *std::move(translation));
+    if (const Answer<void> prepared = op->Prepare(); !prepared) {
+      return std::unexpected(prepared.error());
+    }
+    return Prepared{std::move(op), NumericsFor(problem.spelled)};
+  }
+
+  std::optional<Reproducer> Export(const Problem& problem, const Options& variant,
+                                   const Expectation& expected) override {
+    const Answer<Settings> settings = ReadSettings(variant);
+    if (!settings) return std::nullopt;
+    const auto translation = Translate(problem, settings->api);
+    if (!translation) return std::nullopt;
+    Program program(problem);
+    Calls calls(problem.spelled.guard, program, settings->threads);
+    (*translation)->Prepare(calls);
+    for (size_t input = 0; input < problem.inputs.size(); ++input) {
+      calls.BeginRun();
+      const std::vector<Buffer> outputs = (*translation)->Run(calls, input);
+      for (size_t i = 0; !expected.empty() && i < outputs.size(); ++i) {
+        program.Expect(outputs[i].name, expected.at(input).at(i));
+      }
+    }
+    const Fields fields = {{"impossible", IsPossible(problem.graphs) ? "" : "yes"}};
+    return std::move(program).Finish(
+        {.library = fmt::format("XNNPACK {}, {}", CONVFUZZ_XNNPACK_VERSION, variant.Text()),
+         .includes = "#include <xnnpack.h>",
+         .definitions = RenderSkeleton(kXnnpackDefinitions, fields),
+         .flags = "-lXNNPACK -lpthreadpool"});
+  }
+
+ private:
+  pthreadpool_t Pool(int threads) {
+    if (threads == 1) return nullptr;
+    if (!pool_) pool_.reset(pthreadpool_create(threads));
+    if (!pool_) throw HarnessError("cannot start XNNPACK's thread pool");
+    return pool_.get();
+  }
+
+  bool initialized_;
+  std::unique_ptr<pthreadpool, decltype(&pthreadpool_destroy)> pool_{nullptr, pthreadpool_destroy};
+};
+
+}  // namespace
+}  // namespace xnnpack
+
+std::unique_ptr<Backend> MakeXnnpackBackend() {
+  return std::make_unique<xnnpack::XnnpackBackend>();
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,121 @@
+#include "backends/xnnpack/variants.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace convfuzz::xnnpack {
+namespace {
+
+using Patterns = std::vector<std::vector<std::string>>;
+
+Patterns Joined(Patterns first, const Patterns& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Patterns Avoided(Api api) {
+  const Patterns everywhere = {
+      {"rank=3"},
+      {"dtype=bf16"},
+      {"dtype=qint16"},
+      {"dtype=qint8_dynamic"},
+      {"mixed_output"},
+      {"mixed_weights", "!dtype=f16", "!dtype=quint8"},
+      {"dtype=f16", "mixed_weights", "!weight_dtype=f32"},
+      {"dtype=quint8", "!weight_dtype=quint8"},
+      {"per_channel", "!dtype=qint8"},
+      {"per_channel", "transposed"},
+      {"per_channel", "weight_zero_point"},
+      {"input_row_gap"},
+      {"weight_layout=channels_first"},
+      {"weight_layout=channels_last", "transposed"},
+      {"runtime_weights"},
+      {"then=batch_norm"},
+  };
+  const Patterns subgraph = {
+      {"layout=channels_first"},
+      {"noncontiguous"},
+      {"shape_changes"},
+      {"output_padding_changes"},
+      {"pad_mode=reflect"},
+      {"pad_mode=replicate"},
+      {"pad_mode=circular"},
+      {"dtype=f16", "then=channel_add"},
+      {"bias_scale", "per_channel"},
+  };
+  if (api == Api::kSubgraph) return Joined(everywhere, subgraph);
+  const Patterns one_operator = Joined(everywhere, {{"before=pad"},
+                                                    {"then_chain"},
+                                                    {"followed", "!activation"},
+                                                    {"bias_scale"},
+                                                    {"dtype=qint8", "weight_zero_point"}});
+  if (api == Api::kOperator) return Joined(one_operator, {{"layout=channels_first"}});
+  // Left are pointwise, depthwise 3x3 and 5x5, and a first layer of 3x3 at stride 2.
+  const Patterns nchw = {
+      {"layout=channels_last"},
+      {"transposed"},
+      {"!dtype=f32"},
+      {"pointwise", "grouped"},
+      {"pointwise", "strided"},
+      {"pointwise", "padded"},
+      {"kernel_even"},
+      {"kernel_large"},
+      {"kernel_nonsquare"},
+      {"stride_large"},
+      {"stride_nonsquare"},
+      {"pad_reaches_kernel"},
+      {"spatial_kernel", "rank=1"},
+      {"spatial_kernel", "dilated"},
+      {"spatial_kernel", "!padded"},
+      {"spatial_kernel", "pad_asymmetric", "!strided"},
+      {"spatial_kernel", "in_channels_several", "!strided"},
+      {"spatial_kernel", "out_channels_several", "!strided"},
+      {"grouped", "in_channels_several"},
+      {"grouped", "out_channels_several"},
+  };
+  return Joined(one_operator, nchw);
+}
+
+}  // namespace
+
+std::vector<Variant> Variants() {
+  std::vector<Variant> variants;
+  for (const Api api : AllValues<Api>()) {
+    for (const int threads : {1, 2}) {
+      variants.push_back(
+          {.options = fmt::format("api={},threads={}", Name(api), threads), .avoid = Avoided(api)});
+    }
+  }
+  return variants;
+}
+
+Answer<Settings> ReadSettings(const Options& variant) {
+  const std::optional<Api> api = FromName<Api>(variant.Get("api", Name(Api::kSubgraph)));
+  const std::string threads = variant.Get("threads", "1");
+  if (!api || (threads != "1" && threads != "2")) {
+    return Refuse(Status::kHarnessError, "xnnpack takes api=subgraph|operator|nchw,threads=1|2");
+  }
+  return Settings{*api, threads == "1" ? 1 : 2};
+}
+
+std::optional<Numerics> NumericsFor(const Case& c) {
+  if (c.dtype == DType::kF16) {
+    return Numerics{.accumulator = DType::kF16,
+                    .source =
+                        "XNNPACK src/f16-gemm/gen/1x16-minmax-avx2-broadcast.c rounds the "
+                        "sum to f16 after each product"};
+  }
+  const bool adds = std::ranges::any_of(c.then, [](const Step& step) {
+    return step.kind == StepKind::kChannelAdd || step.kind == StepKind::kResidualAdd;
+  });
+  if (IsCoded(c.dtype) && adds) {
+    return Numerics{.requantization_bits = 20,
+                    .source =
+                        "XNNPACK src/params-init.c, xnn_init_qs8_add_minmax_scalar_params: "
+                        "an add's multipliers have 20 bits"};
+  }
+  return std::nullopt;
+}
+
+}  // namespace convfuzz::xnnpack
