@@ -1,6 +1,7 @@
 #include "harness/generate/edits.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "harness/case/geometry.h"
 #include "harness/case/spelling.h"
