@@ -266,7 +266,8 @@ Answer<Plan> Lower(const Problem& problem, Storage storage) {
   // Each tap costs its inner loop, that loop's exit and a turn of the outer loop, whose own exit
   // costs two. The steps come last.
   const int64_t inner = textures ? SlicesRead(g) : g.group_in();
-  plan.loop_iterations = g.Taps() / g.group_in() * (inner + 2) + 2 + std::ssize(c.then) + 2;
+  const int64_t steps = (std::ssize(c.then) + 1) * (textures ? 4 : 1);
+  plan.loop_iterations = g.Taps() / g.group_in() * (inner + 2) + 2 + steps + 1;
   return plan;
 }
 

@@ -61,11 +61,10 @@ void main() {
   // Without a residual, the texture holds one texel.
   const vec4 residual = vec4(texelFetch(residuals, min(at, textureSize(residuals, 0) - 1), 0));
   vec4 value = vec4(sum);
-  for (int step = 0; step < op.steps; ++step) {
-    value = vec4(Apply(step, channel.x, value.x, residual.x),
-                 Apply(step, channel.y, value.y, residual.y),
-                 Apply(step, channel.z, value.z, residual.z),
-                 Apply(step, channel.w, value.w, residual.w));
+  // One loop over steps and lanes cannot be unrolled, which keeps the driver's compile time down.
+  for (int i = 0; i < 4 * op.steps; ++i) {
+    const int lane = i & 3;
+    value[lane] = Apply(i >> 2, channel[lane], value[lane], residual[lane]);
   }
   imageStore(outputs, at,
              OF(OUTPUT, _texel)(Encode(value.x), Encode(value.y), Encode(value.z), Encode(value.w)));
