@@ -3,3 +3,7 @@ convfuzz_library(
   SOURCES diagnose.cc enclosure.cc exact_plan.cc expect.cc fast_reference.cc fill.cc judge.cc
           locate.cc reference.cc reference_oracle.cc relations.cc rounding.cc
   LINKS convfuzz_worker)
+convfuzz_test(
+  oracles
+  SOURCES expect_test.cc fill_test.cc reference_test.cc
+  LINKS convfuzz_oracles convfuzz_generate convfuzz_import)

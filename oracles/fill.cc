@@ -25,10 +25,10 @@ double Real(Random& random) {
 }
 
 // The code `offset` away from the zero point, on its other side if this one has no room.
-double Code(DType type, int32_t zero_point, double offset, double lowest) {
+double Code(int32_t zero_point, double offset, double lowest, double highest) {
   const double code = zero_point + offset;
-  if (code >= lowest && code <= Facts(type).max) return code;
-  return std::clamp(zero_point - offset, lowest, Facts(type).max);
+  if (code >= lowest && code <= highest) return code;
+  return std::clamp(zero_point - offset, lowest, highest);
 }
 
 class Filler {
@@ -66,7 +66,7 @@ class Filler {
     const bool own_scale = zero_points_.per_channel && c_.quantization.weight_scale.empty();
     return own_scale ? 2 << ((channel + channel / 3 + c_.seed) % 3) : 2;
   }
-  int64_t WeightReach() const { return c_.data.full_range ? 127 : 64; }
+  int64_t WeightReach() const { return c_.data.full_range ? 127 : kNarrowWeightReach; }
 
   // The weight scale that gives real-valued sums of `taps` products a spread of `wanted`.
   double RealWeightScale(int64_t taps, double input_spread, double wanted) const {
@@ -129,10 +129,12 @@ class Filler {
     const DTypeFacts facts = Facts(type);
     return Make(type, c_.inputs[index], input_,
                 c_.tensors.inputs.empty() ? none : c_.tensors.inputs[index], [&](size_t) -> double {
-                  if (!exact_)
+                  if (!exact_) {
                     return IsCoded(type) ? random.Between(facts.min, facts.max) : Real(random);
+                  }
                   const double level = Level(random, plan_.input);
-                  return IsCoded(type) ? Code(type, input_.zero_point, level, facts.min) : level;
+                  return IsCoded(type) ? Code(input_.zero_point, level, facts.min, facts.max)
+                                       : level;
                 });
   }
 
@@ -140,7 +142,12 @@ class Filler {
   // as most libraries require.
   double StoreWeight(double offset, double real) const {
     const DType type = c_.WeightType();
-    return IsCoded(type) ? Code(type, zero_points_.weight, offset, Facts(type).min + 1) : real;
+    if (!IsCoded(type)) return real;
+    const int32_t middle = MiddleCode(type);
+    const bool narrow = (exact_ || !c_.data.full_range) &&
+                        std::abs(zero_points_.weight - middle) <= kNarrowWeightReach;
+    const int reach = narrow ? kNarrowWeightReach : 127;
+    return Code(zero_points_.weight, offset, middle - reach, middle + reach);
   }
 
   double RealWeight(Random& random, double scale) const {
@@ -175,8 +182,9 @@ class Filler {
     if (c_.quantization.bias_scale) {
       quantization.scales = {*c_.quantization.bias_scale};
     } else if (IsCoded(c_.BiasType())) {
-      for (const float scale : weight_.scales)
+      for (const float scale : weight_.scales) {
         quantization.scales.push_back(input_.Scale() * scale);
+      }
     }
     return Make(c_.BiasType(), {c_.out_channels}, quantization, c_.tensors.bias, [&](int64_t i) {
       const double drawn = exact_ ? Level(random, plan_.addend) : Real(random) * kSpread;
@@ -196,7 +204,7 @@ class Filler {
                   if (!IsCoded(type))
                     return exact_ ? Level(random, plan_.addend) * unit_ : Real(random);
                   const double offset = Level(random, exact_ ? plan_.addend : 40);
-                  return Code(type, quantization.zero_point, offset, Facts(type).min);
+                  return Code(quantization.zero_point, offset, Facts(type).min, Facts(type).max);
                 });
   }
 

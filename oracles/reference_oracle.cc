@@ -36,10 +36,15 @@ Case Narrowed(Case c, const Numerics& numerics) {
 
 // Pairs of products stay within 16 bits, and halving loses nothing, if codes are even and small.
 bool ExceedsNarrowInt8(const Case& c) {
-  return IsQuantized(c.dtype) && std::ranges::any_of(c.tensors.weight, [&](double code) {
-           const auto offset = static_cast<int64_t>(code) - MiddleCode(c.WeightType());
-           return offset % 2 != 0 || std::abs(offset) > 64;
-         });
+  if (!IsQuantized(c.dtype)) return false;
+  const int32_t middle = MiddleCode(c.WeightType());
+  if (c.tensors.weight.empty()) {
+    return std::abs(ResolveZeroPoints(c).weight - middle) > kNarrowWeightReach;
+  }
+  return std::ranges::any_of(c.tensors.weight, [&](double code) {
+    const auto offset = static_cast<int64_t>(code) - middle;
+    return offset % 2 != 0 || std::abs(offset) > kNarrowWeightReach;
+  });
 }
 
 void CheckRelations(std::span<Attempt> attempts, const Variant& variant, Runner& runner) {

@@ -1,5 +1,12 @@
-if(NOT EXISTS "${PROJECT_SOURCE_DIR}/fuzzers/worker/main.cc")
-  return()
-endif()
-convfuzz_backend(planted FACTORY MakePlantedBackend
+convfuzz_backend(
+  planted
+  FACTORY MakePlantedBackend
   SOURCES arithmetic.cc convolution.cc evaluate.cc faults.cc injections.cc planted_backend.cc)
+
+convfuzz_test(
+  planted
+  SOURCES planted_test.cc
+  LINKS convfuzz_planted convfuzz_generate convfuzz_testing)
+if(CONVFUZZ_TESTS)
+  add_dependencies(planted_test convfuzz-worker-planted)
+endif()

@@ -109,6 +109,9 @@ std::span<const Fault> AllFaults() {
       {"second_run_differs", "a second run sums in another order",
        "wrong_values", {"dtype=f32", "data=real", "in_channels_wide"},
        kCompute, ReverseSumOnRepeat},
+      {"reshape_reorders_sum", "after a new shape, sums run in another order than a fresh operator's",
+       "wrong_values", {"dtype=f32", "data=real", "shape_grows"},
+       kCompute, ReverseSumAfterReshape},
 
       // Shapes.
       {"output_padding_lost", "the output is a column short",
@@ -156,6 +159,9 @@ std::span<const Fault> AllFaults() {
       {"reshape_fails", "a second shape ends in an error",
        "refused", {"batch_changes", "dtype=bf16", "ungrouped"},
        kCompute, FailAfterReshape},
+      {"reshape_declined", "a second shape is declined, though a fresh operator runs it",
+       "refused", {"batch_changes", "runtime_weights"},
+       kCompute, DeclineAfterReshape},
       {"impossible_accepted", "an output size below 1 is raised to 1",
        "accepted_invalid", {"impossible", "forward"},
        kPrepare, ClampOutputSize},

@@ -58,6 +58,10 @@ void FlipFirstByte(const GuardedTensor& memory) {
   if (memory.size() > 0) *memory.data() ^= std::byte{1};
 }
 
+void ReverseSum(Summation& summation) {
+  summation = summation == Summation::kReversed ? Summation::kForward : Summation::kReversed;
+}
+
 void Touch(const std::byte* address) {
   [[maybe_unused]] const std::byte read = *static_cast<const volatile std::byte*>(address);
 }
@@ -181,9 +185,11 @@ void RoundOperandsToF16(Site& site) {
 void SaturatePairs(Site& site) { site.arithmetic.summation = Summation::kInt16Pairs; }
 
 void ReverseSumOnRepeat(Site& site) {
-  Summation& summation = site.arithmetic.summation;
-  if (!site.IsRepeat()) return;
-  summation = summation == Summation::kReversed ? Summation::kForward : Summation::kReversed;
+  if (site.IsRepeat()) ReverseSum(site.arithmetic.summation);
+}
+
+void ReverseSumAfterReshape(Site& site) {
+  if (site.ShapeHasChanged()) ReverseSum(site.arithmetic.summation);
 }
 
 void DropTap(Site& site) { site.arithmetic.dropped_tap = site.history.tap; }
@@ -267,6 +273,10 @@ void Fail(Site& site) { site.refusal = {Status::kFailed, "the output shape is ne
 
 void FailAfterReshape(Site& site) {
   if (site.ShapeHasChanged()) site.refusal = {Status::kFailed, "could not reorder the weights"};
+}
+
+void DeclineAfterReshape(Site& site) {
+  if (site.ShapeHasChanged()) site.refusal = {Status::kDeclined, "the batch size is fixed"};
 }
 
 }  // namespace inject

@@ -68,6 +68,7 @@ void DropLowInputByte(Site& site);
 void RoundOperandsToF16(Site& site);
 void SaturatePairs(Site& site);
 void ReverseSumOnRepeat(Site& site);
+void ReverseSumAfterReshape(Site& site);
 void DropTap(Site& site);
 
 // Results.
@@ -96,6 +97,7 @@ void Hang(Site& site);
 void Decline(Site& site);
 void Fail(Site& site);
 void FailAfterReshape(Site& site);
+void DeclineAfterReshape(Site& site);
 
 }  // namespace inject
 }  // namespace convfuzz::planted

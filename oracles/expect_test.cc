@@ -1,0 +1,137 @@
+#include "oracles/expect.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "harness/case/case_file.h"
+#include "oracles/fill.h"
+#include "oracles/judge.h"
+#include "oracles/rounding.h"
+
+namespace convfuzz {
+namespace {
+
+using testing::ElementsAre;
+
+// A 1-D problem with one output channel.
+Problem Given(const std::string& keys) {
+  return Fill(ParseCase(R"({"out_channels": 1, )" + keys + "}"));
+}
+
+ExpectedTensor Expected(const std::string& keys, const Numerics& numerics = {}) {
+  return Predict(Given(keys), numerics).expected.at(0).at(0);
+}
+
+TEST(Rounding, TiesGoToEvenAndOverflowGoesToInfinity) {
+  using enum Direction;
+  EXPECT_EQ(RoundToFloat(2049, DType::kF16, kNearest), 2048);
+  EXPECT_EQ(RoundToFloat(2051, DType::kF16, kNearest), 2052);
+  EXPECT_EQ(RoundToFloat(-257, DType::kBf16, kDown), -258);
+  EXPECT_EQ(RoundToFloat(-257, DType::kBf16, kUp), -256);
+  EXPECT_EQ(RoundToFloat(0x1.8p-24, DType::kF16, kNearest), 0x1p-23);
+  EXPECT_EQ(RoundToFloat(65519, DType::kF16, kNearest), 65504);
+  EXPECT_EQ(RoundToFloat(65520, DType::kF16, kNearest), INFINITY);
+  EXPECT_EQ(RoundToFloat(1e9, DType::kF16, kDown), 65504);
+}
+
+TEST(Expect, GivenIntegersAreProvablyExact) {
+  const ExpectedTensor y = Expected(R"("inputs": [[1, 1, 3]], "kernel": 2, "bias": true,
+      "tensors": {"inputs": [[1, 2, 3]], "weight": [1, 10], "bias": [-1]})");
+  EXPECT_THAT(y.values, ElementsAre(20, 31));
+  EXPECT_TRUE(y.low.empty());
+  EXPECT_FALSE(y.Admits(0, NAN));
+}
+
+TEST(Expect, TheBoundFollowsTheMagnitudesAndNotTheirSum) {
+  // K = 2 gives 5 roundings of 2^-24, on magnitudes that sum to 2^25.
+  const std::string keys = R"("inputs": [[1, 1, 2]], "kernel": 2,
+      "tensors": {"inputs": [[16777215, 16777215]], "weight": [1, -1]})";
+  EXPECT_EQ(Expected(keys).values[0], 0);
+  EXPECT_NEAR(Expected(keys).High(0), 10, 1e-4);
+  EXPECT_NEAR(Expected(keys, {.rounds_either_way = true}).Low(0), -20, 1e-4);
+}
+
+TEST(Expect, OnlyATieHasAStepOfSlack) {
+  // The products are 2.25, 2.5, 2.75 and -32 steps, around a zero point of -110.
+  const ExpectedTensor y = Expected(R"("inputs": [[1, 1, 4]], "kernel": 1, "dtype": "qint8",
+      "quantization": {"input_scale": 0.5, "weight_scale": 0.5, "output_scale": 1,
+                       "output_zero_point": -110},
+      "tensors": {"inputs": [[9, 10, 11, -128]], "weight": [1]})");
+  EXPECT_THAT(y.low, ElementsAre(-108, -108, -107, -128));
+  EXPECT_THAT(y.high, ElementsAre(-108, -107, -107, -128));
+}
+
+TEST(Expect, PaddingHoldsTheZeroPointAndEachChannelHasItsScale) {
+  const Problem problem = Fill(ParseCase(R"({"inputs": [[1, 1, 1]], "out_channels": 2, "kernel": 2,
+      "padding": "same", "bias": true, "dtype": "quint8", "output_dtype": "f32",
+      "quantization": {"input_scale": 2, "input_zero_point": 100, "weight_scale": [1, 0.25]},
+      "tensors": {"inputs": [[103]], "weight": [5, 7, -4, 9], "bias": [1, 2]}})"));
+  EXPECT_THAT(Predict(problem).expected[0][0].values, ElementsAre(32, -5));
+}
+
+TEST(Expect, PadModesAreThoseOfPyTorch) {
+  const auto padded = [](const std::string& mode) {
+    return Expected(R"("inputs": [[1, 1, 3]], "kernel": 1,
+        "tensors": {"inputs": [[1, 2, 3]], "weight": [1]},
+        "before": [{"op": "pad", "padding": [[2, 1]], "mode": ")" +
+                    mode + "\"}]")
+        .values;
+  };
+  EXPECT_THAT(padded("zeros"), ElementsAre(0, 0, 1, 2, 3, 0));
+  EXPECT_THAT(padded("reflect"), ElementsAre(3, 2, 1, 2, 3, 2));
+  EXPECT_THAT(padded("replicate"), ElementsAre(1, 1, 1, 2, 3, 3));
+  EXPECT_THAT(padded("circular"), ElementsAre(2, 3, 1, 2, 3, 1));
+}
+
+TEST(Expect, ASecondConsumerSeesTheValueBeforeTheActivation) {
+  const Prediction prediction = Predict(Given(R"("inputs": [[1, 1, 3]], "kernel": 1,
+      "then": ["second_consumer", "relu6"], "tensors": {"inputs": [[-1, 2, 7]], "weight": [1]})"));
+  EXPECT_THAT(prediction.expected[0][0].values, ElementsAre(0, 2, 6));
+  EXPECT_THAT(prediction.expected[0][1].values, ElementsAre(-1, 2, 7));
+}
+
+TEST(Expect, AFrameworksOwnGridsDecideTheAnswer) {
+  // 1.3 and 2.2 become 1.5 and 2, and their product of 3 becomes 4.
+  const Problem problem = Given(
+      R"("inputs": [[1, 1, 1]], "kernel": 1, "tensors": {"inputs": [[1.3]], "weight": [2.2]})");
+  const auto grid = [](float scale) { return Grid{{{scale}}, -128, 127}; };
+  const ExpectedTensor y =
+      Predict(problem, {}, ChosenQuantization{grid(0.5), grid(1), grid(4)}).expected[0][0];
+  EXPECT_EQ(y.Low(0), 4);
+  EXPECT_EQ(y.High(0), 4);
+}
+
+std::string_view VerdictOf(const Problem& problem, const Execution& execution) {
+  return Name(Judge({&problem, {0}}, {}, execution, PlainReference).outcome.verdict);
+}
+
+Execution Answered(Dims shape, const std::vector<double>& values, bool delegated = true) {
+  return {.delegated = delegated,
+          .runs = {{{Tensor::From(DType::kF32, std::move(shape), values)}}}};
+}
+
+TEST(Judge, OutputsAreComparedWhoeverRanThem) {
+  const Problem problem =
+      Given(R"("inputs": [[1, 1, 1]], "kernel": 1, "tensors": {"inputs": [[2]], "weight": [3]})");
+  EXPECT_EQ(VerdictOf(problem, Answered({1, 1, 1}, {6})), "pass");
+  EXPECT_EQ(VerdictOf(problem, Answered({1, 1, 1}, {6}, false)), "fallback");
+  EXPECT_EQ(VerdictOf(problem, Answered({1, 1, 1}, {6.000001}, false)), "wrong_values");
+  EXPECT_EQ(VerdictOf(problem, Answered({1, 1}, {6})), "wrong_shape");
+  EXPECT_EQ(VerdictOf(problem, {}), "harness_error");
+  EXPECT_EQ(VerdictOf(problem, {.status = Status::kDeclined}), "unsupported");
+  EXPECT_EQ(VerdictOf(problem, {.status = Status::kFailed}), "refused");
+}
+
+TEST(Judge, AnImpossibleCaseMustBeDeclined) {
+  const Problem problem = Given(R"("inputs": [[1, 1, 1]], "kernel": 3)");
+  EXPECT_EQ(VerdictOf(problem, {.status = Status::kDeclined}), "pass");
+  EXPECT_EQ(VerdictOf(problem, {.status = Status::kFailed}), "pass");
+  EXPECT_EQ(VerdictOf(problem, Answered({1, 1, 0}, {})), "pass");
+  EXPECT_EQ(VerdictOf(problem, Answered({1, 1, 1}, {0})), "accepted_invalid");
+  EXPECT_EQ(VerdictOf(problem, Answered({1, 1, -1}, {})), "accepted_invalid");
+  EXPECT_EQ(VerdictOf(problem, {.ending = Ending::kCrashed}), "crash");
+}
+
+}  // namespace
+}  // namespace convfuzz
