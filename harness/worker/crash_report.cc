@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <string_view>
 #include <tuple>
+#include <utility>
 
 #include "harness/worker/frame.h"
 #include "harness/worker/guarded_buffer.h"
@@ -16,6 +18,7 @@ namespace convfuzz {
 namespace {
 
 int note_fd = -1;
+bool print_stack = false;
 std::array<struct sigaction, NSIG> earlier_actions;
 
 void Write(int fd, std::string_view text) { std::ignore = write(fd, text.data(), text.size()); }
@@ -35,18 +38,34 @@ void ReportGuardHit(const void* address) {
   Write(note_fd, {frame.data(), end});
 }
 
-void OnFatalSignal(int signal, siginfo_t* info, void* /*context*/) {
-  // Unwinding through JIT code may fault in turn, which then ends the process.
-  sigaction(signal, &earlier_actions[signal], nullptr);
-  const bool from_fault = info->si_code > 0;
-  if (signal == SIGSEGV && from_fault) ReportGuardHit(info->si_addr);
+[[gnu::always_inline]] inline void ReportStack() {
   std::array<void*, 32> stack{};
   const int depth = backtrace(stack.data(), stack.size());
   Write(STDERR_FILENO, "stack:\n");
-  // The first two frames are this handler and the kernel's trampoline.
+  // The first two frames are the handler and the kernel's trampoline.
   if (depth > 2) backtrace_symbols_fd(stack.data() + 2, depth - 2, STDERR_FILENO);
+}
+
+void OnFatalSignal(int signal, siginfo_t* info, void* /*context*/) {
+  // Threads that share a job fault together, and a second one must not cut the report short.
+  static std::atomic<pid_t> reporter = 0;
+  if (pid_t first = 0; !reporter.compare_exchange_strong(first, gettid()) && first != gettid()) {
+    for (;;) pause();
+  }
+  const bool from_fault = info->si_code > 0;
+  if (signal == SIGSEGV && from_fault) ReportGuardHit(info->si_addr);
+  // Unwinding through JIT code may fault in turn, which then ends the process.
+  if (std::exchange(print_stack, false)) ReportStack();
+  sigaction(signal, &earlier_actions[signal], nullptr);
   // A fault happens again on return.
   if (!from_fault) raise(signal);
+}
+
+void Catch(int signal) {
+  struct sigaction action{};
+  action.sa_sigaction = OnFatalSignal;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  sigaction(signal, &action, &earlier_actions[signal]);
 }
 
 }  // namespace
@@ -63,12 +82,10 @@ void ReportCrashes(int protocol_fd) {
     stack = {.ss_sp = spare_stack.data(), .ss_flags = 0, .ss_size = spare_stack.size()};
     sigaltstack(&stack, nullptr);
   }
-  struct sigaction action{};
-  action.sa_sigaction = OnFatalSignal;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) {
-    sigaction(signal, &action, &earlier_actions[signal]);
-  }
+  print_stack = true;
+  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) Catch(signal);
 }
+
+void ReportGuardHits() { Catch(SIGSEGV); }
 
 }  // namespace convfuzz

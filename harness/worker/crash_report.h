@@ -7,4 +7,7 @@ namespace convfuzz {
 // such as a sanitizer's. If `protocol_fd` is not -1, a guard-page hit is also sent there as a note.
 void ReportCrashes(int protocol_fd);
 
+// Only the place of a guard-page hit, for a program in which a sanitizer prints the stack.
+void ReportGuardHits();
+
 }  // namespace convfuzz

@@ -127,10 +127,9 @@ size_t DescribeGuardHit(const void* address, char* text, size_t capacity) {
   const auto* hit = static_cast<const std::byte*>(address);
   for (const GuardedBuffer::Region& region : Regions()) {
     const std::byte* end = region.begin + region.capacity;
-    if (region.name == nullptr || hit < region.begin - kGuardBytes || hit >= end + kGuardBytes) {
-      continue;
-    }
-    const bool past = hit >= end;
+    const bool before = hit >= region.begin - kGuardBytes && hit < region.begin;
+    const bool past = hit >= end && hit < end + kGuardBytes;
+    if (region.name == nullptr || !(before || past)) continue;
     const ptrdiff_t distance = past ? hit - (region.data + region.size) : region.data - hit;
     const auto written = fmt::format_to_n(text, capacity, "{} bytes {} the {}", distance,
                                           past ? "past" : "before", region.name);

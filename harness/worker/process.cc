@@ -13,6 +13,7 @@
 #include <cerrno>
 #include <chrono>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <tuple>
@@ -59,6 +60,9 @@ std::vector<char*> Pointers(const std::vector<std::string>& texts) {
 }
 
 std::vector<std::string> Environment(std::vector<std::string> settings) {
+  // OpenMP's threads spin by default, which makes a case ten times slower when cores are shared. It
+  // reads this when it is loaded, so an adapter cannot set it.
+  if (std::getenv("OMP_WAIT_POLICY") == nullptr) settings.emplace_back("OMP_WAIT_POLICY=passive");
   const size_t own = settings.size();
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view name(*entry, std::strcspn(*entry, "=") + 1);
@@ -91,6 +95,12 @@ pid_t Spawn(const Command& command, const std::array<int, 4>& fds) {
   _exit(127);
 }
 
+// Leaves the process unreaped, so that its group's id cannot pass to another.
+bool HasEnded(pid_t pid) {
+  siginfo_t info{};
+  return waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
 // Returns false at the end of the stream.
 bool ReadSome(int fd, std::string& into) {
   thread_local std::vector<char> piece(kPipeBytes);
@@ -118,7 +128,10 @@ Process::Process(const Command& command, Limits limits) : limits_(std::move(limi
     }
     const bool we_read = ours[i] == &output_ || ours[i] == &errors_;
     *ours[i] = ends[we_read ? 0 : 1];
-    theirs[i] = ends[we_read ? 1 : 0];
+    // Above the numbers that they are to take, so that moving one never overwrites another.
+    theirs[i] = fcntl(ends[we_read ? 1 : 0], F_DUPFD_CLOEXEC, static_cast<int>(theirs.size()));
+    Close(ends[we_read ? 1 : 0]);
+    if (theirs[i] < 0) throw HarnessError("cannot make a pipe: too many open files");
     fcntl(*ours[i], F_SETFL, O_NONBLOCK);
   }
   // Room for a whole batch, so that neither side waits for the other.
@@ -176,6 +189,12 @@ Process::Event Process::Await(double seconds) {
     }
     if (const double elapsed = SecondsSince(start); elapsed >= next_look) {
       next_look = elapsed + kTickMilliseconds * 1e-3;
+      // A child of the worker may hold its output open after it has died.
+      if (HasEnded(pid_)) {
+        Pump(0);
+        open = false;
+        continue;
+      }
       if (ResidentBytes() > limits_.memory_bytes) {
         End(SIGKILL);
         return Event::kOutOfMemory;
@@ -195,11 +214,8 @@ Process::Event Process::Await(double seconds) {
 void Process::End(int signal) {
   Close(input_);
   if (signal != 0) kill(-pid_, signal);
-  siginfo_t info{};
   const Clock::time_point start = Clock::now();
-  // Left unreaped for now, so that its group's id cannot pass to another process.
-  while (waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == 0 &&
-         SecondsSince(start) < 1) {
+  while (!HasEnded(pid_) && SecondsSince(start) < 1) {
     if (output_ < 0 && errors_ < 0) {
       usleep(50);
     } else {
@@ -208,6 +224,7 @@ void Process::End(int signal) {
     incoming_.clear();
   }
   kill(-pid_, SIGKILL);
+  siginfo_t info{};
   waitid(P_PID, std::exchange(pid_, -1), &info, WEXITED);
   if (errors_ >= 0) ReadSome(errors_, log_);
   // A shell reports its command's signal as 128 plus its number.
