@@ -1,0 +1,165 @@
+"""ExecuTorch, from a PyTorch module through its quantizers and partitioners to its runtime."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.metadata
+import logging
+import math
+import pkgutil
+from collections.abc import Sequence
+
+import torch
+from executorch import version
+from executorch.exir.backend.partitioner import Partitioner
+from executorch.extension.pybindings import portable_lib
+from torchao.quantization.pt2e.quantizer import Quantizer
+
+from convfuzz import limits
+from convfuzz.backend import (
+    Description,
+    Operator,
+    Options,
+    Progress,
+    Refusal,
+    Status,
+    Variant,
+)
+from convfuzz.frameworks import torch_source
+from convfuzz.frameworks.executorch_graph import Part, lower_together
+from convfuzz.frameworks.executorch_script import (
+    CADENCE_QUANTIZERS,
+    write_script,
+    write_stages,
+)
+from convfuzz.limits import Limit
+from convfuzz.problem import Problem
+from convfuzz.script import Script, ScriptBackend
+
+# Lowering costs about as much for each graph as for four convolutions in it, but one convolution
+# that fails to lower sends every other in its graph round again.
+_MOST_IN_ONE_GRAPH = 8
+
+_DTYPES = {
+    "none": ("f32", "f16"),
+    "static": ("qint8",),
+    "dynamic": ("qint8_dynamic",),
+    "default": ("qint8",),
+    "fused": ("qint8",),
+    "int16": ("qint16",),
+}
+
+
+def _limits(variant: Options) -> list[Limit]:
+    dtypes = _DTYPES[variant.get("quantization", "none")]
+    if variant["target"] == "custom" and "quantizer" in variant:
+        dtypes = ("qint8", "quint8", "qint16")
+    found = [
+        limits.only_dtypes(f"this variant takes {' and '.join(dtypes)}", *dtypes),
+        *torch_source.LIMITS,
+        torch_source.MODULE_LIMIT,
+        Limit("an input is dense", "noncontiguous"),
+        Limit(
+            "only four dimensions have a channels-last order",
+            "layout=channels_last !rank=2",
+            "weight_layout=channels_last !rank=2",
+        ),
+        Limit("a quantizer takes constant weights", "quantized runtime_weights"),
+        Limit("the quantizer chooses the bias's scale", "bias_scale"),
+    ]
+    if variant["target"] == "cadence":
+        found.append(Limit("Cadence's flow has static shapes", "shape_changes"))
+        found.append(Limit("these quantizers have one scale per tensor", "per_channel"))
+    return found
+
+
+def _variant(options: Options) -> Variant:
+    # What these targets leave to other code still runs, but says little about them.
+    hints = {"cadence": ["transposed", "rank=3"], "vulkan": ["rank=3", "batched rank=2"]}
+    return Variant(
+        ",".join(f"{key}={options[key]}" for key in ("target", "quantization") if key in options),
+        avoid=limits.avoid(_limits(options), *hints.get(options["target"], ())),
+    )
+
+
+def _flaw_in(options: Options) -> str:
+    """What is wrong with the user's settings, if anything."""
+    for key, base in (("quantizer", Quantizer), ("partitioner", Partitioner)):
+        if key not in options:
+            continue
+        if options.get("target") != "custom":
+            return f"{key} needs target=custom"
+        try:
+            named = pkgutil.resolve_name(options[key])
+        except (ImportError, AttributeError, ValueError) as error:
+            return f"{key}={options[key]} cannot be imported ({error}); check PYTHONPATH"
+        if not issubclass(named if isinstance(named, type) else type(named), base):
+            return f"{key}={options[key]} is neither a {base.__name__} nor a class of one"
+    planted = (options.get("planted"), options.get("quantization"))
+    if "planted" in options and planted != ("no_fusion", "fused"):
+        return "the one planted fault is planted=no_fusion, with quantization=fused"
+    return ""
+
+
+class ExecuTorch(ScriptBackend):
+    def __init__(self) -> None:
+        logging.disable(logging.WARNING)
+        torch.set_num_threads(1)
+        portable_lib._unsafe_reset_threadpool(1)
+
+    def describe(self, options: Options) -> Description:
+        flows = [("xnnpack", quantization) for quantization in ("none", "static", "dynamic")]
+        flows += [("portable", "none"), ("vulkan", "none")]
+        flows += [("cadence", quantization) for quantization in CADENCE_QUANTIZERS]
+        variants = [_variant({"target": target, "quantization": q}) for target, q in flows]
+        if options.get("target") == "custom":
+            variants.append(_variant(options))
+        # The main branch keeps one version number for months.
+        commit = getattr(version, "git_version", "")[:10]
+        return Description(
+            "executorch",
+            f"{importlib.metadata.version('executorch')} ({commit}, torch {torch.__version__})",
+            variants,
+            settings=["quantizer", "partitioner", "planted"],
+            unavailable=_flaw_in(options),
+            batch=2 * _MOST_IN_ONE_GRAPH,
+            timeout_seconds=120,
+        )
+
+    def script(self, problem: Problem, variant: Options) -> Script:
+        if flaw := _flaw_in(variant):
+            raise Refusal("harness_error", flaw)
+        limits.enforce(_limits(variant), problem)
+        return write_script(problem, variant)
+
+    def classify(self, error: Exception, stage: str) -> Status:
+        if type(error).__name__ == "BrokenContract":
+            return "contract"
+        return super().classify(error, stage)
+
+    def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
+        part = Part(self, problem, variant, progress)
+        part.lower_alone()
+        return part
+
+    def prepare_batch(
+        self, problems: Sequence[Problem], variant: Options, progress: Progress
+    ) -> dict[int, Operator]:
+        groups: dict[object, dict[int, Part]] = {}
+        for index, problem in enumerate(problems):
+            if len(problems) == 1 or not problem.possible:
+                continue
+            with contextlib.suppress(Refusal):
+                part = Part(self, problem, variant, progress)
+                flow = (*write_stages(problem, variant), part.has_dynamic_shapes)
+                groups.setdefault(flow, {})[index] = part
+        operators: dict[int, Operator] = {}
+        for group in groups.values():
+            graphs = math.ceil(len(group) / _MOST_IN_ONE_GRAPH)
+            for first in range(graphs):
+                parts = dict(list(group.items())[first::graphs])
+                with contextlib.suppress(Refusal):
+                    if len(parts) > 1:
+                        lower_together(self, list(parts.values()), progress)
+                        operators.update(parts)
+        return operators

@@ -1,0 +1,105 @@
+"""LiteRT's interpreter: one model on its XNNPACK delegate, optimized and reference kernels."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import re
+
+from convfuzz import limits
+from convfuzz.backend import (
+    Description,
+    Numerics,
+    Operator,
+    Options,
+    Path,
+    Progress,
+    Status,
+    Variant,
+)
+from convfuzz.frameworks.litert_model import LiteRtModel
+from convfuzz.limits import Limit
+from convfuzz.problem import Problem
+from convfuzz.script import Script, ScriptBackend, ScriptOperator, fill
+
+_RESOLVERS = {
+    "xnnpack": "BUILTIN",
+    "optimized": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
+    "reference": "BUILTIN_REF",
+}
+
+_NUMERICS = Numerics(
+    rounds_twice=True,
+    source="kernels/internal/common.cc: MultiplyByQuantizedMultiplier",
+)
+
+_SPECIFICATION = "the quantization specification has "
+_LIMITS = [
+    limits.only_dtypes("no kernel takes it", "f32", "qint8", "quint8", "qint16", "qint8_dynamic"),
+    Limit("padding is SAME or VALID", "padded !padding_automatic", "padded padding=same_lower"),
+    Limit("tensors are dense and channels-last", "layout=channels_first", "noncontiguous"),
+    Limit("tensors are dense and channels-last", "weight_layout=channels_first"),
+    Limit("a transposed convolution has no groups", "transposed grouped"),
+    Limit("TRANSPOSE_CONV has no dilation", "transposed dilated !rank=3"),
+    Limit("CONV_3D has no groups", "rank=3 grouped"),
+    Limit("CONV_3D takes floats", "rank=3 quantized"),
+    Limit("the output has the input's type", "mixed_output"),
+    Limit(
+        "float weights are f32 or f16, and others are int8 unless the input is uint8",
+        "!quantized mixed_weights !weight_dtype=f16",
+        "quantized mixed_weights !dtype=quint8",
+        "dtype=quint8 !mixed_weights",
+    ),
+    Limit("uint8 weights have one scale", "dtype=quint8 per_channel"),
+    Limit(_SPECIFICATION + "symmetric int8 weights", "weight_zero_point !dtype=quint8"),
+    Limit(_SPECIFICATION + "a bias at the scale of the products", "bias_scale"),
+    Limit(_SPECIFICATION + "constant weights", "quantized runtime_weights"),
+    Limit("int16 is symmetric", "dtype=qint16 input_zero_point", "dtype=qint16 output_zero_point"),
+    Limit(
+        "there is no such operator", "then=batch_norm", "pad_mode=replicate", "pad_mode=circular"
+    ),
+]
+
+
+class LiteRt(ScriptBackend):
+    def describe(self, options: Options) -> Description:
+        variants = [
+            Variant(f"kernels={kernels}", numerics=_NUMERICS, avoid=limits.avoid(_LIMITS))
+            for kernels in _RESOLVERS
+        ]
+        version = importlib.metadata.version("ai-edge-litert")
+        return Description("litert", version, variants, settings=["threads"])
+
+    def script(self, problem: Problem, variant: Options) -> Script:
+        limits.enforce(_LIMITS, problem)
+        return _script(LiteRtModel(problem), problem, variant)
+
+    def classify(self, error: Exception, stage: str) -> Status:
+        declines = re.search(r"not (currently )?supported|unsupported", str(error), re.IGNORECASE)
+        return "declined" if declines else "failed"
+
+    def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
+        limits.enforce(_LIMITS, problem)
+        model, kernels = LiteRtModel(problem), variant["kernels"]
+        name = f"{kernels}:{model.conv_op}"
+        script = _script(model, problem, variant)
+        operator = ScriptOperator(self, script, Path(name, name), progress)
+        nodes = operator.advance("load")._get_ops_details()
+        # A delegate lists the constants of the nodes that it took among its inputs.
+        taken = {i for node in nodes if node["op_name"] == "DELEGATE" for i in node["inputs"]}
+        if kernels == "xnnpack" and not taken.intersection(model.conv_operands):
+            operator.delegated = False
+            operator.path = Path(f"optimized:{model.conv_op}", f"optimized:{model.conv_op}")
+        return operator
+
+
+def _script(model: LiteRtModel, problem: Problem, variant: Options) -> Script:
+    source = fill(
+        __package__,
+        "litert",
+        threads=int(variant.get("threads", 1)),
+        resolver=_RESOLVERS[variant["kernels"]],
+        squeeze=".squeeze(2)" if problem.rank == 1 else "",
+        outputs=model.outputs,
+    )
+    files = {"model": ("model.tflite", model.serialize())}
+    return Script(source, ["load"], list(zip(*model.feeds)), files=files)

@@ -1,0 +1,110 @@
+"""ncnn, on the CPU and on its own Vulkan shaders."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import ncnn
+
+from convfuzz import limits
+from convfuzz.backend import Description, Numerics, Operator, Options, Path, Progress, Variant
+from convfuzz.frameworks.ncnn_model import CONV_LAYER, NcnnModel, layer_type
+from convfuzz.limits import Limit
+from convfuzz.problem import Geometry, Problem
+from convfuzz.script import Script, ScriptBackend, ScriptOperator, fill
+
+# For F(6x6, 3x3), the largest of ncnn's tiles: on each axis, the row sums of |G| and |B| weighted
+# by a row of |A| come to 67.8.
+_WINOGRAD_GROWTH = 67.8**2
+
+
+def _limits(device: str) -> list[Limit]:
+    found = [
+        limits.only_dtypes(
+            "this variant takes floats", "f32", "f16" if device == "vulkan" else "bf16"
+        ),
+        Limit("a network computes in one type", "mixed_weights", "mixed_output"),
+        Limit("a Mat is channels-first", "layout=channels_last", "weight_layout=channels_last"),
+        Limit("a Mat is dense", "noncontiguous"),
+        Limit("a Mat cannot be empty", "empty_batch"),
+        Limit("a layer has one output padding", "output_padding_changes"),
+        Limit("Padding has no circular type", "pad_mode=circular"),
+        Limit("this backend stores weights in the model", "runtime_weights"),
+    ]
+    if not hasattr(ncnn.Mat, "batch"):
+        found.append(Limit("this release has no batches", "batched"))
+    return found
+
+
+def _may_use_winograd(conv: Geometry) -> bool:
+    return [(axis.kernel, axis.stride) for axis in conv.axes] == [(3, 1), (3, 1)]
+
+
+class Ncnn(ScriptBackend):
+    def describe(self, options: Options) -> Description:
+        gpus = ncnn.get_gpu_count() if hasattr(ncnn, "get_gpu_count") else 0
+        variants = [
+            Variant(f"device={device},winograd={on}", device, avoid=limits.avoid(_limits(device)))
+            for device in ("cpu", "vulkan")[: 2 if gpus else 1]
+            for on in ("on", "off")
+        ]
+        gpu = ncnn.get_gpu_info(ncnn.get_default_gpu_index()).device_name() if gpus else ""
+        unavailable = ""
+        if options.get("device") == "vulkan" and not gpus:
+            unavailable = (
+                "ncnn finds no Vulkan device; install a driver such as mesa-vulkan-drivers"
+            )
+        return Description(
+            "ncnn",
+            ncnn.__version__,
+            variants,
+            settings=["threads"],
+            device=f"the host's CPU, and {gpu}" if gpu else "",
+            unavailable=unavailable,
+            timeout_seconds=60,  # Each new shape compiles shaders.
+        )
+
+    def script(self, problem: Problem, variant: Options) -> Script:
+        limits.enforce(_limits(variant["device"]), problem)
+        model, batched = NcnnModel(problem), limits.traits(problem)["batched"]
+        source = fill(
+            __package__,
+            "ncnn",
+            threads=int(variant.get("threads", 1)),
+            vulkan=variant["device"] == "vulkan",
+            winograd=variant["winograd"] == "on",
+            f16=problem.dtype == "f16",
+            bf16=problem.dtype == "bf16",
+            names=list(model.feeds),
+            array="array, batch_index=0" if batched else "array[0]",
+            outputs=model.outputs,
+            mat="mat.numpy(batch_index=0)" if batched else "mat.numpy()[None]",
+        )
+        files = {
+            "param": ("model.param", model.param().encode()),
+            "weights": ("model.bin", model.weights),
+        }
+        inputs = list(zip(*model.feeds.values()))
+        return Script(source, ["load"], inputs, files=files, output_dtype=problem.dtype)
+
+    def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
+        layer, device = layer_type(problem.conv, problem.transposed), variant["device"]
+        path = Path(f"{device}:{layer}", f"{device}:{layer}")
+        operator = ScriptOperator(self, self.script(problem, variant), path, progress)
+        (conv,) = (each for each in operator.advance("load").layers() if each.name == CONV_LAYER)
+        if device == "vulkan" and not conv.support_vulkan:
+            operator.delegated = False
+            operator.path = Path(f"cpu:{layer}", f"cpu:{layer}")
+        operator.numerics = Numerics(
+            accumulator="f16" if problem.dtype == "f16" else None,
+            rounds_either_way=device == "vulkan" or problem.dtype == "bf16",
+            source="Option::use_fp16_arithmetic; float32_to_bfloat16 in mat.h truncates; "
+            "the Vulkan specification leaves the rounding direction open; convolution_3x3_winograd.h",
+        )
+        convs = [step.conv for step in problem.then if step.conv]
+        convs += [] if problem.transposed else [problem.conv]
+        if variant["winograd"] == "on" and any(map(_may_use_winograd, convs)):
+            operator.numerics = dataclasses.replace(
+                operator.numerics, winograd_growth=_WINOGRAD_GROWTH
+            )
+        return operator

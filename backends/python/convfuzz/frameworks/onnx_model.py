@@ -1,0 +1,177 @@
+"""Writes a problem as an ONNX model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from convfuzz.problem import BATCH_NORM_EPSILON, Geometry, Problem, Step
+from convfuzz.tensor import STORAGE, Array, Tensor
+
+_OPSET = 21  # The first that quantizes to 16 bits.
+_IR_VERSION = 10
+_AUTO_PAD = {
+    "valid": "VALID",
+    "same": "SAME_UPPER",
+    "same_upper": "SAME_UPPER",
+    "same_lower": "SAME_LOWER",
+}
+_PAD_MODES = {"zeros": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+
+CONV_NODE = "conv"
+
+
+class OnnxModel:
+    """With `qdq`, codes are dequantized around float operators; without, they go to QLinearConv."""
+
+    def __init__(self, problem: Problem, qdq: bool) -> None:
+        self._problem = problem
+        self._qdq = qdq
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+        self._codes: set[str] = set()  # The values that are on the output's grid.
+        self.feeds: dict[str, list[Array]] = {}  # For each graph input, its array in each run.
+        output = problem.output
+        # Stands for every stored value: only its type, scale and zero point matter.
+        self._stored = Tensor(output.dtype, np.zeros(0), (output.scale,), output.zero_point)
+        self._stores_codes = output.dtype.startswith("q")
+
+        x = self._convolve(self._pad(self._feed("x", problem.inputs)))
+        seen = []
+        for index, step in enumerate(problem.then):
+            if step.op == "second_consumer":
+                seen.append(self._store(x))
+            else:
+                x = self._apply(f"then{index}", step, x)
+        self._outputs = [self._add("Identity", [value]) for value in (self._store(x), *seen)]
+
+    def serialize(self) -> bytes:
+        def element(array_type: Any) -> int:
+            return int(helper.np_dtype_to_tensor_dtype(np.dtype(array_type)))
+
+        inputs = []
+        for name, arrays in self.feeds.items():
+            sizes = enumerate(zip(*(array.shape for array in arrays)))
+            shape = [each[0] if len(set(each)) == 1 else f"{name}_{axis}" for axis, each in sizes]
+            inputs.append(helper.make_tensor_value_info(name, element(arrays[0].dtype), shape))
+        stored = element(STORAGE[self._stored.dtype])
+        unknown = [None] * (self._problem.rank + 2)
+        outputs = [helper.make_tensor_value_info(name, stored, unknown) for name in self._outputs]
+        graph = helper.make_graph(self._nodes, "convolution", inputs, outputs, self._constants)
+        opsets = [helper.make_opsetid("", _OPSET)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
+        return bytes(model.SerializeToString())
+
+    def _add(self, op: str, inputs: Sequence[str], name: str = "", **attributes: Any) -> str:
+        name = name or f"{op}{len(self._nodes)}"
+        self._nodes.append(helper.make_node(op, inputs, [f"{name}_out"], name, **attributes))
+        if op in ("QuantizeLinear", "QLinearConv"):
+            self._codes.add(f"{name}_out")
+        return f"{name}_out"
+
+    def _constant(self, array: Any) -> str:
+        name = f"constant{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(np.asarray(array), name))
+        return name
+
+    def _feed(self, name: str, tensors: Sequence[Tensor]) -> str:
+        self.feeds[name] = [tensor.values for tensor in tensors]
+        return name
+
+    def _grid(self, tensor: Tensor) -> list[str]:
+        """The scale and zero point inputs."""
+        per_channel = tensor is self._problem.weight and self._problem.per_channel
+        scales = np.array(tensor.scales, np.float32)
+        scales = scales if per_channel else scales.squeeze()
+        zero_points = np.full(np.shape(scales), tensor.zero_point, STORAGE[tensor.dtype])
+        return [self._constant(scales), self._constant(zero_points)]
+
+    def _dequantize(self, name: str, tensor: Tensor, axis: int = 0) -> str:
+        if not tensor.scales:
+            return name
+        return self._add("DequantizeLinear", [name, *self._grid(tensor)], axis=axis)
+
+    def _real(self, tensor: Tensor) -> str:
+        return self._dequantize(self._constant(tensor.values), tensor)
+
+    def _store(self, x: str) -> str:
+        if not self._stores_codes or x in self._codes:
+            return x
+        return self._add("QuantizeLinear", [x, *self._grid(self._stored)])
+
+    def _load(self, x: str) -> str:
+        return self._dequantize(x, self._stored) if x in self._codes else x
+
+    def _pad(self, x: str) -> str:
+        first = self._problem.inputs[0]
+        for pad in self._problem.before:
+            begins, ends = zip(*pad.padding)
+            inputs = [x, self._constant(np.array([0, 0, *begins, 0, 0, *ends], np.int64))]
+            if first.scales and pad.mode == "zeros":
+                inputs.append(self._constant(np.array(first.zero_point, first.values.dtype)))
+            x = self._add("Pad", inputs, mode=_PAD_MODES[pad.mode])
+        return x
+
+    def _convolve(self, x: str) -> str:
+        problem = self._problem
+        first, weight, bias = problem.inputs[0], problem.weight, problem.bias
+        attributes = _attributes(problem.conv)
+        if isinstance(padding := problem.case.get("padding"), str):
+            attributes["auto_pad"] = _AUTO_PAD[padding]
+            del attributes["pads"]
+        if problem.case.get("runtime_weights"):
+            w = self._feed("weight", [weight] * len(problem.inputs))
+        else:
+            w = self._constant(weight.values)
+        if first.scales and not self._qdq:
+            if not self._stores_codes:
+                zero_points = [self._grid(first)[1], self._grid(weight)[1]]
+                return self._add("ConvInteger", [x, w, *zero_points], CONV_NODE, **attributes)
+            inputs = [x, *self._grid(first), w, *self._grid(weight), *self._grid(self._stored)]
+            inputs += [self._constant(bias.values)] if bias else []
+            return self._add("QLinearConv", inputs, CONV_NODE, **attributes)
+        inputs = [self._dequantize(x, first), self._dequantize(w, weight, int(problem.transposed))]
+        inputs += [self._real(bias)] if bias else []
+        if not problem.transposed:
+            return self._add("Conv", inputs, CONV_NODE, **attributes)
+        if "auto_pad" not in attributes or any(problem.conv.each("output_padding")):
+            attributes["output_padding"] = problem.conv.each("output_padding")
+        return self._add("ConvTranspose", inputs, CONV_NODE, **attributes)
+
+    def _apply(self, name: str, step: Step, x: str) -> str:
+        float_type = np.float16 if self._stored.dtype == "f16" else np.float32
+        if step.op == "relu":
+            return self._add("Relu", [self._load(x)])
+        if step.bounds:
+            bounds = [self._constant(float_type(bound)) for bound in step.bounds]
+            return self._add("Clip", [self._load(x), *bounds])
+        operand = step.operands[0]
+        if step.conv and self._stores_codes and not self._qdq:
+            inputs = [self._store(x), *self._grid(self._stored), self._constant(operand.values)]
+            inputs += [*self._grid(operand), *self._grid(self._stored)]
+            return self._add("QLinearConv", inputs, **_attributes(step.conv))
+        x = self._load(self._store(x))
+        if step.conv:
+            return self._add("Conv", [x, self._real(operand)], **_attributes(step.conv))
+        if step.op == "batch_norm":
+            statistics = [self._constant(tensor.values) for tensor in step.operands]
+            return self._add("BatchNormalization", [x, *statistics], epsilon=BATCH_NORM_EPSILON)
+        if step.op == "residual_add":
+            addend = self._feed(name, step.operands)
+        else:
+            addend = self._constant(operand.values.reshape(-1, *[1] * self._problem.rank))
+        return self._add("Add", [x, self._dequantize(addend, operand)])
+
+
+def _attributes(conv: Geometry) -> dict[str, Any]:
+    return {
+        "kernel_shape": conv.each("kernel"),
+        "strides": conv.each("stride"),
+        "dilations": conv.each("dilation"),
+        "pads": conv.each("pad_begin") + conv.each("pad_end"),
+        "group": conv.groups,
+    }

@@ -1,0 +1,230 @@
+"""PyTorch in eager mode on the CPU: float convolutions and the quantized engines."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from convfuzz import limits
+from convfuzz.backend import (
+    Description,
+    Grid,
+    Numerics,
+    Operator,
+    Options,
+    Path,
+    Progress,
+    Quantization,
+    Status,
+    StepGrids,
+    Variant,
+)
+from convfuzz.frameworks import torch_source
+from convfuzz.frameworks.grids import unfold
+from convfuzz.frameworks.torch_quantized_source import (
+    QuantizedFunctional,
+    QuantizedModule,
+    QuantizedPrepacked,
+    Stubbed,
+)
+from convfuzz.frameworks.torch_source import FloatFunctional, FloatModule
+from convfuzz.limits import Limit
+from convfuzz.problem import Problem
+from convfuzz.script import Script, ScriptBackend, ScriptOperator, fill
+from convfuzz.tensor import Array, Tensor
+
+_FLOAT_FORMS = {"functional": FloatFunctional, "module": FloatModule}
+_QUANTIZED_FORMS = {
+    "functional": QuantizedFunctional,
+    "prepacked": QuantizedPrepacked,
+    "direct": QuantizedModule,
+    "converted": Stubbed,
+}
+
+_NARROW = Numerics(
+    narrow_int8=True,
+    source="pytorch.org/docs/stable/quantization.html: reduce_range, for CPUs without VNNI",
+)
+# How PyTorch words an error that means "not offered".
+_DECLINES = re.compile(
+    r"not (yet |currently )?(supported|implemented)|unsupported|(doesn't|does not) support"
+    r"|only supports?|currently disabled|not available",
+    re.IGNORECASE,
+)
+
+
+def _limits(variant: Options) -> list[Limit]:
+    api = variant["api"]
+    found = list(torch_source.LIMITS)
+    if api != "functional":
+        found.append(torch_source.MODULE_LIMIT)
+        found.append(Limit("only the functional form takes weights as it runs", "runtime_weights"))
+    if "engine" not in variant:
+        return [limits.only_dtypes("this variant takes floats", "f32", "f16", "bf16"), *found]
+    found.insert(0, limits.only_dtypes("the quantized operators document only quint8", "quint8"))
+    found.append(
+        Limit("a scale belongs to a slice of the weight", "transposed grouped per_channel")
+    )
+    if api == "functional":
+        found.append(Limit("there is no quantized function for it", "transposed"))
+    if api in ("functional", "prepacked"):
+        found.append(Limit("this form has no named padding", "pad_asymmetric"))
+    if api == "converted":
+        found.append(Limit("there is no quantized BatchNorm1d", "rank=1 then=batch_norm"))
+    else:
+        found.append(Limit("only converted modules fold a batch norm", "then=batch_norm"))
+    return found
+
+
+def _variant(**options: str) -> Variant:
+    engine = options.get("engine")
+    return Variant(
+        ",".join(f"{key}={value}" for key, value in options.items()),
+        numerics=Numerics() if engine in (None, "qnnpack") else _NARROW,
+        avoid=limits.avoid(_limits(options)),
+    )
+
+
+class PyTorch(ScriptBackend):
+    def describe(self, options: Options) -> Description:
+        engines = sorted(set(torch.backends.quantized.supported_engines) - {"none"})
+        if not hasattr(torch, "_make_per_tensor_quantized_tensor"):
+            engines = []  # Quantized tensors are deprecated, and will go.
+        switches = ("on", "off") if torch.backends.mkldnn.is_available() else ("off",)
+        variants = [_variant(api=api, onednn=on) for api in _FLOAT_FORMS for on in switches]
+        variants += [_variant(api=api, engine=e) for api in _QUANTIZED_FORMS for e in engines]
+        return Description("pytorch", torch.__version__, variants, settings=["threads"])
+
+    def script(self, problem: Problem, variant: Options) -> Script:
+        limits.enforce(_limits(variant), problem)
+        engine = variant.get("engine")
+        model = (_QUANTIZED_FORMS if engine else _FLOAT_FORMS)[variant["api"]](problem)
+        stage, prepare = "load", fill(__package__, "pytorch_load")
+        stored = "int_repr()" if engine else "float()"
+        if isinstance(model, Stubbed):
+            per_channel = "per_channel_" if problem.per_channel else ""
+            stage, stored = "quantize", "float()"
+            prepare = fill(
+                __package__,
+                "pytorch_convert",
+                fused=model.fused(),
+                reduce_range=engine != "qnnpack",
+                weight_observer=f"default_{per_channel}weight_observer",
+            )
+        definitions = model.source()
+        source = fill(
+            __package__,
+            "pytorch",
+            imports=_imports(definitions + prepare),
+            threads=int(variant.get("threads", 1)),
+            engine=f"torch.backends.quantized.engine = {engine!r}"
+            if engine
+            else f"torch.backends.mkldnn.enabled = {variant['onednn'] == 'on'}",
+            model=definitions,
+            prepare=prepare.rstrip(),
+            stored=stored,
+        )
+        dtype = None if engine else problem.dtype
+        return Script(source, [stage], model.inputs, model.tensors, output_dtype=dtype)
+
+    def classify(self, error: Exception, stage: str) -> Status:
+        return "declined" if _DECLINES.search(str(error)) else super().classify(error, stage)
+
+    def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
+        script = self.script(problem, variant)
+        if "engine" not in variant:
+            return _FloatOperator(self, script, problem, progress)
+        torch.backends.mkldnn.enabled = True  # A float variant may have switched it off.
+        name = f"quantized:{variant['engine']}"
+        operator = ScriptOperator(self, script, Path(name, name), progress)
+        model = operator.advance(script.stages[0])
+        if variant["api"] == "converted":
+            operator.quantization = _read_grids(model, problem)
+        return operator
+
+
+def _imports(source: str) -> str:
+    """The imports that `source` needs, from where this release keeps them."""
+    root = "torch.ao" if "torch.ao.nn.intrinsic.quantized" in sys.modules else "torch"
+    lines = {
+        "nnq.": f"import {root}.nn.quantized as nnq\n",
+        "nniq.": f"import {root}.nn.intrinsic.quantized as nniq\n",
+        "quantization.": f"from {root} import quantization\n",
+    }
+    return "".join(line for name, line in lines.items() if name in source)
+
+
+class _FloatOperator(ScriptOperator):
+    """PyTorch chooses among its float kernels anew for each input."""
+
+    def __init__(
+        self, backend: PyTorch, script: Script, problem: Problem, progress: Progress
+    ) -> None:
+        super().__init__(backend, script, Path("float", "float"), progress)
+        self._problem = problem
+        self.advance("load")
+        self._kernels = [self._kernel(index) for index in range(len(problem.inputs))]
+
+    def _kernel(self, index: int) -> str:
+        problem, conv = self._problem, self._problem.geometries[index]
+        if not problem.possible or not hasattr(torch._C, "_select_conv_backend"):
+            return "float"
+        dtype = self.names["arguments"](*self.script.inputs[index])[0].dtype
+        # "same" first pads the odd element on.
+        sizes = [axis.input + axis.pad_end - axis.pad_begin for axis in conv.axes]
+        batch = len(problem.inputs[index].values)
+        kernel = torch._C._select_conv_backend(
+            torch.empty(batch, conv.in_channels, *sizes, dtype=dtype),
+            torch.empty(problem.weight.values.shape, dtype=dtype),
+            None,
+            *map(conv.each, ("stride", "pad_begin", "dilation")),
+            problem.transposed,
+            conv.each("output_padding"),
+            conv.groups,
+        )
+        return str(kernel.name)
+
+    def run(self, index: int) -> Sequence[Array | Tensor]:
+        self.path = Path(self._kernels[index], self._kernels[index])
+        return super().run(index)
+
+
+def _grid(module: Any) -> Grid:
+    return Grid([float(module.scale)], int(module.zero_point), 0, 255)
+
+
+def _weight_grid(module: Any, folded: Sequence[Any]) -> Grid:
+    weight = module.weight()
+    per_channel = weight.qscheme() == torch.per_channel_affine
+    scales = weight.q_per_channel_scales().tolist() if per_channel else [weight.q_scale()]
+    grid = Grid(scales, 0, -128, 127)  # The default weight observers are symmetric.
+    return unfold(grid, folded[0]) if folded else grid
+
+
+def _read_grids(model: Any, problem: Problem) -> Quantization:
+    """The scales of a converted model. `fuse_modules` left an identity for each fused step."""
+    modules = [getattr(model, f"then{index}", None) for index in range(len(problem.then))]
+    fused = [isinstance(module, torch.nn.Identity) for module in modules]
+
+    def folded(index: int) -> list[Any]:
+        following = list(zip(problem.then, fused))[index : index + 1]
+        return [step for step, is_fused in following if is_fused and step.op == "batch_norm"]
+
+    grids = Quantization(_grid(model.quantize), _weight_grid(model.conv, folded(0)))
+    current = _grid(model.conv)
+    for index, (step, module) in enumerate(zip(problem.then, modules)):
+        grids.steps.append(StepGrids(None if fused[index] else current))
+        if step.op in ("channel_add", "residual_add"):
+            grids.steps[-1].operand = _grid(getattr(model, f"then{index}_quantize"))
+            current = _grid(getattr(model, f"then{index}_add"))
+        elif step.conv:
+            grids.steps[-1].operand = _weight_grid(module, folded(index + 1))
+            current = _grid(module)
+        elif step.op == "batch_norm" and not fused[index]:
+            current = _grid(module)
+    grids.output = current
+    return grids

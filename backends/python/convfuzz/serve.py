@@ -1,0 +1,129 @@
+"""Answers the requests of the worker protocol with a `Backend`."""
+
+from __future__ import annotations
+
+import dataclasses
+import traceback
+from typing import Any
+
+from convfuzz.backend import Backend, Operator, Options, Path, Refusal
+from convfuzz.frames import PROTOCOL, Channel, Json
+from convfuzz.problem import Expected, Problem
+from convfuzz.tensor import Tensor
+
+
+def serve(backend: Backend, channel: Channel | None = None) -> None:
+    """Serves `backend` until the input ends, by default on standard input and output."""
+    channel = channel or Channel.take_standard_streams()
+    session = _Session(backend, channel)
+    handlers = {
+        "describe": session.describe,
+        "prepare": session.prepare,
+        "run": session.run,
+        "export": session.export,
+    }
+    while frame := channel.receive():
+        request, payload = frame
+        handler = handlers.get(request.get("request", ""))
+        reply_payload = bytearray()
+        reply = handler(request, payload, reply_payload) if handler else {}
+        channel.send(reply, bytes(reply_payload))
+
+
+def _parse_options(text: str) -> Options:
+    return {
+        key: value for key, _, value in (pair.partition("=") for pair in text.split(",")) if key
+    }
+
+
+def _plain(value: Any) -> Any:
+    """A dataclass as JSON, without the fields that are None."""
+    if not dataclasses.is_dataclass(value) or isinstance(value, type):
+        return value
+    return dataclasses.asdict(value, dict_factory=lambda f: {k: v for k, v in f if v is not None})
+
+
+def _answer(**fields: Any) -> Json:
+    return {key: _plain(value) for key, value in fields.items() if value is not None}
+
+
+def _accepted(operator: Operator) -> Json:
+    return _answer(
+        status="ok",
+        path=operator.path,
+        delegated=operator.delegated,
+        numerics=operator.numerics,
+        quantization=operator.quantization,
+    )
+
+
+def _refused(error: Exception) -> Json:
+    if isinstance(error, Refusal):
+        return _answer(status=error.status, reason=error.reason, stage=error.stage, path=error.path)
+    traceback.print_exception(type(error), error, error.__traceback__)
+    return _answer(status="harness_error", reason=f"{type(error).__name__}: {error}")
+
+
+class _Session:
+    def __init__(self, backend: Backend, channel: Channel) -> None:
+        self._backend = backend
+        self._channel = channel
+        self._operators: dict[int, Operator] = {}
+
+    def describe(self, request: Json, _payload: bytes, _reply: bytearray) -> Json:
+        description = self._backend.describe(_parse_options(request.get("options", "")))
+        return {"protocol": PROTOCOL, **_plain(description)}
+
+    def prepare(self, request: Json, payload: bytes, _reply: bytearray) -> Json:
+        self._operators = {}
+        variant = _parse_options(request.get("variant", ""))
+        problems = [Problem.decode(problem, payload) for problem in request["cases"]]
+        try:
+            self._operators = self._backend.prepare_batch(problems, variant, self._note)
+        except Exception as error:
+            return {"cases": [_refused(error)] * len(problems)}
+        answers = []
+        for index, problem in enumerate(problems):
+            try:
+                if index not in self._operators:
+                    self._operators[index] = self._backend.prepare(problem, variant, self._note)
+                answers.append(_accepted(self._operators[index]))
+            except Exception as error:
+                answers.append(_refused(error))
+        return {"cases": answers}
+
+    def run(self, request: Json, _payload: bytes, reply: bytearray) -> Json:
+        operator = self._operators.pop(request["case"], None)
+        if operator is None:
+            return _answer(status="harness_error", reason="the case was not prepared")
+        runs = []
+        try:
+            for index in request["inputs"]:
+                outputs = [
+                    (output if isinstance(output, Tensor) else Tensor.of(output)).encode(reply)
+                    for output in operator.run(index)
+                ]
+                runs.append(_answer(outputs=outputs, path=operator.path))
+        except Exception as error:
+            return {**_accepted(operator), **_refused(error), "runs": runs}
+        return {**_accepted(operator), "runs": runs}
+
+    def export(self, request: Json, payload: bytes, reply: bytearray) -> Json:
+        problem = Problem.decode(request["case"], payload)
+        expected = [[Expected.decode(e, payload) for e in run] for run in request["expected"]]
+        try:
+            reproducer = self._backend.export(
+                problem, _parse_options(request.get("variant", "")), expected
+            )
+        except Refusal:
+            return {}
+        if reproducer is None:
+            return {}
+        files = []
+        for name, content in reproducer.files.items():
+            files.append({"name": name, "offset": len(reply), "size": len(content)})
+            reply += content
+        return {"files": files, "command": reproducer.command, "notes": reproducer.notes}
+
+    def _note(self, stage: str, path: Path) -> None:
+        self._channel.send({"note": _answer(stage=stage, path=path)})

@@ -1,0 +1,56 @@
+"""Serves one of the frameworks: `python -m convfuzz.worker NAME`."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+import warnings
+
+from convfuzz.frames import PROTOCOL, Channel
+
+# For each backend: its class in the module of its name, and the packages that it needs.
+FRAMEWORKS = {
+    "pytorch": ("PyTorch", "torch numpy"),
+    "executorch": ("ExecuTorch", "executorch torch"),
+    "onnxruntime": ("OnnxRuntime", "onnxruntime onnx"),
+    "litert": ("LiteRt", "ai-edge-litert"),
+    "ncnn": ("Ncnn", "ncnn"),
+}
+
+
+def _serve_unavailable(channel: Channel, name: str, reason: str) -> None:
+    while channel.receive():
+        channel.send({"protocol": PROTOCOL, "name": name, "version": "", "unavailable": reason})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m convfuzz.worker", description=__doc__)
+    parser.add_argument("name", choices=FRAMEWORKS)
+    name = parser.parse_args().name
+    class_name, packages = FRAMEWORKS[name]
+
+    channel = Channel.take_standard_streams()
+    # Deprecation notices would bury the last words of a worker that dies.
+    warnings.simplefilter("ignore")
+    # convfuzz runs workers side by side, so idle thread pools only take their time.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    try:
+        module = importlib.import_module(f"convfuzz.frameworks.{name}")
+    except (ImportError, OSError) as error:
+        _serve_unavailable(
+            channel,
+            name,
+            f"{error}; run `{sys.executable} -m pip install {packages}`, "
+            "or name another interpreter with --python",
+        )
+        return
+    from convfuzz.serve import serve  # It needs numpy, which is now known to be there.
+
+    serve(getattr(module, class_name)(), channel)
+
+
+if __name__ == "__main__":
+    main()
