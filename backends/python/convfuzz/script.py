@@ -156,8 +156,10 @@ class ScriptOperator(Operator):
             if isinstance(error, (NameError, ImportError)) and origin == _FILE_NAME:
                 raise
             reason = self._backend.summarize(error)
-            # Different errors are different bugs, so each is a family of its own.
-            family = f"{self.path.family}: {re.sub(r'[0-9]+', 'N', reason)[:100]}"
+            # Different errors are different bugs, so each is a family of its own. Until a kernel
+            # runs, the code that raises one is common to all paths.
+            where = self.path.family if stage == "run" else stage
+            family = f"{where}: {re.sub(r'[0-9]+', 'N', reason)[:160]}"
             status = self._backend.classify(error, stage)
             raise Refusal(status, reason, stage, Path(self.path.name, family)) from error
 

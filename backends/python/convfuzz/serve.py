@@ -80,8 +80,8 @@ class _Session:
         problems = [Problem.decode(problem, payload) for problem in request["cases"]]
         try:
             self._operators = self._backend.prepare_batch(problems, variant, self._note)
-        except Exception as error:
-            return {"cases": [_refused(error)] * len(problems)}
+        except Exception:
+            traceback.print_exc()  # Preparing each alone will pin it on the right problem.
         answers = []
         for index, problem in enumerate(problems):
             try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -37,6 +38,8 @@ def main() -> None:
     # convfuzz runs workers side by side, so idle thread pools only take their time.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # A framework's import makes millions of lasting objects, and sweeping them doubles its time.
+    gc.disable()
     try:
         module = importlib.import_module(f"convfuzz.frameworks.{name}")
     except (ImportError, OSError) as error:
@@ -47,6 +50,9 @@ def main() -> None:
             "or name another interpreter with --python",
         )
         return
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
     from convfuzz.serve import serve  # It needs numpy, which is now known to be there.
 
     serve(getattr(module, class_name)(), channel)

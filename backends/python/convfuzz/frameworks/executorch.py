@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
+import functools
 import importlib.metadata
 import logging
-import math
 import pkgutil
 from collections.abc import Sequence
 
@@ -36,9 +37,11 @@ from convfuzz.limits import Limit
 from convfuzz.problem import Problem
 from convfuzz.script import Script, ScriptBackend
 
-# Lowering costs about as much for each graph as for four convolutions in it, but one convolution
-# that fails to lower sends every other in its graph round again.
-_MOST_IN_ONE_GRAPH = 8
+# A graph costs as much to lower as one to four convolutions in it, but one convolution that fails
+# sends every other in its graph round again. So graphs grow slowly, and halve at a failure.
+_BATCH = 16
+_FIRST_GRAPH_SIZE = 4.0
+_GROWTH_PER_CASE = 0.1
 
 _DTYPES = {
     "none": ("f32", "f16"),
@@ -65,10 +68,13 @@ def _limits(variant: Options) -> list[Limit]:
             "weight_layout=channels_last !rank=2",
         ),
         Limit("a quantizer takes constant weights", "quantized runtime_weights"),
+        Limit("a model has one type, and the statistics are f32", "dtype=f16 then=batch_norm"),
         Limit("the quantizer chooses the bias's scale", "bias_scale"),
     ]
     if variant["target"] == "cadence":
         found.append(Limit("Cadence's flow has static shapes", "shape_changes"))
+        orders = ("layout=channels_last", "weight_layout=channels_last")
+        found.append(Limit("Cadence's operators take contiguous tensors", *orders))
         found.append(Limit("these quantizers have one scale per tensor", "per_channel"))
     return found
 
@@ -106,6 +112,7 @@ class ExecuTorch(ScriptBackend):
         logging.disable(logging.WARNING)
         torch.set_num_threads(1)
         portable_lib._unsafe_reset_threadpool(1)
+        self._graph_sizes: dict[object, float] = collections.defaultdict(lambda: _FIRST_GRAPH_SIZE)
 
     def describe(self, options: Options) -> Description:
         flows = [("xnnpack", quantization) for quantization in ("none", "static", "dynamic")]
@@ -122,7 +129,7 @@ class ExecuTorch(ScriptBackend):
             variants,
             settings=["quantizer", "partitioner", "planted"],
             unavailable=_flaw_in(options),
-            batch=2 * _MOST_IN_ONE_GRAPH,
+            batch=_BATCH,
             timeout_seconds=120,
         )
 
@@ -130,6 +137,8 @@ class ExecuTorch(ScriptBackend):
         if flaw := _flaw_in(variant):
             raise Refusal("harness_error", flaw)
         limits.enforce(_limits(variant), problem)
+        if variant["target"] == "vulkan":
+            _cache_vulkan_patterns()
         return write_script(problem, variant)
 
     def classify(self, error: Exception, stage: str) -> Status:
@@ -154,12 +163,28 @@ class ExecuTorch(ScriptBackend):
                 flow = (*write_stages(problem, variant), part.has_dynamic_shapes)
                 groups.setdefault(flow, {})[index] = part
         operators: dict[int, Operator] = {}
-        for group in groups.values():
-            graphs = math.ceil(len(group) / _MOST_IN_ONE_GRAPH)
-            for first in range(graphs):
-                parts = dict(list(group.items())[first::graphs])
-                with contextlib.suppress(Refusal):
-                    if len(parts) > 1:
-                        lower_together(self, list(parts.values()), progress)
-                        operators.update(parts)
+        for flow, group in groups.items():
+            waiting = list(group)
+            while waiting:
+                size = self._graph_sizes[flow]
+                parts = {index: group[index] for index in waiting[: int(size)]}
+                del waiting[: len(parts)]
+                self._graph_sizes[flow] = min(size + _GROWTH_PER_CASE * len(parts), _BATCH)
+                if len(parts) == 1:
+                    continue
+                try:
+                    lower_together(self, list(parts.values()), progress)
+                    operators.update(parts)
+                except Refusal:
+                    self._graph_sizes[flow] = size / 2
         return operators
+
+
+@functools.cache
+def _cache_vulkan_patterns() -> None:
+    """ExecuTorch registers these uncached by mistake, and traces them for 4 s in each lowering."""
+    from executorch.backends.vulkan import patterns
+
+    for entry in getattr(patterns, "fusable_patterns", {}).values():
+        if entry.get_graphs_fn:
+            entry.get_graphs_fn = functools.cache(entry.get_graphs_fn)

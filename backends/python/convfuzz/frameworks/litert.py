@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import importlib.metadata
 import re
 
@@ -30,6 +31,11 @@ _RESOLVERS = {
 _NUMERICS = Numerics(
     rounds_twice=True,
     source="kernels/internal/common.cc: MultiplyByQuantizedMultiplier",
+)
+_WIDE_ACCUMULATOR = dataclasses.replace(
+    _NUMERICS,
+    requantization_bits=15,
+    source=f"{_NUMERICS.source}, whose int64 overload keeps 15 bits of the multiplier",
 )
 
 _SPECIFICATION = "the quantization specification has "
@@ -74,7 +80,8 @@ class LiteRt(ScriptBackend):
         return _script(LiteRtModel(problem), problem, variant)
 
     def classify(self, error: Exception, stage: str) -> Status:
-        declines = re.search(r"not (currently )?supported|unsupported", str(error), re.IGNORECASE)
+        # A kernel checks what it supports as it prepares. A delegate has accepted its nodes by then.
+        declines = re.search(r"\((?!TfLite)\w+\) failed to prepare", str(error))
         return "declined" if declines else "failed"
 
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
@@ -83,6 +90,8 @@ class LiteRt(ScriptBackend):
         name = f"{kernels}:{model.conv_op}"
         script = _script(model, problem, variant)
         operator = ScriptOperator(self, script, Path(name, name), progress)
+        if problem.dtype == "qint16":
+            operator.numerics = _WIDE_ACCUMULATOR
         nodes = operator.advance("load")._get_ops_details()
         # A delegate lists the constants of the nodes that it took among its inputs.
         taken = {i for node in nodes if node["op_name"] == "DELEGATE" for i in node["inputs"]}

@@ -168,6 +168,8 @@ class LiteRtModel:
 
     def _transposed(self, x: int, same: bool, runs: Sequence[Tensor]) -> int:
         problem, conv = self._problem, self._problem.conv
+        if any(a.output_padding >= a.stride for each in problem.geometries for a in each.axes):
+            raise Refusal("inexpressible", "the forward convolution must give the input's shape")
         values = channels_last(np.swapaxes(problem.weight.values, 0, 1))
         op, options = "TRANSPOSE_CONV", schema.TransposeConvOptionsT()
         if problem.rank == 3:

@@ -51,7 +51,7 @@ def read_grids(graph: GraphModule, outputs: Sequence[Node], problem: Problem) ->
         grids.weight = unfold(grids.weight, folded.pop())
     node, grids.input = reader.source(node.args[0])
     # A pad only copies, so a rounding before it and one after it are the same.
-    for _ in problem.before:
+    while node.args and isinstance(node.args[0], Node):
         node, earlier = reader.source(node.args[0])
         grids.input = _only(grids.input, earlier)
     return grids
@@ -75,7 +75,7 @@ class _Reader:
     def source(self, node: Any) -> tuple[Any, Grid | None]:
         """The operator that computes a value, and the static grid that the value passes through."""
         grid = None
-        while "quantized_decomposed" in (name := str(node.target)):
+        while "quantized_decomposed" in (name := str(node.target)) or "getitem" in name:
             # A dynamic quantization's scale is computed from the input.
             if "dequantize" in name and getattr(node.args[1], "op", "get_attr") == "get_attr":
                 grid = _only(grid, self._grid(node))

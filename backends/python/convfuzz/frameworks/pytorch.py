@@ -69,6 +69,14 @@ def _limits(variant: Options) -> list[Limit]:
     found.append(
         Limit("a scale belongs to a slice of the weight", "transposed grouped per_channel")
     )
+    found.append(
+        Limit(
+            "a tensor with several scales cannot be transposed",
+            "rank=1 per_channel weight_layout=channels_last",
+        )
+    )
+    if api == "converted" and variant["engine"] == "qnnpack":
+        found.append(Limit("QNNPACK cannot give back a 3-D weight's scales", "rank=3"))
     if api == "functional":
         found.append(Limit("there is no quantized function for it", "transposed"))
     if api in ("functional", "prepacked"):
@@ -168,6 +176,11 @@ class _FloatOperator(ScriptOperator):
         self._problem = problem
         self.advance("load")
         self._kernels = [self._kernel(index) for index in range(len(problem.inputs))]
+        if problem.dtype != "f32" and any("SlowTranspose" in name for name in self._kernels):
+            self.numerics = Numerics(
+                accumulator=problem.dtype,
+                source="ATen/native/im2col.h, vol2col.h: windows are added in the output's type",
+            )
 
     def _kernel(self, index: int) -> str:
         problem, conv = self._problem, self._problem.geometries[index]
