@@ -184,7 +184,7 @@ class Convolution : public Operator {
 
   Tensor Convolve(const Call& call) {
     const dnnl::primitive_desc& desc = descs_.at(call.primitive);
-    const Path path = PathOf(desc.impl_info_str());
+    const Path path = PathOf(desc.impl_info_str(), plan_.transposed);
     progress_.Enter(path);
     const dnnl::primitive& primitive = primitives_.try_emplace(call.primitive, desc).first->second;
 
@@ -235,13 +235,15 @@ Answer<Prepared> PrepareConvolution(Plan plan, Progress& progress) {
     } catch (const dnnl::error& error) {
       const bool clean =
           error.status == dnnl_unimplemented || error.status == dnnl_invalid_arguments;
+      if (clean) progress.Enter({});
       return RefuseFor(error, clean ? Status::kDeclined : Status::kFailed);
     }
     if (!descs.contains(call.primitive)) {
+      progress.Enter({});
       return Refuse(Status::kDeclined, "oneDNN does not offer that implementation");
     }
   }
-  progress.Enter(PathOf(names[0]));
+  progress.Enter(PathOf(names[0], plan.transposed));
   Numerics numerics = NumericsOf(plan.settings, names);
   const bool usual = numerics == NumericsOf(plan.settings, {});
   return Prepared{std::make_unique<Convolution>(std::move(plan), std::move(descs), progress),

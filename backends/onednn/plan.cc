@@ -240,7 +240,8 @@ class Translator {
         call.dst.tensor.bytes = addends[input].bytes;
       } else {
         call.residuals.push_back(Addend("residual", step, addends[input], addends[input].shape));
-        call.residuals.back().any = call.dst.any;
+        // A fused convolution leaves an addend's `any` unresolved.
+        call.residuals.back().any = call.dst.any && !fused_;
       }
     }
     if (!sums) return {PostOp::kAdd};

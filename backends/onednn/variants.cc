@@ -174,10 +174,13 @@ Numerics NumericsOf(const Settings& settings, const std::vector<std::string>& im
               "pairs of products, and weights are halved for signed inputs"};
 }
 
-Path PathOf(std::string_view implementation) {
-  Path path{.name = std::string(implementation)};
+Path PathOf(std::string_view implementation, bool transposed) {
+  Path path{std::string(implementation), transposed ? "deconvolution/" : ""};
   for (const std::string_view piece : Pieces(implementation)) {
-    if (!IsIsa(piece)) path.family += piece;
+    if (IsIsa(piece)) continue;
+    path.family += piece == ":gemm_s8s8s32" || piece == ":gemm_s8u8s32" ? ":gemm_int8" : piece;
+    // The rest names each convolution and reorder that it chains.
+    if (piece == "ref_fused_convolution") break;
   }
   return path;
 }

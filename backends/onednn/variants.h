@@ -43,7 +43,8 @@ std::vector<Variant> ListVariants(int major_version);
 // Of the implementations with these names, under `settings`.
 Numerics NumericsOf(const Settings& settings, const std::vector<std::string>& implementations);
 
-// The family is the name without its instruction sets.
-Path PathOf(std::string_view implementation);
+// The family is the name without what varies within one source file, such as the instruction set.
+// A deconvolution often has the name of a convolution whose code it does not share.
+Path PathOf(std::string_view implementation, bool transposed = false);
 
 }  // namespace convfuzz::onednn
