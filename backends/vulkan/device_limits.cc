@@ -13,7 +13,7 @@ constexpr int64_t kLavapipeLoopIterations = 65535;
 const char* FindExcess(const Binding& binding, const VkPhysicalDeviceLimits& limits) {
   if (binding.texture.format != VK_FORMAT_UNDEFINED) {
     const size_t side = std::max(binding.texture.width(), binding.texture.rows);
-    return side > limits.maxImageDimension2D ? "maxImageDimension2D" : nullptr;
+    return gpu::Texture::Side(side) > limits.maxImageDimension2D ? "maxImageDimension2D" : nullptr;
   }
   int64_t extent = 1;
   for (size_t i = 0; i < binding.strides.size(); ++i) {

@@ -63,7 +63,7 @@ void Array::CreateImage(const Device& device) {
   VkImageCreateInfo image{VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO};
   image.imageType = VK_IMAGE_TYPE_2D;
   image.format = texture_.format;
-  image.extent = {static_cast<uint32_t>(texture_.width()), static_cast<uint32_t>(texture_.rows), 1};
+  image.extent = {Texture::Side(texture_.width()), Texture::Side(texture_.rows), 1};
   image.mipLevels = image.arrayLayers = 1;
   image.samples = VK_SAMPLE_COUNT_1_BIT;
   image.usage = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT |

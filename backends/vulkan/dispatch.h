@@ -20,6 +20,9 @@ struct Texture {
 
   size_t slices() const { return (channels + 3) / 4; }
   size_t width() const { return columns * slices(); }
+  // The side of an image that holds `used` texels. It is never a power of two, because Mesa's
+  // software driver compiles a shader again for each combination of sides that are.
+  static uint32_t Side(size_t used) { return used < 3 ? 3 : used | 1; }
 };
 
 // A copy of host memory on the device, between two margins that show a stray write.

@@ -197,7 +197,8 @@ Binding LowerSteps(const Problem& problem) {
 Binding LowerIntegers(const Problem& problem, const Dims& weight_strides) {
   const Geometry& g = problem.graphs[0].conv;
   const std::vector<Tensor>* residuals = FindResiduals(problem);
-  const std::array<int64_t, 7> header = {g.transposed,
+  const std::array<int64_t, 8> header = {g.transposed,
+                                         residuals != nullptr,
                                          problem.inputs[0].quantization.zero_point,
                                          problem.weight.quantization.zero_point,
                                          problem.output_quantization.zero_point,

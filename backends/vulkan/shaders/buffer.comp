@@ -46,7 +46,7 @@ void main() {
 
   const int at = OFFSET(shape.output_strides, position, channel, image);
   // Without a residual, the buffer holds one element.
-  const float residual = float(residuals[min(at, residuals.length() - 1)]);
+  const float residual = float(residuals[at * op.has_residual]);
   float value = float(sum);
   for (int step = 0; step < op.steps; ++step) value = Apply(step, channel, value, residual);
   outputs[at] = OF(OUTPUT, _scalar)(Encode(value));

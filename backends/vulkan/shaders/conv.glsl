@@ -65,7 +65,7 @@ layout(push_constant) uniform Shape {
 #define XYZ(array) ivec3(array[0], array[1], array[2])
 
 layout(binding = 4) readonly buffer Integers {
-  int transposed;
+  int transposed, has_residual;
   int input_zero_point, weight_zero_point, output_zero_point, residual_zero_point;
   int steps;
   int slices_read;        // By one output texel, at each tap.

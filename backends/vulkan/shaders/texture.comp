@@ -59,7 +59,7 @@ void main() {
 
   const ivec2 at = Texel(image, XYZ(shape.output_size), position, output_slices, slice);
   // Without a residual, the texture holds one texel.
-  const vec4 residual = vec4(texelFetch(residuals, min(at, textureSize(residuals, 0) - 1), 0));
+  const vec4 residual = vec4(texelFetch(residuals, at * op.has_residual, 0));
   vec4 value = vec4(sum);
   // One loop over steps and lanes cannot be unrolled, which keeps the driver's compile time down.
   for (int i = 0; i < 4 * op.steps; ++i) {
