@@ -14,15 +14,19 @@ namespace {
 Enclosure Dequantize(const Tensor& tensor, const Geometry* conv = nullptr) {
   Enclosure real{tensor.shape, tensor.Values()};
   if (!IsCoded(tensor.type)) {
-    RoundToFloat(real, tensor.type, {});  // Lets a subnormal be flushed.
+    const double smallest = std::ldexp(1, Facts(tensor.type).min_exponent);
+    const auto is_subnormal = [&](double x) { return std::abs(x) < smallest && x != 0; };
+    // Rounding what is already of the type only lets a subnormal be flushed.
+    if (std::ranges::any_of(real.value, is_subnormal)) RoundToFloat(real, tensor.type, {});
     return real;
   }
   const Quantization& q = tensor.quantization;
   const size_t run = q.scales.size() == 1 ? real.value.size() : Elements(conv->Each(&Axis::kernel));
   for (size_t first = 0; first < real.value.size(); first += run) {
     const double scale = q.Scale(q.scales.size() == 1 ? 0 : conv->ChannelOfWeight(first));
-    for (size_t i = first; i < first + run; ++i)
+    for (size_t i = first; i < first + run; ++i) {
       real.value[i] = (real.value[i] - q.zero_point) * scale;
+    }
   }
   return real;
 }

@@ -52,6 +52,13 @@ TEST(Expect, TheBoundFollowsTheMagnitudesAndNotTheirSum) {
   EXPECT_NEAR(Expected(keys, {.rounds_either_way = true}).Low(0), -20, 1e-4);
 }
 
+TEST(Expect, ASubnormalInputMayBeFlushed) {
+  // 2^-20 is subnormal in f16.
+  const ExpectedTensor y = Expected(R"("inputs": [[1, 1, 1]], "kernel": 1, "dtype": "f16",
+      "tensors": {"inputs": [[9.5367431640625e-7]], "weight": [1024]})");
+  EXPECT_TRUE(y.Admits(0, 0) && y.Admits(0, 0x1p-10));
+}
+
 TEST(Expect, OnlyATieHasAStepOfSlack) {
   // The products are 2.25, 2.5, 2.75 and -32 steps, around a zero point of -110.
   const ExpectedTensor y = Expected(R"("inputs": [[1, 1, 4]], "kernel": 1, "dtype": "qint8",

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
-#include <set>
+#include <iterator>
+#include <span>
 
 #include "harness/case/error.h"
 
@@ -17,46 +17,87 @@ std::string Shorten(std::string text, size_t length) {
   return text.size() <= length ? std::move(text) : text.substr(0, length) + "...";
 }
 
-// Checks the text's structure before any of it is built.
-class Inspector : public nlohmann::json_sax<Json> {
+// Builds a value while checking its structure. The library's own builder allows repeated keys and
+// any depth, and copies all that an ordered object holds each time that it grows.
+class Builder final : public nlohmann::json_sax<Json> {
  public:
-  bool null() override { return true; }
-  bool boolean(bool) override { return true; }
-  bool number_integer(number_integer_t) override { return true; }
-  bool number_unsigned(number_unsigned_t) override { return true; }
-  bool number_float(number_float_t, const string_t&) override { return true; }
-  bool string(string_t&) override { return true; }
-  bool binary(binary_t&) override { return true; }
-  bool start_object(size_t) override { return Open(); }
-  bool start_array(size_t) override { return Open(); }
-  bool end_object() override { return Close(); }
-  bool end_array() override { return Close(); }
+  Builder() {
+    open_.reserve(kMaxJsonDepth);
+    keys_.reserve(kUsualMembers);
+    values_.reserve(kUsualMembers);
+  }
+
+  bool null() override { return Add(nullptr); }
+  bool boolean(bool value) override { return Add(value); }
+  bool number_integer(number_integer_t value) override { return Add(value); }
+  bool number_unsigned(number_unsigned_t value) override { return Add(value); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override { return Add(value); }
+  bool string(string_t& value) override { return Add(value); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_object(size_t /*size*/) override { return Open(); }
+  bool start_array(size_t /*size*/) override { return Open(); }
   bool key(string_t& key) override {
-    last_key_ = Shorten(Dump(key), 60);
-    if (!keys_.back().insert(key).second) Fail("it is given twice; keep one");
-    if (keys_.back().size() > kMaxKeys) Fail(fmt::format("more than {} keys", kMaxKeys));
+    last_key_ = key;
+    const auto siblings = std::span(keys_).subspan(open_.back().keys);
+    if (std::ranges::find(siblings, key) != siblings.end()) Fail("it is given twice; keep one");
+    if (siblings.size() == kMaxKeys) Fail(fmt::format("more than {} keys", kMaxKeys));
+    keys_.push_back(key);
     return true;
   }
-  bool parse_error(size_t, const std::string&, const Json::exception& error) override {
+  bool end_object() override {
+    const Start start = open_.back();
+    Json::object_t object;
+    object.reserve(keys_.size() - start.keys);
+    for (size_t i = 0; start.keys + i < keys_.size(); ++i) {
+      object.emplace_back(std::move(keys_[start.keys + i]), std::move(values_[start.values + i]));
+    }
+    return Close(std::move(object));
+  }
+  bool end_array() override {
+    return Close(Json::array_t(std::move_iterator(values_.begin() + open_.back().values),
+                               std::move_iterator(values_.end())));
+  }
+  bool parse_error(size_t /*position*/, const std::string& /*token*/,
+                   const Json::exception& error) override {
     const std::string_view what = error.what();
     Fail("not valid JSON: " + Shorten(std::string(what.substr(what.find("] ") + 2)), 240));
   }
 
+  Json Result() && { return std::move(values_[0]); }
+
  private:
-  bool Open() {
-    if (keys_.size() == kMaxJsonDepth) Fail(fmt::format("nested over {} deep", kMaxJsonDepth));
-    keys_.emplace_back();
+  static constexpr size_t kUsualMembers = 24;
+
+  // Where the members of an unfinished list or object begin.
+  struct Start {
+    size_t keys;
+    size_t values;
+  };
+
+  template <typename Value>
+  bool Add(Value&& value) {
+    values_.emplace_back(std::forward<Value>(value));
     return true;
   }
-  bool Close() {
-    keys_.pop_back();
+  bool Open() {
+    if (open_.size() == kMaxJsonDepth) Fail(fmt::format("nested over {} deep", kMaxJsonDepth));
+    open_.push_back({keys_.size(), values_.size()});
     return true;
+  }
+  bool Close(Json finished) {
+    keys_.resize(open_.back().keys);
+    values_.resize(open_.back().values);
+    open_.pop_back();
+    return Add(std::move(finished));
   }
   [[noreturn]] void Fail(const std::string& why) const {
-    throw InputError(last_key_.empty() ? why : fmt::format("at key {}: {}", last_key_, why));
+    if (last_key_.empty()) throw InputError(why);
+    throw InputError(fmt::format("at key {}: {}", Shorten(Dump(last_key_), 60), why));
   }
 
-  std::vector<std::set<std::string>> keys_;
+  std::vector<Start> open_;
+  std::vector<std::string> keys_;
+  std::vector<Json> values_;
   std::string last_key_;
 };
 
@@ -65,9 +106,9 @@ class Inspector : public nlohmann::json_sax<Json> {
 Json ParseJson(std::string_view text) {
   // The parser would take a NUL for the end of the text.
   if (text.contains('\0')) throw InputError("holds NUL bytes, as UTF-16 does; save it as UTF-8");
-  Inspector inspector;
-  Json::sax_parse(text, &inspector, Json::input_format_t::json, true, /*ignore_comments=*/true);
-  return Json::parse(text, nullptr, true, /*ignore_comments=*/true);
+  Builder builder;
+  Json::sax_parse(text, &builder, Json::input_format_t::json, true, /*ignore_comments=*/true);
+  return std::move(builder).Result();
 }
 
 std::string Dump(const Json& json, int indent) {

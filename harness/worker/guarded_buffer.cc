@@ -113,14 +113,14 @@ std::optional<std::string> GuardedBuffer::FindDamage() const {
   Poison(clean.data(), clean.size(), type_);
   const auto [first, last] = Poisoned(*region_);
   std::byte* const end = data_ + size_;
-  if (!std::equal(end, last, clean.begin())) {
+  if (std::memcmp(end, clean.data(), last - end) != 0) {
     size_t reach = last - end;
     while (end[reach - 1] == clean[reach - 1]) --reach;
     return fmt::format("wrote {} bytes past the {}", reach, name());
   }
+  if (std::memcmp(first, clean.data(), data_ - first) == 0) return std::nullopt;
   const std::byte* hit = std::mismatch(first, data_, clean.begin()).first;
-  if (hit != data_) return fmt::format("wrote {} bytes before the {}", data_ - hit, name());
-  return std::nullopt;
+  return fmt::format("wrote {} bytes before the {}", data_ - hit, name());
 }
 
 size_t DescribeGuardHit(const void* address, char* text, size_t capacity) {

@@ -162,7 +162,7 @@ Frame DescribeReply(const Description& description) {
 }
 
 Description ReadDescription(const FrameView& frame) {
-  const Json json = ParseHeader(frame);
+  const Json json = ParseJson(frame.header);
   const Field header(json);
   Bounded<kProtocolVersion, kProtocolVersion>(header["protocol"]);
   Description description{header["name"].Text(), Text(header["version"])};
@@ -212,7 +212,7 @@ Frame RunReply(const Execution& execution) {
 }
 
 bool ReadPrepareReply(const FrameView& frame, std::span<Execution> executions) {
-  const Json json = ParseHeader(frame);
+  const Json json = ParseJson(frame.header);
   const Field header(json);
   if (ReadNote(header, executions)) return false;
   const auto answers = header["cases"].List([](const Field& answer) { return answer; });
@@ -228,7 +228,7 @@ bool ReadPrepareReply(const FrameView& frame, std::span<Execution> executions) {
 }
 
 bool ReadRunReply(const FrameView& frame, Execution& execution) {
-  const Json json = ParseHeader(frame);
+  const Json json = ParseJson(frame.header);
   const Field header(json);
   if (ReadNote(header, {&execution, 1})) return false;
   // What `prepare` refused stays refused.
@@ -245,7 +245,7 @@ bool ReadRunReply(const FrameView& frame, Execution& execution) {
 }
 
 bool IsNote(const FrameView& frame) {
-  const Json json = ParseHeader(frame);
+  const Json json = ParseJson(frame.header);
   return ReadNote(Field(json), {});
 }
 
@@ -264,7 +264,7 @@ Frame ExportReply(const std::optional<Reproducer>& reproducer) {
 }
 
 std::optional<Reproducer> ReadReproducer(const FrameView& frame) {
-  const Json json = ParseHeader(frame);
+  const Json json = ParseJson(frame.header);
   const Field header(json);
   const auto files = header.Find("files");
   if (!files) return std::nullopt;

@@ -144,7 +144,7 @@ Frame ExportRequest(std::string_view variant, const Problem& problem, const Expe
 }
 
 Request ReadRequest(const FrameView& frame) {
-  const Json json = ParseHeader(frame);
+  const Json json = ParseJson(frame.header);
   const Field header(json);
   Request request{header["request"].Text()};
   if (request.kind == "describe") {

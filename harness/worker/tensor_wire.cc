@@ -9,15 +9,6 @@
 
 namespace convfuzz {
 
-Json ParseHeader(const FrameView& frame) {
-  // A short header cannot nest deeply enough to do harm, and is not worth reading twice.
-  if (frame.header.size() <= 4096) {
-    Json json = Json::parse(frame.header, nullptr, /*allow_exceptions=*/false);
-    if (!json.is_discarded()) return json;
-  }
-  return ParseJson(frame.header);
-}
-
 std::string Quoted(std::string_view text) {
   const bool plain = std::ranges::all_of(
       text, [](unsigned char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; });

@@ -12,9 +12,6 @@
 
 namespace convfuzz {
 
-// Throws InputError.
-Json ParseHeader(const FrameView& frame);
-
 // `text` as a JSON string.
 std::string Quoted(std::string_view text);
 
