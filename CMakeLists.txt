@@ -16,7 +16,7 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
 
 # A fused multiply-add would make a seed's tensors depend on the machine.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -Wno-deprecated-declarations
                     -ffp-contract=off)
 if(CONVFUZZ_LIBFUZZER)
   add_compile_options(-O1 -fsanitize=address,undefined,fuzzer-no-link

@@ -1,3 +1,4 @@
+add_subdirectory(campaign)
 add_subdirectory(case)
 add_subdirectory(generate)
 add_subdirectory(import)

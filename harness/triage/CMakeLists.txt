@@ -1,4 +1,7 @@
+find_package(tomlplusplus REQUIRED)
+
 convfuzz_library(
   triage
-  SOURCES comparison.cc finding.cc grouping.cc minimize.cc trigger.cc triage.cc
-  LINKS convfuzz_generate convfuzz_worker)
+  SOURCES comparison.cc finding.cc grouping.cc known_issues.cc known_issues_file.cc ledger.cc
+          minimize.cc retrace.cc triage.cc trigger.cc
+  LINKS convfuzz_generate convfuzz_worker tomlplusplus::tomlplusplus)

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cctype>
 
 #include "harness/case/case_file.h"
@@ -46,14 +47,9 @@ Signature Signature::Of(const Outcome& outcome) {
 }
 
 Failure Failure::Of(const Outcome& outcome, const Variant& variant) {
-  return {outcome.failing.value(),
-          variant,
-          Signature::Of(outcome),
-          outcome.path.name,
-          outcome.stage,
-          outcome.reason,
-          outcome.log,
-          outcome.history.Trials()};
+  return {
+      outcome.failing.value(), variant,    Signature::Of(outcome), outcome.path.name, outcome.stage,
+      outcome.reason,          outcome.log};
 }
 
 Finding Finding::Untriaged(const Failure& failure, const Description& backend) {
@@ -62,6 +58,7 @@ Finding Finding::Untriaged(const Failure& failure, const Description& backend) {
                   .variant = failure.variant.options,
                   .signature = failure.signature,
                   .kinds = {failure.signature.kind},
+                  .families = {failure.signature.family},
                   .implementation = failure.implementation,
                   .stage = failure.stage,
                   .reason = failure.reason,
@@ -74,6 +71,13 @@ Finding Finding::Untriaged(const Failure& failure, const Description& backend) {
   finding.minimal = finding.original;
   finding.id = MakeId(finding);
   return finding;
+}
+
+bool IsValidId(std::string_view id) {
+  return !id.empty() && id.size() <= 120 && id[0] != '.' && id[0] != '-' &&
+         std::ranges::all_of(id, [](unsigned char c) {
+           return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
+         });
 }
 
 std::string MakeId(const Finding& finding) {

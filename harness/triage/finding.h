@@ -34,7 +34,8 @@ struct Failure {
   std::vector<Trial> history;  // What its process ran before it.
   double seconds = 0;          // Into the run.
 
-  // `outcome` must be a failure or a harness error.
+  // `outcome` must be a failure or a harness error. The history is left out: it is long, and few
+  // failures need it.
   static Failure Of(const Outcome& outcome, const Variant& variant);
 };
 
@@ -54,11 +55,14 @@ struct Finding {
   Signature signature;
   // One cause can show as wrong values here, and as a crash or a guard-page hit there.
   std::set<Verdict> kinds;
+  std::set<std::string> families;  // Of every implementation that it was seen on.
   std::string implementation;
   std::string stage;
   std::string reason;
   bool delegated = true;
   bool known = false;
+  // A resumed run found that the minimal case now passes on the same path.
+  bool fixed = false;
   // If false, time ran out: `minimal` is the original, and nothing is confirmed or explained.
   bool triaged = false;
   // How often the minimal case failed in a fresh worker. Below 1, the finding is flaky.
@@ -66,6 +70,7 @@ struct Finding {
   Case minimal;
   Case original;
   std::vector<Trial> history;  // What must run first in the same process.
+  std::vector<Trial> others;   // Of an untriaged finding: more failures with its signature.
   Trigger trigger;
   std::string where;
   std::string instead;
@@ -79,9 +84,14 @@ struct Finding {
   double found_after_seconds = 0;
 
   static Finding Untriaged(const Failure& failure, const Description& backend);
+  // Whether it fails the run.
+  bool IsNew() const { return !known && !fixed && signature.kind != Verdict::kHarnessError; }
   // Whether its trigger says which failures are its own.
   bool HasTrigger() const { return triaged && history.empty() && rate > 0; }
 };
+
+// Whether an id is safe as the name of a folder.
+bool IsValidId(std::string_view id);
 
 // An opaque label, the same for the same backend, signature and trigger.
 std::string MakeId(const Finding& finding);

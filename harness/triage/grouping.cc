@@ -23,39 +23,61 @@ TraitSet Closure(const TraitSet& trigger) {
   return closure & ~guard;
 }
 
+template <typename T>
+bool Overlap(const std::set<T>& a, const std::set<T>& b) {
+  return std::ranges::any_of(a, [&](const T& item) { return b.contains(item); });
+}
+
 }  // namespace
 
 bool Matches(const Finding& finding, const Signature& signature, const TraitSet& traits) {
   return finding.HasTrigger() && finding.kinds.contains(signature.kind) &&
-         finding.signature.family == signature.family &&
+         finding.families.contains(signature.family) &&
          finding.signature.symptom == signature.symptom && Includes(traits, finding.trigger.traits);
+}
+
+bool TriggersAgree(const TraitSet& a, const Case& a_witness, const TraitSet& b,
+                   const Case& b_witness) {
+  const TraitSet first = Closure(a);
+  const TraitSet second = Closure(b);
+  // A cause that is arithmetic rather than a trait gives overlapping triggers from case to case.
+  return Includes(TraitsOf(b_witness), first) || Includes(TraitsOf(a_witness), second) ||
+         2 * (first & second).count() > (first | second).count();
 }
 
 bool ShareCause(const Finding& a, const Finding& b) {
   if (a.backend != b.backend || a.signature.symptom != b.signature.symptom) return false;
-  const bool same_kind =
-      std::ranges::any_of(a.kinds, [&](Verdict k) { return b.kinds.contains(k); });
+  const bool same_kind = Overlap(a.kinds, b.kinds);
+  const bool same_place = Overlap(a.families, b.families);
   if (!a.HasTrigger() && !b.HasTrigger()) {
     // What follows damage to a process says little of where it shows.
-    const bool same_place = a.signature.family == b.signature.family;
     return a.triaged == b.triaged && same_kind && a.history.empty() == b.history.empty() &&
-           (same_place || (a.triaged && a.signature.kind != Verdict::kWrongValues));
+           (same_place || a.triaged);
   }
   if (!a.HasTrigger() || !b.HasTrigger()) {
     const Finding& loose = a.HasTrigger() ? b : a;
     return Matches(a.HasTrigger() ? a : b, loose.signature, TraitsOf(loose.minimal));
   }
-  if (a.signature.family != b.signature.family) return false;
+  if (same_kind && same_place) {
+    return TriggersAgree(a.trigger.traits, a.minimal, b.trigger.traits, b.minimal);
+  }
   const TraitSet first = Closure(a.trigger.traits);
   const TraitSet second = Closure(b.trigger.traits);
-  const bool a_covers_b = Includes(TraitsOf(b.minimal), first);
-  const bool b_covers_a = Includes(TraitsOf(a.minimal), second);
+  const bool each_covers_the_other =
+      Includes(TraitsOf(b.minimal), first) && Includes(TraitsOf(a.minimal), second);
   if (!same_kind) {
     return MayBeAStrayAccess(a.signature.kind) && MayBeAStrayAccess(b.signature.kind) &&
-           (first == second || (a_covers_b && b_covers_a));
+           same_place && each_covers_the_other;
   }
-  // A cause that is arithmetic rather than a trait gives overlapping triggers from case to case.
-  return a_covers_b || b_covers_a || 2 * (first & second).count() > (first | second).count();
+  return each_covers_the_other || Includes(first, second) || Includes(second, first);
+}
+
+void AddTallies(Finding& finding, const Finding& other) {
+  finding.count += other.count;
+  finding.kinds.insert(other.kinds.begin(), other.kinds.end());
+  finding.families.insert(other.families.begin(), other.families.end());
+  finding.variants.insert(other.variants.begin(), other.variants.end());
+  finding.found_after_seconds = std::min(finding.found_after_seconds, other.found_after_seconds);
 }
 
 void Absorb(Finding& finding, const Finding& other) {
@@ -68,10 +90,7 @@ void Absorb(Finding& finding, const Finding& other) {
   const Finding& rest = other_is_better ? finding : other;
   merged.id = finding.id;
   merged.known = finding.known;
-  merged.count += rest.count;
-  merged.kinds.insert(rest.kinds.begin(), rest.kinds.end());
-  merged.variants.insert(rest.variants.begin(), rest.variants.end());
-  merged.found_after_seconds = std::min(finding.found_after_seconds, other.found_after_seconds);
+  AddTallies(merged, rest);
   if (rest.HasTrigger()) {
     // Only a trait that the other's witness lacks has been shown not to matter.
     TraitSet& traits = merged.trigger.traits;

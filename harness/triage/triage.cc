@@ -28,13 +28,6 @@ Effort EffortFor(const Description& backend, Verdict kind) {
   return backend.IsSlow() ? Effort{1, 4, 3, 3} : Effort{4, 24, 24, 32};
 }
 
-// Shrinking a hang waits out the limit at every step, and the cases by then take microseconds.
-Limits Impatient(Limits limits, const Description& backend) {
-  const double full = limits.timeout_seconds > 0 ? limits.timeout_seconds : backend.timeout_seconds;
-  limits.timeout_seconds = std::min(full, std::max(0.2, full / (backend.IsSlow() ? 3 : 40)));
-  return limits;
-}
-
 class Triager {
  public:
   Triager(const Failure& failure, const Target& target, const Oracle& oracle, const Limits& limits,
@@ -136,6 +129,7 @@ class Triager {
     if (others_.contains(signature) || is_accounted_for_(signature, TraitsOf(*outcome.failing)))
       return;
     Failure other = Failure::Of(outcome, failure_.variant);
+    other.history = outcome.history.Trials();
     other.seconds = failure_.seconds;
     others_.emplace(signature, std::move(other));
   }
@@ -231,32 +225,8 @@ class Triager {
       ReplayHistory(finding_.history, failure_.variant, oracle_, patient_);
       evidence = oracle_.Examine(minimal, failure_.variant, patient_);
     }
-    const Outcome& outcome = evidence.outcome;
     finding_.minimal = minimal;
-    if (IsSame(outcome)) {
-      finding_.minimal = *outcome.failing;
-      finding_.implementation = outcome.path.name;
-      finding_.stage = outcome.stage;
-      finding_.reason = outcome.reason;
-      finding_.delegated = outcome.delegated;
-      finding_.log = outcome.log;
-    }
-    finding_.minimal.found_on = {finding_.backend, finding_.variant, finding_.version,
-                                 finding_.implementation};
-    if (evidence.mismatch) {
-      finding_.where = evidence.mismatch->where;
-      finding_.instead = evidence.mismatch->instead;
-      finding_.shape = evidence.mismatch->expected.shape;
-      finding_.values = Compare(*evidence.mismatch, kStoredValues);
-    }
-    if (failure_.signature.kind == Verdict::kHarnessError) return;
-    try {
-      finding_.reproducer =
-          patient_.Export(failure_.variant, oracle_.Fill(finding_.minimal), evidence.expected)
-              .value_or(Reproducer{});
-    } catch (const HarnessError& error) {
-      finding_.reproducer.notes = std::string("No program could be exported: ") + error.what();
-    }
+    AddEvidence(finding_, evidence, failure_.variant, oracle_, patient_);
   }
 
   const Failure& failure_;
@@ -289,6 +259,40 @@ void ReplayHistory(std::span<const Trial> history, const Variant& variant, const
 TriageResult Triage(const Failure& failure, const Target& target, const Oracle& oracle,
                     const Limits& limits, const IsAccountedFor& is_accounted_for) {
   return Triager(failure, target, oracle, limits, is_accounted_for).Run();
+}
+
+Limits Impatient(Limits limits, const Description& backend) {
+  const double full = limits.timeout_seconds > 0 ? limits.timeout_seconds : backend.timeout_seconds;
+  limits.timeout_seconds = std::min(full, std::max(0.2, full / (backend.IsSlow() ? 3 : 40)));
+  return limits;
+}
+
+void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& variant,
+                 const Oracle& oracle, Runner& runner) {
+  const Outcome& outcome = evidence.outcome;
+  if (Signature::Of(outcome) == finding.signature) {
+    finding.minimal = *outcome.failing;
+    finding.implementation = outcome.path.name;
+    finding.stage = outcome.stage;
+    finding.reason = outcome.reason;
+    finding.delegated = outcome.delegated;
+    finding.log = outcome.log;
+  }
+  finding.minimal.found_on = {finding.backend, finding.variant, finding.version,
+                              finding.implementation};
+  if (evidence.mismatch) {
+    finding.where = evidence.mismatch->where;
+    finding.instead = evidence.mismatch->instead;
+    finding.shape = evidence.mismatch->expected.shape;
+    finding.values = Compare(*evidence.mismatch, kStoredValues);
+  }
+  if (finding.signature.kind == Verdict::kHarnessError) return;
+  try {
+    finding.reproducer = runner.Export(variant, oracle.Fill(finding.minimal), evidence.expected)
+                             .value_or(Reproducer{});
+  } catch (const HarnessError& error) {
+    finding.reproducer.notes = std::string("No program could be exported: ") + error.what();
+  }
 }
 
 std::vector<Opinion> GatherOpinions(const Finding& finding, const Variant& found_on,

@@ -23,6 +23,13 @@ using IsAccountedFor = std::function<bool(const Signature&, const TraitSet&)>;
 TriageResult Triage(const Failure& failure, const Target& target, const Oracle& oracle,
                     const Limits& limits, const IsAccountedFor& is_accounted_for);
 
+// Adds what `evidence` shows of the finding's minimal case, and the program that shows it.
+void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& variant,
+                 const Oracle& oracle, Runner& runner);
+
+// `limits` for cases that take microseconds unless they hang, as minimal ones do.
+Limits Impatient(Limits limits, const Description& backend);
+
 // Asks the other variants and backends about the finding's minimal case.
 std::vector<Opinion> GatherOpinions(const Finding& finding, const Variant& found_on,
                                     const Target& target, std::span<const Target> all,

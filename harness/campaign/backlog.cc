@@ -1,0 +1,78 @@
+#include "harness/campaign/backlog.h"
+
+#include <algorithm>
+
+#include "harness/triage/minimize.h"
+
+namespace convfuzz {
+namespace {
+
+constexpr size_t kKeptPerSignature = 8;
+
+}  // namespace
+
+bool Backlog::Push(Item item, const History& history) {
+  std::vector<Failure>& failures = queues_[{item.target, item.failure.signature}].failures;
+  if (failures.size() == kKeptPerSignature) return false;
+  if (history.log) item.failure.history = history.Trials();
+  failures.push_back(std::move(item.failure));
+  return failures.size() == 1;
+}
+
+std::optional<Backlog::Item> Backlog::Start() {
+  decltype(queues_)::value_type* best = nullptr;
+  for (auto& entry : queues_) {
+    const Queue& queue = entry.second;
+    if (queue.failures.empty() || queue.front_is_under_way) continue;
+    if (best == nullptr || queue.triaged < best->second.triaged) best = &entry;
+  }
+  if (best == nullptr) return std::nullopt;
+  auto& [key, queue] = *best;
+  std::iter_swap(queue.failures.begin(),
+                 std::ranges::min_element(queue.failures, {}, [](const Failure& failure) {
+                   return Complexity(failure.spelled);
+                 }));
+  queue.front_is_under_way = true;
+  return Item{key.first, queue.failures.front()};
+}
+
+void Backlog::Finish(const Item& item) {
+  Queue& queue = queues_.at({item.target, item.failure.signature});
+  queue.front_is_under_way = false;
+  queue.failures.erase(queue.failures.begin());
+  ++queue.triaged;
+}
+
+void Backlog::Sweep(const std::function<bool(const Item&)>& is_settled) {
+  for (auto& [key, queue] : queues_) {
+    for (size_t i = queue.failures.size(); i > (queue.front_is_under_way ? 1 : 0); --i) {
+      Item item{key.first, std::move(queue.failures[i - 1])};
+      if (is_settled(item)) {
+        queue.failures.erase(queue.failures.begin() + (i - 1));
+      } else {
+        queue.failures[i - 1] = std::move(item.failure);
+      }
+    }
+  }
+}
+
+size_t Backlog::size() const {
+  return std::ranges::count_if(queues_, [](auto& entry) { return !entry.second.failures.empty(); });
+}
+
+std::vector<Finding> Backlog::AsFindings(std::span<const Target> targets) const {
+  std::vector<Finding> findings;
+  for (const auto& [key, queue] : queues_) {
+    if (queue.failures.empty()) continue;
+    Finding finding = Finding::Untriaged(queue.failures[0], targets[key.first].description);
+    for (const Failure& other : std::span(queue.failures).subspan(1)) {
+      finding.others.push_back({other.spelled, other.variant.options});
+      finding.variants.insert(other.variant.options);
+      ++finding.count;
+    }
+    findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace convfuzz

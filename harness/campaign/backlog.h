@@ -1,0 +1,50 @@
+// Failures that belong to no finding yet, waiting for triage.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "harness/triage/finding.h"
+#include "harness/worker/worker_runner.h"
+
+namespace convfuzz {
+
+// Keeps a few failures of each backend and signature, since most of them share a cause. Not
+// thread-safe.
+class Backlog {
+ public:
+  struct Item {
+    size_t target = 0;
+    Failure failure;
+  };
+
+  // Returns true if none of its signature was waiting. `history` is copied only if it is kept.
+  bool Push(Item item, const History& history = {});
+
+  // The smallest failure of the signature that has been triaged least, leaving out those under
+  // way. It stays in the backlog until Finish.
+  std::optional<Item> Start();
+  void Finish(const Item& item);
+
+  // Drops the waiting failures that `is_settled` accepts.
+  void Sweep(const std::function<bool(const Item&)>& is_settled);
+
+  // How many signatures have a failure that waits or is under way.
+  size_t size() const;
+  // One untriaged finding for each of them.
+  std::vector<Finding> AsFindings(std::span<const Target> targets) const;
+
+ private:
+  struct Queue {
+    std::vector<Failure> failures;
+    bool front_is_under_way = false;
+    int64_t triaged = 0;
+  };
+
+  std::map<std::pair<size_t, Signature>, Queue> queues_;
+};
+
+}  // namespace convfuzz

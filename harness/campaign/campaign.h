@@ -1,0 +1,119 @@
+// What the jobs of one run share: its counts, its findings, the failures that wait for triage, and
+// its clock. Whatever chooses the cases (a search, a suite, one file) feeds outcomes in here.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "harness/campaign/backlog.h"
+#include "harness/campaign/results.h"
+#include "harness/triage/ledger.h"
+
+namespace convfuzz {
+
+class Stopwatch {
+ public:
+  double Seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+struct Headline {
+  double seconds = 0;
+  int64_t cases = 0;
+  int64_t failures = 0;
+  size_t findings = 0;  // New ones.
+  size_t waiting = 0;
+};
+
+// Both are called on the thread that runs the campaign.
+struct Observer {
+  std::function<void(const Results&)> save;
+  std::function<void(const Headline&)> show;
+};
+
+// Where a finding or a known issue lies, for the search to steer by.
+struct Region {
+  std::string id;
+  TraitPattern trigger;
+  Verdict kind = Verdict::kPass;  // The costliest that it shows as.
+  std::set<std::string> variants;
+};
+
+// Thread-safe. `target` is always an index into the targets.
+class Campaign {
+ public:
+  // `results` holds the counts to add to, and no findings. Its last sitting is this one.
+  Campaign(std::span<const Target> targets, const Oracle& oracle, Limits limits, Results results,
+           Stopwatch clock, Observer observer);
+
+  std::span<const Target> targets() const { return targets_; }
+  const Oracle& oracle() const { return oracle_; }
+  const Limits& limits() const { return limits_; }
+  double seconds() const { return clock_.Seconds(); }
+
+  // Runs `job` on `jobs` threads, and saves the results as they change. A job ends quietly when it
+  // is interrupted. Any other exception stops them all and is thrown here.
+  void RunJobs(int jobs, const std::function<void(int job)>& job);
+  // Interrupts every job.
+  void Stop() { stopped_ = true; }
+
+  // Records what a known issue's witness showed. The issue excuses failures unless it is fixed.
+  void Excuse(const KnownIssue& issue, KnownStatus status);
+  // Takes up a finding of an earlier sitting. An untriaged one waits for triage again.
+  void Resume(size_t target, Finding finding);
+
+  // Counts an outcome.
+  void Count(size_t target, const Case& c, const TraitSet& traits, const Outcome& outcome);
+  void CountRestarts(size_t target, double seconds);
+  void AddRows(std::vector<Row> rows);
+
+  // The id of the finding that a failure belongs to and has been counted towards, if there is one.
+  std::optional<std::string> Attribute(size_t target, const Failure& failure);
+  // Leaves a failure for TriageNext.
+  void Defer(size_t target, Failure failure, const History& history);
+  // Triages a failure, defers the other bugs met on the way, and returns its finding's id.
+  std::string WorkUp(size_t target, const Failure& failure);
+  // Keeps a finding that was made elsewhere, and returns its id.
+  std::string Keep(Finding finding);
+  // Triages one deferred failure. Returns false if none is left for this job.
+  bool TriageNext();
+
+  // Changes whenever Regions may.
+  int64_t generation() const { return generation_; }
+  std::vector<Region> Regions(size_t target) const;
+  int64_t CountFindings(const std::function<bool(const Finding&)>& holds) const;
+  Headline headline() const;
+  Results Snapshot() const;
+
+ private:
+  void MarkProgress();
+  void Changed();  // Needs the lock.
+
+  std::span<const Target> targets_;
+  const Oracle& oracle_;
+  Limits limits_;
+  Stopwatch clock_;
+  Observer observer_;
+  double earlier_seconds_ = 0;
+  std::atomic<bool> stopped_ = false;
+  std::atomic<int64_t> generation_ = 0;
+
+  mutable std::mutex mutex_;
+  std::condition_variable wake_;
+  bool unsaved_ = true;
+  Results results_;  // Without the findings.
+  Ledger ledger_;
+  Backlog backlog_;
+};
+
+}  // namespace convfuzz

@@ -1,0 +1,148 @@
+#include "harness/campaign/explorer.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "harness/worker/selection.h"
+
+namespace convfuzz {
+namespace {
+
+constexpr size_t kFastBatch = 32;
+constexpr size_t kSlowBatch = 4;
+// How many cases are drawn for each that runs: drawing one takes about as long as a fast backend
+// takes to run it.
+constexpr int kFastChoices = 1;
+constexpr int kSlowChoices = 100;
+constexpr double kIgnoreHints = 0.02;
+constexpr double kAskForAlternatives = 0.25;
+constexpr size_t kQuestionsPerDuplicate = 3;
+// Each has drawn hundreds of cases in vain.
+constexpr size_t kMaxEmptySteps = 200;
+
+bool AnyMatches(const std::vector<TraitPattern>& patterns, const TraitSet& traits) {
+  return std::ranges::any_of(patterns, [&](const TraitPattern& p) { return p.Matches(traits); });
+}
+
+}  // namespace
+
+bool Aim::Includes(const TraitSet& traits) const {
+  return only.Matches(traits) && !AnyMatches(skip, traits);
+}
+
+Explorer::Explorer(Campaign& campaign, size_t target, const Aim& aim, Random random,
+                   Allowance allowance)
+    : campaign_(campaign),
+      target_(target),
+      backend_(campaign.targets()[target].description),
+      aim_(aim),
+      random_(random),
+      allowance_(std::move(allowance)),
+      runner_(campaign.targets()[target], campaign.limits()),
+      search_(aim.guided) {
+  for (const Variant& variant : backend_.variants) {
+    Lane& lane = lanes_.emplace_back(&variant);
+    for (const auto& terms : variant.avoid) lane.avoid.push_back(TraitPattern::Parse(terms));
+  }
+  steps_ = random_.Index(lanes_.size());
+}
+
+Explorer::~Explorer() { campaign_.CountRestarts(target_, runner_.restart_seconds()); }
+
+std::vector<Candidate> Explorer::Choose(Lane& lane) {
+  const bool slow = backend_.IsSlow();
+  const size_t size = slow ? std::max<size_t>(kSlowBatch, backend_.batch) : kFastBatch;
+  std::vector<Candidate> batch;
+  // Where the aim and the hints leave nothing between them, the hints give way.
+  for (bool heed_hints = true; batch.size() < size;) {
+    const bool hinted = heed_hints && !random_.Chance(kIgnoreHints);
+    std::optional<Candidate> next = search_.Next(
+        random_,
+        [&](const TraitSet& traits) {
+          return aim_.Includes(traits) && !(hinted && AnyMatches(lane.avoid, traits)) &&
+                 (!heed_hints || !aim_.guided || lane.steering.Admits(traits, random_));
+        },
+        slow ? kSlowChoices : kFastChoices);
+    if (next) {
+      batch.push_back(*std::move(next));
+    } else if (!batch.empty() || !std::exchange(heed_hints, false)) {
+      break;
+    }
+  }
+  return batch;
+}
+
+std::vector<Outcome> Explorer::Run(Lane& lane, const Variant& variant,
+                                   std::vector<Candidate>& batch, bool list_alternatives) {
+  batch.resize(allowance_(batch.size()));
+  std::vector<Case> cases;
+  cases.reserve(batch.size());
+  for (const Candidate& candidate : batch) cases.push_back(candidate.spelled);
+  std::vector<Outcome> outcomes =
+      campaign_.oracle().Check(cases, variant, runner_, list_alternatives);
+  for (size_t i = 0; i < batch.size(); ++i) {
+    const Outcome& outcome = outcomes[i];
+    campaign_.Count(target_, cases[i], batch[i].traits, outcome);
+    if (IsRight(outcome.verdict)) search_.Learn(batch[i], outcome.path.name);
+    std::optional<std::string> id;
+    if (outcome.failing) {
+      Failure failure = Failure::Of(outcome, variant);
+      id = campaign_.Attribute(target_, failure);
+      if (id) QuestionDuplicate(variant, failure, *id);
+      if (!id) campaign_.Defer(target_, std::move(failure), outcome.history);
+    }
+    lane.steering.Learn(batch[i].traits, id.value_or(""));
+  }
+  return outcomes;
+}
+
+// A failure inside a finding's trigger can have another cause. If so, it still fails with the
+// trigger taken out, and is then new.
+void Explorer::QuestionDuplicate(const Variant& variant, const Failure& failure,
+                                 const std::string& id) {
+  const uint64_t seen = ++duplicates_[id];
+  const auto region = std::ranges::find(regions_, id, &Region::id);
+  if (region == regions_.end() || region->kind == Verdict::kHang) return;
+  if (!std::has_single_bit(seen) && (backend_.IsSlow() || seen % 16 != 0)) return;
+  std::vector<Candidate> near;
+  for (Case& c : WithoutTrigger(failure.spelled, region->trigger.present, kQuestionsPerDuplicate)) {
+    const TraitSet traits = TraitsOf(c);
+    if (aim_.Includes(traits)) near.push_back({std::move(c), traits});
+  }
+  follow_ups_.emplace_back(variant, std::move(near));
+}
+
+void Explorer::TryAlternatives(Lane& lane, std::span<const Candidate> batch,
+                               std::span<const Outcome> outcomes) {
+  std::map<std::string, std::vector<Candidate>> by_alternative;
+  for (size_t i = 0; i < batch.size(); ++i) {
+    if (outcomes[i].alternatives.empty()) continue;
+    const std::string& rarest =
+        *std::ranges::min_element(outcomes[i].alternatives, {},
+                                  [&](const std::string& name) { return alternative_uses_[name]; });
+    ++alternative_uses_[rarest];
+    by_alternative[rarest].push_back(batch[i]);
+  }
+  for (auto& [alternative, cases] : by_alternative) {
+    Run(lane, WithOptions(*lane.variant, alternative), cases, false);
+  }
+}
+
+bool Explorer::Step() {
+  if (const int64_t now = campaign_.generation(); std::exchange(generation_, now) != now) {
+    regions_ = campaign_.Regions(target_);
+    for (Lane& lane : lanes_) lane.steering.Update(regions_, lane.variant->options);
+  }
+  Lane& lane = lanes_[steps_++ % lanes_.size()];
+  std::vector<Candidate> batch = Choose(lane);
+  empty_steps_ = batch.empty() ? empty_steps_ + 1 : 0;
+  const std::vector<Outcome> outcomes =
+      Run(lane, *lane.variant, batch, random_.Chance(kAskForAlternatives));
+  TryAlternatives(lane, batch, outcomes);
+  for (auto& [variant, near] : std::exchange(follow_ups_, {})) Run(lane, variant, near, false);
+  follow_ups_.clear();
+  return empty_steps_ < kMaxEmptySteps;
+}
+
+}  // namespace convfuzz

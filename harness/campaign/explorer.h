@@ -1,0 +1,71 @@
+// One job's search of one backend: chooses a batch of cases and a variant, runs them, and learns.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "harness/campaign/campaign.h"
+#include "harness/campaign/steering.h"
+#include "harness/generate/search.h"
+
+namespace convfuzz {
+
+// Which cases the user wants.
+struct Aim {
+  TraitPattern only;
+  std::vector<TraitPattern> skip;
+  bool guided = true;
+
+  bool Includes(const TraitSet& traits) const;
+};
+
+// Make and use one on the same thread.
+class Explorer {
+ public:
+  // Grants up to the number of cases asked for.
+  using Allowance = std::function<size_t(size_t wanted)>;
+
+  Explorer(Campaign& campaign, size_t target, const Aim& aim, Random random, Allowance allowance);
+  Explorer(const Explorer&) = delete;
+  Explorer& operator=(const Explorer&) = delete;
+  ~Explorer();
+
+  // Runs one batch. Returns false if no variant has a case that is within the aim.
+  bool Step();
+
+ private:
+  struct Lane {
+    const Variant* variant;
+    std::vector<TraitPattern> avoid;
+    Steering steering;
+  };
+
+  std::vector<Candidate> Choose(Lane& lane);
+  std::vector<Outcome> Run(Lane& lane, const Variant& variant, std::vector<Candidate>& batch,
+                           bool list_alternatives);
+  void TryAlternatives(Lane& lane, std::span<const Candidate> batch,
+                       std::span<const Outcome> outcomes);
+  void QuestionDuplicate(const Variant& variant, const Failure& failure, const std::string& id);
+
+  Campaign& campaign_;
+  size_t target_;
+  const Description& backend_;
+  const Aim& aim_;
+  Random random_;
+  Allowance allowance_;
+  WorkerRunner runner_;
+  Search search_;
+  std::vector<Lane> lanes_;
+  size_t steps_ = 0;
+  size_t empty_steps_ = 0;  // In a row.
+  int64_t generation_ = -1;
+  std::vector<Region> regions_;
+  std::map<std::string, int64_t> alternative_uses_;
+  std::map<std::string, int64_t> duplicates_;
+  std::vector<std::pair<Variant, std::vector<Candidate>>> follow_ups_;
+};
+
+}  // namespace convfuzz

@@ -1,0 +1,160 @@
+#include "harness/campaign/finding_json.h"
+
+#include <cmath>
+#include <cstdlib>
+
+#include "harness/case/case_file.h"
+
+namespace convfuzz {
+namespace {
+
+// JSON has no NaN or infinity, and a wrong output is often one of them.
+Json NumberToJson(double value) {
+  return std::isfinite(value) ? Json(value) : Json(fmt::to_string(value));
+}
+
+double ReadNumber(const Field& field) {
+  return field.json().is_string() ? std::strtod(field.Text().c_str(), nullptr) : field.Number();
+}
+
+Json TrialToJson(const Trial& trial) {
+  return {{"variant", trial.options}, {"case", CaseToJson(trial.spelled)}};
+}
+
+Trial ReadTrial(const Field& field) {
+  return {CaseFromJson(field["case"].json()), field["variant"].Text()};
+}
+
+Json ContrastToJson(const Contrast& contrast) {
+  return {{"trait", contrast.trait},
+          {"change", contrast.change},
+          {"passing", CaseToJson(contrast.passing)}};
+}
+
+Contrast ReadContrast(const Field& field) {
+  return {field["trait"].Text(), CaseFromJson(field["passing"].json()), field["change"].Text()};
+}
+
+Json ValueToJson(const ComparedValue& value) {
+  return {{"index", value.index},
+          {"expected", NumberToJson(value.expected)},
+          {"low", NumberToJson(value.low)},
+          {"high", NumberToJson(value.high)},
+          {"actual", NumberToJson(value.actual)}};
+}
+
+ComparedValue ReadValue(const Field& field) {
+  return {field["index"].List(&Field::Integer), ReadNumber(field["expected"]),
+          ReadNumber(field["low"]), ReadNumber(field["high"]), ReadNumber(field["actual"])};
+}
+
+Json OpinionToJson(const Opinion& opinion) {
+  return {{"backend", opinion.backend},
+          {"variant", opinion.variant},
+          {"verdict", Name(opinion.verdict)},
+          {"same_failure", opinion.same_failure}};
+}
+
+Opinion ReadOpinion(const Field& field) {
+  return {field["backend"].Text(), field["variant"].Text(), field["verdict"].Named<Verdict>(),
+          field["same_failure"].Bool()};
+}
+
+// A binary file, such as a model, is only in the finding's folder.
+Json FileToJson(const ExportedFile& file) {
+  const bool is_text =
+      !file.content.contains('\0') && Json::parse(Dump(file.content)) == file.content;
+  return {{"name", file.name}, {"content", is_text ? file.content : ""}};
+}
+
+ExportedFile ReadExportedFile(const Field& field) {
+  if (!IsValidId(field["name"].Text())) field["name"].Reject("a plain file name");
+  return {field["name"].Text(), field["content"].Text()};
+}
+
+template <typename T>
+std::set<T> AsSet(const std::vector<T>& items) {
+  return {items.begin(), items.end()};
+}
+
+}  // namespace
+
+Json FindingToJson(const Finding& f) {
+  return {{"id", f.id},
+          {"backend", f.backend},
+          {"version", f.version},
+          {"variant", f.variant},
+          {"kind", Name(f.signature.kind)},
+          {"known", f.known},
+          {"trigger", TraitNames(f.trigger.traits)},
+          {"case", CaseToJson(f.minimal)},
+          {"triaged", f.triaged},
+          {"flaky", f.rate < 1},
+          {"rate", f.rate},
+          {"fixed", f.fixed},
+          {"count", f.count},
+          {"found_after_seconds", f.found_after_seconds},
+          {"implementation", f.implementation},
+          {"family", f.signature.family},
+          {"symptom", f.signature.symptom},
+          {"kinds", ListToJson(f.kinds, Name<Verdict>)},
+          {"families", f.families},
+          {"variants", f.variants},
+          {"stage", f.stage},
+          {"delegated", f.delegated},
+          {"reason", f.reason},
+          {"where", f.where},
+          {"instead", f.instead},
+          {"stderr", f.log},
+          {"contrasts", ListToJson(f.trigger.contrasts, ContrastToJson)},
+          {"opinions", ListToJson(f.opinions, OpinionToJson)},
+          {"shape", f.shape},
+          {"values", ListToJson(f.values, ValueToJson)},
+          {"original", CaseToJson(f.original)},
+          {"history", ListToJson(f.history, TrialToJson)},
+          {"others", ListToJson(f.others, TrialToJson)},
+          {"reproducer",
+           {{"command", f.reproducer.command},
+            {"notes", f.reproducer.notes},
+            {"files", ListToJson(f.reproducer.files, FileToJson)}}}};
+}
+
+Finding ReadFinding(const Field& field) {
+  if (!IsValidId(field["id"].Text())) field["id"].Reject("letters, digits, '_', '-' and '.'");
+  const Field reproducer = field["reproducer"];
+  return {.id = field["id"].Text(),
+          .backend = field["backend"].Text(),
+          .version = field["version"].Text(),
+          .variant = field["variant"].Text(),
+          .signature = {field["kind"].Named<Verdict>(), field["family"].Text(),
+                        field["symptom"].Text()},
+          .kinds = AsSet(field["kinds"].List(&Field::Named<Verdict>)),
+          .families = AsSet(field["families"].List(&Field::Text)),
+          .implementation = field["implementation"].Text(),
+          .stage = field["stage"].Text(),
+          .reason = field["reason"].Text(),
+          .delegated = field["delegated"].Bool(),
+          .known = field["known"].Bool(),
+          .fixed = field["fixed"].Bool(),
+          .triaged = field["triaged"].Bool(),
+          .rate = field["rate"].Number(),
+          .minimal = CaseFromJson(field["case"].json()),
+          .original = CaseFromJson(field["original"].json()),
+          .history = field["history"].List(ReadTrial),
+          .others = field["others"].List(ReadTrial),
+          .trigger = {TraitsNamed(field["trigger"].List(&Field::Text)),
+                      field["contrasts"].List(ReadContrast)},
+          .where = field["where"].Text(),
+          .instead = field["instead"].Text(),
+          .log = field["stderr"].Text(),
+          .shape = field["shape"].List(&Field::Integer),
+          .values = field["values"].List(ReadValue),
+          .opinions = field["opinions"].List(ReadOpinion),
+          .reproducer = {reproducer["files"].List(ReadExportedFile), reproducer["command"].Text(),
+                         reproducer["notes"].Text()},
+          .count = field["count"].Integer(),
+          .variants = AsSet(field["variants"].List(&Field::Text)),
+          .found_after_seconds = field["found_after_seconds"].Number()};
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,21 @@
+// A finding as it stands in `results.json`.
+#pragma once
+
+#include "harness/case/json.h"
+#include "harness/triage/finding.h"
+
+namespace convfuzz {
+
+template <typename Range, typename Write>
+Json ListToJson(const Range& items, Write write) {
+  Json list = Json::array();
+  for (const auto& item : items) list.push_back(write(item));
+  return list;
+}
+
+Json FindingToJson(const Finding& finding);
+
+// Throws InputError.
+Finding ReadFinding(const Field& field);
+
+}  // namespace convfuzz

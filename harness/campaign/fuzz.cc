@@ -1,0 +1,122 @@
+#include "harness/campaign/fuzz.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "harness/case/error.h"
+
+namespace convfuzz {
+namespace {
+
+// Failures that never resolve into a trigger must not take a whole run.
+constexpr double kTriageShare = 0.7;
+
+// Decides what a job does next.
+class Scheduler {
+ public:
+  Scheduler(Campaign& campaign, const FuzzPlan& plan)
+      : campaign_(campaign),
+        plan_(plan),
+        shares_(campaign.targets().size(), {.cases_left = plan.cases.value_or(INT64_MAX)}) {}
+
+  void RunJob(int job) {
+    std::deque<Explorer> explorers;
+    for (size_t i = 0; i < shares_.size(); ++i) {
+      const uint64_t stream =
+          HashText(fmt::format("{}/{}/{}", campaign_.targets()[i].name(), plan_.stream, job));
+      explorers.emplace_back(campaign_, i, plan_.aim, Random(plan_.seed, stream),
+                             [this, i](size_t wanted) { return Grant(i, wanted); });
+    }
+    while (!campaign_.limits().should_stop()) {
+      if (plan_.is_satisfied && plan_.is_satisfied(campaign_)) return campaign_.Stop();
+      if (IsTriageDue() && Triage()) continue;
+      if (const std::optional<size_t> target = TakeTurn()) {
+        const Stopwatch turn;
+        if (!explorers[*target].Step()) {
+          throw InputError("no generated case has the traits that --only and --skip ask for");
+        }
+        EndTurn(*target, turn.Seconds());
+      } else if (!Triage()) {
+        return;
+      }
+    }
+  }
+
+ private:
+  struct Share {
+    int64_t cases_left = 0;
+    double seconds = 0;
+    double last_turn = 0;
+    int jobs = 0;
+
+    // Counts the turns under way, or every job would start on the same slow backend.
+    double Load() const { return seconds + jobs * std::max(last_turn, 1e-3); }
+  };
+
+  size_t Grant(size_t target, size_t wanted) {
+    const std::lock_guard lock(mutex_);
+    const int64_t granted = std::min<int64_t>(wanted, shares_[target].cases_left);
+    shares_[target].cases_left -= granted;
+    return granted;
+  }
+
+  // The backend that has had the least time, so that a slow one never starves a fast one.
+  std::optional<size_t> TakeTurn() {
+    const size_t waiting = campaign_.headline().waiting;
+    const std::lock_guard lock(mutex_);
+    if (plan_.seconds) {
+      // What is found at the last moment could not be triaged.
+      const double needed = 2 * (waiting + 1) * triage_seconds_ / std::max(triages_, 1);
+      const double reserve = std::clamp(needed, 0.02 * *plan_.seconds, 0.25 * *plan_.seconds);
+      if (campaign_.seconds() > *plan_.seconds - reserve) return std::nullopt;
+    }
+    Share* least = nullptr;
+    for (Share& share : shares_) {
+      if (share.cases_left > 0 && (least == nullptr || share.Load() < least->Load()))
+        least = &share;
+    }
+    if (least == nullptr) return std::nullopt;
+    ++least->jobs;
+    return least - shares_.data();
+  }
+
+  void EndTurn(size_t target, double seconds) {
+    const std::lock_guard lock(mutex_);
+    Share& share = shares_[target];
+    --share.jobs;
+    share.seconds += seconds;
+    share.last_turn = seconds;
+  }
+
+  bool IsTriageDue() {
+    const std::lock_guard lock(mutex_);
+    return !plan_.seconds || triage_seconds_ <= kTriageShare * plan_.jobs * campaign_.seconds();
+  }
+
+  bool Triage() {
+    const Stopwatch triage;
+    if (!campaign_.TriageNext()) return false;
+    const std::lock_guard lock(mutex_);
+    triage_seconds_ += triage.Seconds();
+    ++triages_;
+    return true;
+  }
+
+  Campaign& campaign_;
+  const FuzzPlan& plan_;
+  std::mutex mutex_;
+  std::vector<Share> shares_;
+  double triage_seconds_ = 0;
+  int triages_ = 0;
+};
+
+}  // namespace
+
+void Fuzz(Campaign& campaign, const FuzzPlan& plan) {
+  Scheduler scheduler(campaign, plan);
+  campaign.RunJobs(plan.jobs, [&](int job) { scheduler.RunJob(job); });
+}
+
+}  // namespace convfuzz

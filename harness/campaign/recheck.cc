@@ -1,0 +1,112 @@
+#include "harness/campaign/recheck.h"
+
+#include <algorithm>
+
+#include "harness/triage/retrace.h"
+#include "harness/triage/triage.h"
+
+namespace convfuzz {
+namespace {
+
+class Rechecker {
+ public:
+  Rechecker(Campaign& campaign, size_t target)
+      : campaign_(campaign),
+        target_(target),
+        backend_(campaign.targets()[target].description),
+        patient_(campaign.targets()[target], campaign.limits()),
+        impatient_(campaign.targets()[target], Impatient(campaign.limits(), backend_)) {}
+
+  KnownStatus Check(const KnownIssue& issue) {
+    bool passed = false;
+    for (const Variant& variant : VariantsOf(issue.witness, issue.kinds)) {
+      Runner& runner = Fresh(issue.kinds);
+      const Evidence evidence = campaign_.oracle().Examine(issue.witness, variant, runner);
+      const Outcome& outcome = evidence.outcome;
+      passed |= PassesOnSamePath(issue.witness, issue.families, outcome);
+      if (!IsFailure(outcome.verdict)) continue;
+      const Failure failure = Failure::Of(outcome, variant);
+      Finding finding = Finding::Untriaged(failure, backend_);
+      if (!issue.Covers(finding)) {
+        campaign_.Defer(target_, failure, {});
+        return KnownStatus::kUnconfirmed;
+      }
+      AddEvidence(finding, evidence, variant, campaign_.oracle(), runner);
+      finding.id = issue.id;
+      finding.known = finding.triaged = true;
+      finding.trigger.traits = issue.trigger.present;
+      campaign_.Keep(std::move(finding));
+      return KnownStatus::kPresent;
+    }
+    return passed && !issue.flaky ? KnownStatus::kFixed : KnownStatus::kUnconfirmed;
+  }
+
+  bool IsFixed(const Finding& finding) {
+    if (!finding.HasTrigger() || finding.rate < 1) return false;
+    return std::ranges::any_of(
+        VariantsOf(finding.minimal, finding.kinds), [&](const Variant& variant) {
+          return PassesOnSamePath(
+              finding.minimal, finding.families,
+              campaign_.oracle().CheckOne(finding.minimal, variant, Fresh(finding.kinds)));
+        });
+  }
+
+ private:
+  std::vector<Variant> VariantsOf(const Case& c, const std::set<Verdict>& kinds) {
+    if (!c.found_on || c.found_on->options.empty()) return backend_.variants;
+    const std::optional<Variant> variant = Retrace(c, backend_, campaign_.oracle(), Fresh(kinds));
+    return variant ? std::vector{*variant} : std::vector<Variant>{};
+  }
+
+  // A framework takes too long to start for each witness to get a worker of its own.
+  Runner& Fresh(const std::set<Verdict>& kinds) {
+    Runner& runner = kinds.contains(Verdict::kHang) ? impatient_ : patient_;
+    if (!backend_.IsSlow()) runner.Restart();
+    return runner;
+  }
+
+  Campaign& campaign_;
+  size_t target_;
+  const Description& backend_;
+  WorkerRunner patient_;
+  WorkerRunner impatient_;
+};
+
+}  // namespace
+
+void Recheck(Campaign& campaign, std::span<const KnownIssue> issues, std::vector<Finding> earlier) {
+  // Nothing is saved meanwhile, so that what is on disk stays whole until all of it is taken up.
+  bool stopped = false;
+  const auto unless_stopped = [&](auto step, auto otherwise) {
+    try {
+      return stopped ? otherwise : step();
+    } catch (const Interrupted&) {
+      stopped = true;
+      return otherwise;
+    }
+  };
+  for (size_t target = 0; target < campaign.targets().size(); ++target) {
+    const Description& backend = campaign.targets()[target].description;
+    Rechecker rechecker(campaign, target);
+    for (const KnownIssue& issue : issues) {
+      if (!issue.AppliesTo(backend)) continue;
+      campaign.Excuse(
+          issue, unless_stopped([&] { return rechecker.Check(issue); }, KnownStatus::kUnconfirmed));
+    }
+    for (Finding& finding : earlier) {
+      if (finding.backend != backend.name) continue;
+      finding.fixed = unless_stopped([&] { return rechecker.IsFixed(finding); }, finding.fixed);
+      campaign.Resume(target, finding);
+    }
+  }
+}
+
+void TakeAsKnown(Campaign& campaign, std::span<const KnownIssue> issues) {
+  for (const KnownIssue& issue : issues) {
+    for (const Target& target : campaign.targets()) {
+      if (issue.AppliesTo(target.description)) campaign.Excuse(issue, KnownStatus::kUnconfirmed);
+    }
+  }
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,50 @@
+#include "harness/campaign/steering.h"
+
+#include <algorithm>
+
+namespace convfuzz {
+namespace {
+
+// A wrong result only wastes its case. A death also costs a new worker, which takes as long as a
+// hundred cases, and a hang costs the time limit.
+double ToleratedShare(Verdict kind) {
+  if (kind == Verdict::kHang) return 1e-4;
+  return kind == Verdict::kCrash || kind == Verdict::kMemory ? 0.01 : 0.05;
+}
+
+}  // namespace
+
+void Steering::Update(const std::vector<Region>& regions, const std::string& variant) {
+  std::map<std::string, Zone> zones;
+  for (const Region& region : regions) {
+    // Until a variant shows the bug itself, only a hang is worth steering it away from.
+    const bool seen = std::ranges::any_of(
+        region.variants, [&](const std::string& options) { return options.starts_with(variant); });
+    Zone zone{.hits = seen ? 1 : region.kind == Verdict::kHang ? 0.01 : 0};
+    if (zones_.contains(region.id)) zone = zones_[region.id];
+    zone.trigger = region.trigger;
+    zone.tolerated = ToleratedShare(region.kind);
+    zones[region.id] = zone;
+  }
+  zones_ = std::move(zones);
+}
+
+bool Steering::Admits(const TraitSet& traits, Random& random) const {
+  double chance = 1;
+  for (const auto& [id, zone] : zones_) {
+    if (zone.hits > 0 && zone.trigger.Matches(traits)) {
+      chance = std::min(chance, zone.tolerated * zone.tries / zone.hits);
+    }
+  }
+  return chance == 1 || random.Chance(chance);
+}
+
+void Steering::Learn(const TraitSet& traits, const std::string& hit) {
+  for (auto& [id, zone] : zones_) {
+    if (!zone.trigger.Matches(traits)) continue;
+    ++zone.tries;
+    zone.hits += id == hit ? 1 : 0;
+  }
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,38 @@
+// Keeps a search from spending its time on what it has already found, without closing any part of
+// the space: a trigger is only a guess at where a bug lies, and other bugs may lie there too.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "harness/campaign/campaign.h"
+#include "harness/case/random.h"
+
+namespace convfuzz {
+
+// For one variant. Not thread-safe.
+class Steering {
+ public:
+  // What was learned of a region lasts as long as its id does.
+  void Update(const std::vector<Region>& regions, const std::string& variant);
+
+  // Turns a case away with a probability that grows with how often cases in its regions have hit
+  // their bug, and with what a hit costs.
+  bool Admits(const TraitSet& traits, Random& random) const;
+
+  // `hit` is the id of the finding that the case turned out to be, or empty.
+  void Learn(const TraitSet& traits, const std::string& hit);
+
+ private:
+  struct Zone {
+    TraitPattern trigger;
+    double tolerated = 1;  // The share of the zone's cases that may be hits.
+    double tries = 1;
+    double hits = 0;
+  };
+
+  std::map<std::string, Zone> zones_;
+};
+
+}  // namespace convfuzz

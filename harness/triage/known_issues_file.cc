@@ -1,0 +1,188 @@
+#include <fmt/format.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "harness/case/case_file.h"
+#include "harness/case/error.h"
+#include "harness/case/files.h"
+#include "harness/case/json.h"
+#include "harness/triage/known_issues.h"
+
+namespace convfuzz {
+namespace {
+
+constexpr std::string_view kOpening =
+    "# Failures that are accepted, and leave a run with `--known` green.\n"
+    "convfuzz_known_issues = 1\n";
+constexpr size_t kMaxDotsInKey = 64;
+
+// The strict JSON reader then does the checking, and words the errors.
+Json ToJson(const toml::node& node, int depth = 0) {
+  if (depth > kMaxJsonDepth) throw InputError(fmt::format("nested over {} deep", kMaxJsonDepth));
+  return node.visit([&]<typename Node>(const Node& typed) -> Json {
+    if constexpr (toml::is_table<Node>) {
+      std::vector<std::pair<const std::string, Json>> entries;
+      for (const auto& [key, value] : typed) entries.emplace_back(key, ToJson(value, depth + 1));
+      return Json::object_t(entries.begin(), entries.end());
+    } else if constexpr (toml::is_array<Node>) {
+      Json list = Json::array();
+      for (const toml::node& item : typed) list.push_back(ToJson(item, depth + 1));
+      return list;
+    } else if constexpr (toml::is_string<Node> || toml::is_number<Node> || toml::is_boolean<Node>) {
+      return typed.get();
+    } else {
+      throw InputError("has a date or a time; put it in quotes");
+    }
+  });
+}
+
+// The TOML parser recurses once for each part of a dotted key, with no limit of its own.
+void RejectDeepKeys(std::string_view text) {
+  size_t line = 1;
+  size_t dots = 0;
+  for (const char c : text) {
+    line += c == '\n' ? 1 : 0;
+    dots = c == '\n' || c == ',' || c == '=' ? 0 : dots + (c == '.' ? 1 : 0);
+    if (dots > kMaxDotsInKey) {
+      throw InputError(
+          fmt::format("line {}: more than {} dots in a row of keys", line, kMaxDotsInKey));
+    }
+  }
+}
+
+std::vector<std::string> Texts(const Field& field) { return field.List(&Field::Text); }
+
+Case ReadWitness(const Field& field) {
+  try {
+    return field.json().is_string() ? ParseCase(field.Text()) : CaseFromJson(field.json());
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("witness: {}", error.what()));
+  }
+}
+
+KnownIssue ReadIssue(const Field& entry) {
+  entry.AllowOnly({"id", "backend", "kinds", "families", "symptom", "trigger", "witness", "reason",
+                   "link", "versions", "flaky"});
+  KnownIssue issue{.id = entry["id"].Text(), .backend = entry["backend"].Text()};
+  if (!IsValidId(issue.id)) entry["id"].Reject("letters, digits, '_', '-' and '.'");
+  for (const Verdict kind : entry["kinds"].List(&Field::Named<Verdict>)) issue.kinds.insert(kind);
+  if (issue.kinds.empty() || !std::ranges::all_of(issue.kinds, IsFailure)) {
+    entry["kinds"].Reject("one or more verdicts that fail a run");
+  }
+  std::vector<std::string> families;
+  entry.Take("families", families, Texts);
+  issue.families = {families.begin(), families.end()};
+  entry.Take("symptom", issue.symptom, &Field::Text);
+  issue.trigger = TraitPattern::Parse(Texts(entry["trigger"]));
+  issue.witness = ReadWitness(entry["witness"]);
+  if (!issue.trigger.Matches(TraitsOf(issue.witness))) {
+    entry["trigger"].Reject("traits that the witness has; `convfuzz traits CASE` lists them");
+  }
+  entry.Take("reason", issue.reason, &Field::Text);
+  entry.Take("link", issue.link, &Field::Text);
+  entry.Take("versions", issue.versions, Texts);
+  entry.Take("flaky", issue.flaky, &Field::Bool);
+  return issue;
+}
+
+std::vector<KnownIssue> ReadIssues(toml::table file) {
+  toml::array entries;
+  if (file["issue"].is_array()) entries = std::move(*file["issue"].as_array());
+  const Json json = ToJson(file);
+  const Field root(json);
+  root.AllowOnly({"convfuzz_known_issues", "issue"});
+  if (const auto format = root.Find("convfuzz_known_issues");
+      format && format->Integer() != kKnownIssuesFormat) {
+    format->Reject(fmt::format("{}, or a newer convfuzz", kKnownIssuesFormat));
+  }
+  if (const auto list = root.Find("issue"); list && !list->json().is_array()) {
+    list->Reject("a list of tables; write [[issue]]");
+  }
+  std::vector<KnownIssue> issues;
+  std::set<std::string> ids;
+  for (const toml::node& entry : entries) {
+    try {
+      issues.push_back(ReadIssue(Field(ToJson(entry))));
+      if (!ids.insert(issues.back().id).second) {
+        throw InputError(fmt::format("the id \"{}\" is used twice", issues.back().id));
+      }
+    } catch (const InputError& error) {
+      throw InputError(
+          fmt::format("the issue at line {}: {}", entry.source().begin.line, error.what()));
+    }
+  }
+  return issues;
+}
+
+std::string Quoted(const std::string& text) {
+  // A round trip through JSON replaces the bytes that are not UTF-8.
+  const toml::value value(Json::parse(Dump(text)).get<std::string>());
+  std::ostringstream quoted;
+  quoted << toml::toml_formatter(value, text.contains('"')
+                                            ? toml::format_flags::allow_literal_strings
+                                            : toml::format_flags::none);
+  return quoted.str();
+}
+
+template <typename Range>
+std::string QuotedList(const Range& texts) {
+  std::vector<std::string> quoted;
+  for (const auto& text : texts) quoted.push_back(Quoted(text));
+  return fmt::format("[{}]", fmt::join(quoted, ", "));
+}
+
+std::string FormatIssue(const KnownIssue& issue) {
+  std::vector<std::string> kinds;
+  for (const Verdict kind : issue.kinds) kinds.emplace_back(Name(kind));
+  std::vector<std::string> trigger = TraitNames(issue.trigger.present);
+  for (const std::string& name : TraitNames(issue.trigger.absent)) trigger.push_back("!" + name);
+  std::string text = "\n[[issue]]\n";
+  const auto add = [&](std::string_view key, const std::string& value) {
+    text += fmt::format("{} = {}\n", key, value);
+  };
+  add("id", Quoted(issue.id));
+  add("backend", Quoted(issue.backend));
+  if (!issue.versions.empty()) add("versions", QuotedList(issue.versions));
+  add("kinds", QuotedList(kinds));
+  add("families", QuotedList(issue.families));
+  if (!issue.symptom.empty()) add("symptom", Quoted(issue.symptom));
+  add("trigger", QuotedList(trigger));
+  if (issue.flaky) add("flaky", "true");
+  add("witness", Quoted(FormatCase(issue.witness)));
+  add("reason", Quoted(issue.reason));
+  add("link", Quoted(issue.link));
+  return text;
+}
+
+}  // namespace
+
+std::vector<KnownIssue> ParseKnownIssues(std::string_view text) {
+  if (text.contains('\0')) throw InputError("holds NUL bytes, as UTF-16 does; save it as UTF-8");
+  RejectDeepKeys(text);
+  try {
+    return ReadIssues(toml::parse(text));
+  } catch (const toml::parse_error& error) {
+    throw InputError(
+        fmt::format("line {}: not valid TOML: {}", error.source().begin.line, error.description()));
+  }
+}
+
+std::vector<KnownIssue> LoadKnownIssues(const std::filesystem::path& path) {
+  const std::string text = ReadFile(path, kMaxKnownIssuesBytes);
+  try {
+    return ParseKnownIssues(text);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+  }
+}
+
+std::string AppendKnownIssues(std::string text, std::span<const KnownIssue> issues) {
+  if (text.empty()) text = kOpening;
+  if (!text.ends_with('\n')) text += '\n';
+  for (const KnownIssue& issue : issues) text += FormatIssue(issue);
+  return text;
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,49 @@
+#include "harness/triage/retrace.h"
+
+#include <algorithm>
+
+#include "harness/worker/selection.h"
+
+namespace convfuzz {
+
+std::optional<Variant> BaseVariant(const Description& backend, const std::string& options) {
+  const Options wanted(options);
+  for (const Variant& variant : backend.variants) {
+    const Options own(variant.options);
+    const bool agrees = std::ranges::all_of(wanted.entries(), [&](const auto& option) {
+      return own.Find(option.first) == option.second ||
+             std::ranges::count(backend.settings, option.first) > 0;
+    });
+    if (agrees) return variant;
+  }
+  return std::nullopt;
+}
+
+std::optional<Variant> Retrace(const Case& c, const Description& backend, const Oracle& oracle,
+                               Runner& runner) {
+  if (!c.found_on) return std::nullopt;
+  std::optional<Variant> variant = BaseVariant(backend, c.found_on->options);
+  if (!variant || WithOptions(*variant, c.found_on->options).options == variant->options) {
+    return variant;
+  }
+  const Variant then = WithOptions(*variant, c.found_on->options);
+  const Outcome outcome = oracle.Check({&c, 1}, *variant, runner, true)[0];
+  for (const std::string& alternative : outcome.alternatives) {
+    if (WithOptions(then, alternative).options == then.options)
+      return WithOptions(*variant, alternative);
+  }
+  return variant;
+}
+
+bool PassesOnSamePath(const Case& c, const std::set<std::string>& families,
+                      const Outcome& outcome) {
+  if (!IsRight(outcome.verdict) || outcome.blind) return false;
+  // No path is chosen for an impossible case that is declined, or before an early failure.
+  if (!IsPossible(Resolve(c)) || families.contains("")) return true;
+  if (c.found_on && !c.found_on->implementation.empty()) {
+    return outcome.path.name == c.found_on->implementation;
+  }
+  return families.empty() || families.contains(outcome.path.family);
+}
+
+}  // namespace convfuzz
