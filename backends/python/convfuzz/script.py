@@ -62,7 +62,8 @@ class Script:
 
         def literal(array: Array) -> str:
             if array.size > _LARGEST_LITERAL:
-                stored[name := f"array{len(stored)}"] = array
+                name = f"array{len(stored)}"
+                stored[name] = array
                 return f'stored["{name}"]'
             values = ", ".join(_number(value) for value in array.ravel().tolist())
             return f'np.array([{values}], "{array.dtype}").reshape{array.shape}'
@@ -119,6 +120,15 @@ def summarize(error: BaseException) -> str:
     return f"{type(error).__name__}: {line}"[:300]
 
 
+def _is_our_fault(error: BaseException) -> bool:
+    """A slip in the script, or a flaw of this machine or environment, is not the library's."""
+    while error.__cause__:
+        error = error.__cause__
+    frames = traceback.extract_tb(error.__traceback__)
+    in_script = bool(frames) and frames[-1].filename == _FILE_NAME
+    return isinstance(error, (ImportError, OSError)) or (in_script and isinstance(error, NameError))
+
+
 class ScriptOperator(Operator):
     """Takes a script through its stages, and turns what it raises into refusals."""
 
@@ -152,8 +162,7 @@ class ScriptOperator(Operator):
         try:
             yield
         except Exception as error:
-            origin = traceback.extract_tb(error.__traceback__)[-1].filename
-            if isinstance(error, (NameError, ImportError)) and origin == _FILE_NAME:
+            if _is_our_fault(error):
                 raise
             reason = self._backend.summarize(error)
             # Different errors are different bugs, so each is a family of its own. Until a kernel

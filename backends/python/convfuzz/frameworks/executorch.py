@@ -154,7 +154,7 @@ class ExecuTorch(ScriptBackend):
     def prepare_batch(
         self, problems: Sequence[Problem], variant: Options, progress: Progress
     ) -> dict[int, Operator]:
-        groups: dict[object, dict[int, Part]] = {}
+        groups: dict[tuple[object, ...], dict[int, Part]] = {}
         for index, problem in enumerate(problems):
             if len(problems) == 1 or not problem.possible:
                 continue

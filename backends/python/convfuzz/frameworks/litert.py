@@ -80,7 +80,7 @@ class LiteRt(ScriptBackend):
         return _script(LiteRtModel(problem), problem, variant)
 
     def classify(self, error: Exception, stage: str) -> Status:
-        # A kernel checks what it supports as it prepares. A delegate has accepted its nodes by then.
+        # A kernel checks what it supports as it prepares; a delegate has already accepted.
         declines = re.search(r"\((?!TfLite)\w+\) failed to prepare", str(error))
         return "declined" if declines else "failed"
 

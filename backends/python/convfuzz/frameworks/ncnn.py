@@ -99,7 +99,8 @@ class Ncnn(ScriptBackend):
             accumulator="f16" if problem.dtype == "f16" else None,
             rounds_either_way=device == "vulkan" or problem.dtype == "bf16",
             source="Option::use_fp16_arithmetic; float32_to_bfloat16 in mat.h truncates; "
-            "the Vulkan specification leaves the rounding direction open; convolution_3x3_winograd.h",
+            "the Vulkan specification leaves the rounding direction open; "
+            "convolution_3x3_winograd.h",
         )
         convs = [step.conv for step in problem.then if step.conv]
         convs += [] if problem.transposed else [problem.conv]

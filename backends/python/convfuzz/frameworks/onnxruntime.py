@@ -118,6 +118,8 @@ class OnnxRuntime(ScriptBackend):
             "session.record_ep_graph_assignment_info", "1"
         )
         session = operator.advance("load")
+        if not hasattr(session, "get_provider_graph_assignment_info"):
+            return operator  # An older release does not tell where a node went.
         convs = [
             (subgraph.ep_name.removesuffix(_SUFFIX), node.op_type)
             for subgraph in session.get_provider_graph_assignment_info()

@@ -19,6 +19,7 @@ from convfuzz.backend import (
     Path,
     Progress,
     Quantization,
+    Refusal,
     Status,
     StepGrids,
     Variant,
@@ -151,6 +152,8 @@ class PyTorch(ScriptBackend):
         operator = ScriptOperator(self, script, Path(name, name), progress)
         model = operator.advance(script.stages[0])
         if variant["api"] == "converted":
+            if not hasattr(model.conv, "scale"):
+                raise Refusal("declined", "this release has no such quantized module", "quantize")
             operator.quantization = _read_grids(model, problem)
         return operator
 
@@ -199,7 +202,9 @@ class _FloatOperator(ScriptOperator):
             conv.each("output_padding"),
             conv.groups,
         )
-        return str(kernel.name)
+        # The bindings have no name for the kernel after Mkldnn in ConvUtils.h.
+        unnamed = int(kernel) == int(torch._C._ConvBackend.Mkldnn) + 1
+        return "MkldnnTranspose" if unnamed else str(kernel.name)
 
     def run(self, index: int) -> Sequence[Array | Tensor]:
         self.path = Path(self._kernels[index], self._kernels[index])
