@@ -5,6 +5,10 @@ convfuzz_library(
   SOURCES worker/worker_main.cc
   LINKS convfuzz_oracles convfuzz_triage CLI11::CLI11)
 
+if(NOT CONVFUZZ_LIBFUZZER)
+  add_subdirectory(convfuzz)
+endif()
+
 if(CONVFUZZ_TESTS)
   convfuzz_library(testing SOURCES testing/test_rig.cc LINKS convfuzz_oracles)
   target_compile_definitions(convfuzz_testing PRIVATE CONVFUZZ_BIN_DIR="${CONVFUZZ_BIN_DIR}")

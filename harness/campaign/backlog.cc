@@ -20,11 +20,15 @@ bool Backlog::Push(Item item, const History& history) {
 }
 
 std::optional<Backlog::Item> Backlog::Start() {
+  // A refusal is at least loud, and its message already says much.
+  const auto rank = [](const auto& entry) {
+    return std::pair(entry.second.triaged, entry.first.second.kind == Verdict::kRefused);
+  };
   decltype(queues_)::value_type* best = nullptr;
   for (auto& entry : queues_) {
     const Queue& queue = entry.second;
     if (queue.failures.empty() || queue.front_is_under_way) continue;
-    if (best == nullptr || queue.triaged < best->second.triaged) best = &entry;
+    if (best == nullptr || rank(entry) < rank(*best)) best = &entry;
   }
   if (best == nullptr) return std::nullopt;
   auto& [key, queue] = *best;

@@ -105,7 +105,8 @@ void Campaign::RunJobs(int jobs, const std::function<void(int job)>& job) {
   guarded([&] {
     double saved_at = 0;
     double cost = 0;
-    for (std::unique_lock lock(mutex_); running > 0;) {
+    std::unique_lock lock(mutex_);
+    while (running > 0) {
       const double waited = seconds() - saved_at;
       const bool due =
           waited > (unsaved_ ? 4 * cost : std::max(kCheckpointSeconds, cost / kSavingShare));
@@ -190,10 +191,14 @@ std::string Campaign::Keep(Finding finding) {
 
 std::string Campaign::WorkUp(size_t target, const Failure& failure) {
   const Target& backend = targets_[target];
+  const TraitSet own = TraitsOf(failure.spelled);
   auto [finding, others] = Triage(failure, backend, oracle_, limits_,
                                   [&](const Signature& signature, const TraitSet& traits) {
                                     const std::lock_guard lock(mutex_);
-                                    return ledger_.Accounts(backend.name(), signature, traits);
+                                    // A user can ask for a known failure to be minimized.
+                                    return ledger_.Accounts(backend.name(), signature, traits) &&
+                                           (signature != failure.signature ||
+                                            !ledger_.Accounts(backend.name(), signature, own));
                                   });
   for (Failure& other : others) Defer(target, std::move(other), {});
   const std::string id = Keep(finding);

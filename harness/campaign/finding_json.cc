@@ -62,9 +62,7 @@ Opinion ReadOpinion(const Field& field) {
 
 // A binary file, such as a model, is only in the finding's folder.
 Json FileToJson(const ExportedFile& file) {
-  const bool is_text =
-      !file.content.contains('\0') && Json::parse(Dump(file.content)) == file.content;
-  return {{"name", file.name}, {"content", is_text ? file.content : ""}};
+  return {{"name", file.name}, {"content", IsText(file.content) ? file.content : ""}};
 }
 
 ExportedFile ReadExportedFile(const Field& field) {
@@ -78,6 +76,10 @@ std::set<T> AsSet(const std::vector<T>& items) {
 }
 
 }  // namespace
+
+bool IsText(const std::string& bytes) {
+  return !bytes.contains('\0') && Json::parse(Dump(bytes)) == bytes;
+}
 
 Json FindingToJson(const Finding& f) {
   return {{"id", f.id},

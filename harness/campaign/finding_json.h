@@ -13,6 +13,9 @@ Json ListToJson(const Range& items, Write write) {
   return list;
 }
 
+// Whether JSON can hold these bytes as they are.
+bool IsText(const std::string& bytes);
+
 Json FindingToJson(const Finding& finding);
 
 // Throws InputError.

@@ -97,7 +97,7 @@ class Scheduler {
 
   bool Triage() {
     const Stopwatch triage;
-    if (!campaign_.TriageNext()) return false;
+    if (!plan_.triage || !campaign_.TriageNext()) return false;
     const std::lock_guard lock(mutex_);
     triage_seconds_ += triage.Seconds();
     ++triages_;

@@ -16,6 +16,7 @@ struct FuzzPlan {
   uint64_t stream = 0;  // Tells shards and sittings with one seed apart.
   int jobs = 1;
   Aim aim;
+  bool triage = true;
   // Ends the search early.
   std::function<bool(const Campaign&)> is_satisfied;
 };

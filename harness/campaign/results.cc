@@ -107,7 +107,7 @@ std::vector<Shard> Results::MissingShards() const {
 }
 
 Results Merge(const std::vector<Results>& runs) {
-  Results merged{.command = runs[0].command, .complete = true};
+  Results merged{.command = runs[0].command, .complete = true, .merged = true};
   Ledger ledger;
   for (const Results& run : runs) {
     if (run.command != merged.command) merged.command = "report";

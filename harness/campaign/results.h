@@ -95,6 +95,7 @@ struct Sitting {
 struct Results {
   std::string command;  // The subcommand.
   bool complete = false;
+  bool merged = false;  // Made by `report`, from other runs.
   std::vector<Sitting> sittings;
   std::vector<BackendResults> backends;
   std::vector<Finding> findings;  // Harness errors too.

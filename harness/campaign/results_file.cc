@@ -150,6 +150,7 @@ std::string FormatResults(const Results& results) {
   Json json = {{"convfuzz_results", kResultsFormat},
                {"complete", results.complete},
                {"command", results.command},
+               {"merged", results.merged},
                {"sittings", ListToJson(results.sittings, SittingToJson)},
                {"backends", ListToJson(results.backends, BackendToJson)},
                {"findings", Json::array()},
@@ -171,6 +172,7 @@ Results ParseResults(std::string_view text) {
   }
   Results results{.command = root["command"].Text(),
                   .complete = root["complete"].Bool(),
+                  .merged = root["merged"].Bool(),
                   .sittings = root["sittings"].List(ReadSitting),
                   .backends = root["backends"].List(ReadBackend),
                   .findings = root["findings"].List(ReadFinding),

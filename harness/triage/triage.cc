@@ -35,11 +35,14 @@ class Triager {
       : failure_(failure),
         oracle_(oracle),
         is_accounted_for_(is_accounted_for),
+        slow_(target.description.IsSlow()),
         effort_(EffortFor(target.description, failure.signature.kind)),
         patient_(target, limits),
-        runner_(target, target.description.IsSlow() && failure.signature.kind != Verdict::kHang
-                            ? limits
-                            : Impatient(limits, target.description)),
+        impatient_(target, Impatient(limits, target.description)),
+        // A framework takes seconds to start, so one worker serves every step there.
+        runner_(target.description.IsSlow() && failure.signature.kind != Verdict::kHang
+                    ? patient_
+                    : impatient_),
         finding_(Finding::Untriaged(failure, target.description)) {}
 
   TriageResult Run() && {
@@ -222,7 +225,9 @@ class Triager {
   void Explain(const Case& minimal) {
     Evidence evidence;
     for (int i = 0; i < repeats_ && !IsSame(evidence.outcome); ++i) {
-      ReplayHistory(finding_.history, failure_.variant, oracle_, patient_);
+      // The case is confirmed already, and a framework is slow to start.
+      if (!slow_ || fresh_ || i > 0)
+        ReplayHistory(finding_.history, failure_.variant, oracle_, patient_);
       evidence = oracle_.Examine(minimal, failure_.variant, patient_);
     }
     finding_.minimal = minimal;
@@ -232,9 +237,11 @@ class Triager {
   const Failure& failure_;
   const Oracle& oracle_;
   const IsAccountedFor& is_accounted_for_;
+  bool slow_;
   Effort effort_;
   WorkerRunner patient_;
-  WorkerRunner runner_;
+  WorkerRunner impatient_;
+  WorkerRunner& runner_;
   Finding finding_;
   bool fresh_ = false;  // Each candidate gets a new worker, and the history.
   int repeats_ = 1;

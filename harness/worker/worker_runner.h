@@ -14,7 +14,7 @@ namespace convfuzz {
 struct Target {
   Command command;
   Description description;
-  std::string selector;  // How to select it again: "--backend onednn" or "--worker '...'".
+  std::string shell_line;  // The command as a user would type it, if it takes `--replay`.
 
   const std::string& name() const { return description.name; }
 };

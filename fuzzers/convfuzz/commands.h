@@ -1,0 +1,80 @@
+// The subcommands, one file each. They return the exit code, or throw InputError or HarnessError.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace convfuzz {
+
+inline constexpr int kExitClean = 0;
+inline constexpr int kExitNewFailure = 1;
+inline constexpr int kExitBadInput = 2;
+inline constexpr int kExitHarness = 3;
+
+// Which backends, and how to start them.
+struct Selection {
+  std::vector<std::string> backends;
+  std::vector<std::string> workers;
+  std::string python = "python3";
+
+  bool empty() const { return backends.empty() && workers.empty(); }
+};
+
+// What every command that runs cases takes.
+struct RunFlags {
+  Selection selection;
+  std::vector<std::string> known;
+  std::string out;
+  double timeout = 0;
+  int64_t memory_mib = 8192;
+};
+
+struct FuzzFlags {
+  RunFlags run;
+  std::optional<double> seconds;
+  std::optional<int64_t> cases;
+  std::optional<uint64_t> seed;
+  int jobs = 1;
+  std::string shard = "1/1";
+  std::vector<std::string> only;
+  std::vector<std::string> skip;
+  bool unguided = false;
+  bool no_triage = false;
+  std::optional<int64_t> max_findings;
+  std::vector<std::string> until;
+};
+
+struct ReproFlags {
+  RunFlags run;
+  std::vector<std::string> paths;
+  bool debug = false;
+};
+
+struct ImportFlags {
+  std::string file;
+  std::string out;
+  std::optional<int64_t> batch;
+  std::vector<std::string> dims;
+  std::string op;
+};
+
+struct AcceptFlags {
+  std::string run;
+  std::string known;
+  std::vector<std::string> ids;
+  bool pin_versions = false;
+};
+
+int RunAccept(const AcceptFlags& flags);
+int RunBackends(const Selection& selection);
+int RunFuzz(const FuzzFlags& flags);
+int RunImport(const ImportFlags& flags);
+int RunMinimize(const RunFlags& flags, const std::string& path);
+int RunReference(const std::string& path);
+int RunReport(const std::vector<std::string>& runs, const std::string& out);
+int RunRepro(const ReproFlags& flags);
+int RunTraits(const std::string& path);
+
+}  // namespace convfuzz

@@ -1,0 +1,219 @@
+// The command line: which subcommands there are, and what each takes.
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "fuzzers/convfuzz/commands.h"
+#include "harness/case/error.h"
+#include "harness/triage/comparison.h"
+
+namespace convfuzz {
+namespace {
+
+// Unlike the parser's own conversions, this takes no sign, hexadecimal, NaN or overflow.
+template <typename T>
+CLI::Validator Within(T low, T high) {
+  const auto check = [=](std::string& text) {
+    T value{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc{} || end != text.data() + text.size() ||
+        !(value >= low && value <= high)) {
+      return fmt::format("\"{}\" is not a number from {} to {}", text, low, high);
+    }
+    text = fmt::to_string(value);
+    return std::string();
+  };
+  return CLI::Validator(check, "");
+}
+
+int UsableCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+// Each use of the option takes one value, so that it cannot swallow the paths after it.
+CLI::Option* AddRepeatable(CLI::App& command, const std::string& name,
+                           std::vector<std::string>& values, const std::string& type,
+                           const std::string& help) {
+  return command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
+}
+
+void AddSelection(CLI::App& command, Selection& selection) {
+  AddRepeatable(command, "--backend", selection.backends, "NAME[:OPTION=VALUE,...]",
+                "A backend; a bare name means all its variants. Default: every native one");
+  AddRepeatable(command, "--worker", selection.workers, "COMMAND",
+                "A shell command that speaks the worker protocol");
+  command.add_option("--python", selection.python, "The interpreter that has the frameworks")
+      ->type_name("PATH")
+      ->capture_default_str();
+}
+
+void AddRunFlags(CLI::App& command, RunFlags& flags, const std::string& out_help) {
+  AddSelection(command, flags.selection);
+  AddRepeatable(command, "--known", flags.known, "FILE", "Known issues, which leave the run green");
+  command.add_option("--out", flags.out, out_help)->type_name("DIR");
+  command
+      .add_option("--timeout", flags.timeout,
+                  "When a small case counts as a hang. Default: the worker's choice")
+      ->type_name("SECONDS")
+      ->transform(Within(0.01, 1e6));
+  command.add_option("--memory", flags.memory_mib, "The most memory that a worker may hold")
+      ->type_name("MIB")
+      ->capture_default_str()
+      ->transform(Within<int64_t>(16, int64_t{1} << 30));
+}
+
+void AddJobs(CLI::App& command, int& jobs, std::string& shard) {
+  jobs = UsableCores();
+  command.add_option("--jobs", jobs, "How many cases run at once. Default: the cores")
+      ->type_name("N")
+      ->transform(Within(1, 1024));
+  command.add_option("--shard", shard, "Be part I of N, counting from 1")->type_name("I/N");
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "convfuzz " CONVFUZZ_VERSION);
+    app_.require_subcommand(1);
+    app_.footer(
+        "Exit codes: 0 nothing failed, or only known issues; 1 a new failure;\n"
+        "2 bad usage or input; 3 convfuzz could not do its job.");
+    AddListings();
+    AddFuzz();
+    AddReplays();
+    AddFileCommands();
+  }
+
+  int Run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? kExitClean : kExitBadInput;
+    }
+    return code_;
+  }
+
+ private:
+  CLI::App& Add(const std::string& name, const std::string& help, const std::function<int()>& run) {
+    return *app_.add_subcommand(name, help)->callback([this, run] { code_ = run(); });
+  }
+
+  void AddListings() {
+    AddSelection(Add("backends", "List the backends, their variants, and why any is missing",
+                     [this] { return RunBackends(run_.selection); }),
+                 run_.selection);
+    Add("traits", "List the traits, or those of one case", [this] {
+      return RunTraits(path_);
+    }).add_option("CASE", path_, "A case file");
+  }
+
+  void AddFuzz() {
+    CLI::App& fuzz = Add("fuzz", "Search for failures, then minimize and explain them",
+                         [this] { return RunFuzz(fuzz_); });
+    AddRunFlags(fuzz, fuzz_.run, "Where results go; a run there is resumed. Default: a new folder");
+    fuzz.add_option("--time", fuzz_.seconds,
+                    "Bounds the whole command. Default: 60, without --cases")
+        ->type_name("SECONDS")
+        ->transform(Within(0.01, 1e9));
+    fuzz.add_option("--cases", fuzz_.cases, "Stop after this many cases on each backend")
+        ->type_name("N")
+        ->transform(Within<int64_t>(1, INT64_MAX));
+    fuzz.add_option("--seed", fuzz_.seed, "Default: a random one, which is printed")
+        ->type_name("N")
+        ->transform(Within<uint64_t>(0, UINT64_MAX));
+    AddJobs(fuzz, fuzz_.jobs, fuzz_.shard);
+    AddRepeatable(fuzz, "--only", fuzz_.only, "TRAIT,...",
+                  "Only cases with all of these; !TRAIT negates");
+    AddRepeatable(fuzz, "--skip", fuzz_.skip, "TRAIT,...", "No case with all of these");
+    fuzz.add_option("--max-findings", fuzz_.max_findings,
+                    "Stop once this many new findings are triaged")
+        ->type_name("N")
+        ->transform(Within<int64_t>(1, INT64_MAX));
+    AddRepeatable(fuzz, "--until", fuzz_.until, "TRAIT,...[,kind=VERDICT]",
+                  "Stop at a finding whose minimal case has these; does not aim the search");
+    fuzz.add_flag("--no-triage", fuzz_.no_triage,
+                  "Save failures as they are; a resumed run triages them");
+    fuzz.add_flag("--unguided", fuzz_.unguided, "Generate blindly, with no feedback or steering");
+  }
+
+  void AddReplays() {
+    CLI::App& repro = Add("repro", "Replay case files, crash files, findings or folders of them",
+                          [this] { return RunRepro(repro_); });
+    repro.add_option("PATH", repro_.paths, "Without --backend, each runs where it was found")
+        ->required();
+    AddRunFlags(repro, repro_.run, "Also write results here");
+    repro.add_flag("--debug", repro_.debug, "Print the command that replays it under gdb");
+
+    CLI::App& minimize = Add("minimize", "Shrink and explain one failure",
+                             [this] { return RunMinimize(run_, path_); });
+    minimize.add_option("PATH", path_, "A case file, a crash file or a finding")->required();
+    AddRunFlags(minimize, run_, "Where the finding goes. Default: a new folder");
+  }
+
+  void AddFileCommands() {
+    CLI::App& accept = Add("accept", "Add a run's new findings to a known-issue file",
+                           [this] { return RunAccept(accept_); });
+    accept.add_option("DIR", accept_.run, "The run")->required();
+    accept.add_option("--known", accept_.known, "The file, which is made if need be")
+        ->type_name("FILE")
+        ->required();
+    AddRepeatable(accept, "--id", accept_.ids, "ID", "Only this finding");
+    accept.add_flag("--pin-versions", accept_.pin_versions, "Accept them on these versions alone");
+
+    CLI::App& report = Add("report", "Merge runs and write the reports",
+                           [this] { return RunReport(paths_, run_.out); });
+    report.add_option("DIR", paths_, "The runs, such as the shards of one")->required();
+    report.add_option("--out", run_.out, "Default: the run's own folder, or a new one for several")
+        ->type_name("DIR");
+
+    CLI::App& import =
+        Add("import", "Write a case file for each convolution in an ONNX model or a benchdnn list",
+            [this] { return RunImport(import_); });
+    import.add_option("FILE", import_.file, "A model if its name ends in .onnx, else a list")
+        ->required();
+    import.add_option("--out", import_.out, "Where the case files go")
+        ->type_name("DIR")
+        ->required();
+    import.add_option("--batch", import_.batch, "Replaces the batch of every layer")
+        ->type_name("N")
+        ->transform(Within<int64_t>(0, INT64_MAX));
+    AddRepeatable(import, "--dim", import_.dims, "NAME=N", "Sizes a dynamic dimension of a model");
+    import.add_option("--op", import_.op, "What a list's descriptors are, until it names a driver")
+        ->check(CLI::IsMember({"conv", "conv_transpose"}));
+
+    Add("reference", "Print the oracle's answer to a case", [this] { return RunReference(path_); })
+        .add_option("FILE", path_, "A case file")
+        ->required();
+  }
+
+  CLI::App app_{"A differential fuzzer and conformance harness for convolutions.", "convfuzz"};
+  int code_ = kExitClean;
+  std::string path_;
+  std::vector<std::string> paths_;
+  RunFlags run_;
+  FuzzFlags fuzz_;
+  ReproFlags repro_;
+  AcceptFlags accept_;
+  ImportFlags import_;
+};
+
+}  // namespace
+}  // namespace convfuzz
+
+int main(int argc, char** argv) {
+  using namespace convfuzz;
+  try {
+    const int code = CommandLine().Run(argc, argv);
+    if (std::fflush(stdout) != 0) throw HarnessError("cannot write to standard output");
+    return code;
+  } catch (const std::exception& error) {
+    std::fflush(stdout);
+    const bool stopped = dynamic_cast<const Interrupted*>(&error) != nullptr;
+    std::fprintf(stderr, "convfuzz: %s\n",
+                 stopped ? "stopped before any case ran" : Printable(error.what(), "  ").c_str());
+    return dynamic_cast<const InputError*>(&error) != nullptr ? kExitBadInput : kExitHarness;
+  }
+}

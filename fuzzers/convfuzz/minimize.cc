@@ -1,0 +1,57 @@
+// `convfuzz minimize`
+#include <fmt/format.h>
+
+#include "fuzzers/convfuzz/replay.h"
+#include "fuzzers/convfuzz/run.h"
+#include "harness/campaign/recheck.h"
+#include "harness/case/error.h"
+#include "harness/triage/triage.h"
+#include "reports/terminal.h"
+
+namespace convfuzz {
+namespace {
+
+// Works up the failure on the first variant that has one.
+void MinimizeOn(Campaign& campaign, const Replay& replay, const Venue& venue) {
+  WorkerRunner runner(campaign.targets()[venue.target], campaign.limits());
+  for (const Variant& variant : venue.variants) {
+    if (!replay.history.empty()) ReplayHistory(replay.history, variant, campaign.oracle(), runner);
+    const Outcome outcome = campaign.oracle().CheckOne(replay.spelled, variant, runner);
+    campaign.Count(venue.target, replay.spelled, TraitsOf(replay.spelled), outcome);
+    if (!outcome.failing) continue;
+    Failure failure = Failure::Of(outcome, variant);
+    failure.history = outcome.history.Trials();
+    campaign.WorkUp(venue.target, failure);
+    return;
+  }
+}
+
+}  // namespace
+
+int RunMinimize(const RunFlags& flags, const std::string& path) {
+  Run run("minimize", flags);
+  std::vector<Replay> replays = LoadReplays({&path, 1});
+  if (replays.size() > 1) {
+    throw InputError(fmt::format("{} holds {} cases; name one", path, replays.size()));
+  }
+  const std::vector<Target> targets =
+      PlaceReplays(replays, flags.selection, run.oracle(), run.limits());
+  run.Open(flags.out.empty() ? NewFolderName("minimize") : flags.out);
+  size_t asked_for = 0;
+  const Results results = run.Conduct(targets, {}, {}, [&](Campaign& campaign) {
+    TakeAsKnown(campaign, run.known());
+    campaign.RunJobs(1, [&](int) {
+      for (const Venue& venue : replays[0].venues) MinimizeOn(campaign, replays[0], venue);
+      asked_for = campaign.CountFindings([](const Finding&) { return true; });
+    });
+  });
+  for (size_t i = 0; i < results.findings.size(); ++i) {
+    if (i == asked_for) fmt::print("Also met on the way:\n\n");
+    fmt::print("{}\n", FormatFinding(results.findings[i], results));
+  }
+  if (results.findings.empty())
+    fmt::print("{}: it does not fail, so there is nothing to minimize\n", Printable(path));
+  return run.Conclude(results);
+}
+
+}  // namespace convfuzz

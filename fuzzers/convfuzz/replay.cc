@@ -1,0 +1,182 @@
+#include "fuzzers/convfuzz/replay.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "fuzzers/convfuzz/catalog.h"
+#include "harness/case/case_file.h"
+#include "harness/case/error.h"
+#include "harness/triage/comparison.h"
+#include "harness/triage/retrace.h"
+#include "harness/worker/selection.h"
+
+namespace convfuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> SortedEntries(const fs::path& folder) {
+  std::error_code error;
+  std::vector<fs::path> entries(fs::directory_iterator(folder, error), {});
+  if (error) throw InputError(fmt::format("{}: {}", folder.string(), error.message()));
+  std::erase_if(entries, [](const fs::path& p) { return p.filename().string().starts_with('.'); });
+  std::ranges::sort(entries);
+  return entries;
+}
+
+// libFuzzer names a file by its SHA-1, after a word such as "crash-" if it is a failure.
+bool IsCaseName(const fs::path& path) {
+  std::string name = path.filename();
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string last_word = name.substr(name.rfind('-') + 1);
+  return name.ends_with(".json") ||
+         (last_word.size() == 40 &&
+          last_word.find_first_not_of("0123456789abcdef") == std::string::npos);
+}
+
+Replay LoadReplay(const fs::path& path) {
+  Replay replay{path, LoadCase(path)};
+  const fs::path history = path.parent_path() / "history";
+  if (path.filename() != "case.json" || !is_directory(history)) return replay;
+  replay.history_paths = SortedEntries(history);
+  for (const fs::path& file : replay.history_paths) {
+    const Case c = LoadCase(file);
+    replay.history.push_back({c, c.found_on.value_or(FoundOn{}).options});
+  }
+  return replay;
+}
+
+void Collect(const fs::path& folder, std::vector<Replay>& replays) {
+  if (exists(folder / "case.json") && exists(folder / "original.json")) {
+    return replays.push_back(LoadReplay(folder / "case.json"));
+  }
+  if (exists(folder / "results.json")) {
+    if (exists(folder / "findings")) Collect(folder / "findings", replays);
+    return;
+  }
+  for (const fs::path& entry : SortedEntries(folder)) {
+    if (is_directory(symlink_status(entry))) {
+      Collect(entry, replays);
+    } else if (IsCaseName(entry)) {
+      replays.push_back(LoadReplay(entry));
+    }
+  }
+}
+
+// A setting can name code to load, which a file from a stranger must not do. Plain words cannot.
+std::string PlainOptions(const std::string& options) {
+  const Options all(options);
+  Options plain;
+  for (const auto& [key, value] : all.entries()) {
+    if (value.find_first_of(":./\\") == std::string::npos) plain.Set(key, value);
+  }
+  return plain.Text();
+}
+
+class Placer {
+ public:
+  Placer(const Selection& selection, const Oracle& oracle, const Limits& limits)
+      : selection_(selection), oracle_(oracle), limits_(limits) {}
+
+  void Place(Replay& replay) {
+    const std::optional<FoundOn>& found = replay.spelled.found_on;
+    if (selection_.empty() && found && !found->backend.empty()) return PlaceWhereFound(replay);
+    if (selected_.empty()) {
+      for (Target& target : OpenTargets(selection_, limits_))
+        selected_.push_back(Keep(std::move(target)));
+    }
+    for (auto [index, variants] : selected_) {
+      if (found && found->backend == targets_[index].name()) {
+        const std::optional<Variant> there = FindPath(replay, index, variants);
+        if (there && std::ranges::count(variants, there->options, &Variant::options) == 0) {
+          variants.insert(variants.begin(), *there);
+        }
+      }
+      replay.venues.push_back({index, std::move(variants)});
+    }
+  }
+
+  std::vector<Target> targets() && { return std::move(targets_); }
+
+ private:
+  Venue Keep(Target target) {
+    std::vector<Variant> variants = target.description.variants;
+    const size_t index =
+        std::ranges::find(targets_, target.name(), &Target::name) - targets_.begin();
+    if (index == targets_.size()) targets_.push_back(std::move(target));
+    return {index, std::move(variants)};
+  }
+
+  std::optional<Variant> FindPath(const Replay& replay, size_t index,
+                                  std::vector<Variant> variants) {
+    Description backend = targets_[index].description;
+    backend.variants = std::move(variants);
+    WorkerRunner runner(targets_[index], limits_);
+    return Retrace(replay.spelled, backend, oracle_, runner);
+  }
+
+  void PlaceWhereFound(Replay& replay) {
+    const FoundOn& found = *replay.spelled.found_on;
+    if (!whole_.contains(found.backend)) {
+      try {
+        Selection named = selection_;
+        named.backends = {found.backend.substr(0, found.backend.find(':'))};
+        whole_[found.backend] = Keep(OpenTargets(named, limits_)[0]);
+      } catch (const std::runtime_error& error) {
+        throw HarnessError(
+            fmt::format("{} was found on a backend that this machine cannot reach: {}",
+                        replay.path.string(), error.what()));
+      }
+    }
+    auto [index, variants] = whole_[found.backend];
+    if (const auto there =
+            found.options.empty() ? std::nullopt : FindPath(replay, index, variants)) {
+      variants = {WithOptions(*there, PlainOptions(found.options))};
+    } else if (!found.options.empty()) {
+      fmt::print(
+          "{}\n",
+          Printable(fmt::format(
+              "{}: this machine cannot reach {}:{}, where it was found; running the other variants",
+              replay.path.string(), found.backend, found.options)));
+    }
+    replay.venues.push_back({index, std::move(variants)});
+  }
+
+  const Selection& selection_;
+  const Oracle& oracle_;
+  const Limits& limits_;
+  std::vector<Target> targets_;
+  std::vector<Venue> selected_;
+  std::map<std::string, Venue> whole_;  // Backends with all their variants.
+};
+
+}  // namespace
+
+std::vector<Replay> LoadReplays(std::span<const std::string> paths) {
+  std::vector<Replay> replays;
+  for (const std::string& path : paths) {
+    const size_t before = replays.size();
+    std::error_code ignored;
+    fs::is_directory(path, ignored) ? Collect(path, replays) : replays.push_back(LoadReplay(path));
+    if (replays.size() == before) throw InputError(path + ": there is no case file in this folder");
+  }
+  return replays;
+}
+
+std::vector<Target> PlaceReplays(std::vector<Replay>& replays, const Selection& selection,
+                                 const Oracle& oracle, const Limits& limits) {
+  Placer placer(selection, oracle, limits);
+  for (Replay& replay : replays) {
+    try {
+      if (replay.spelled.found_on) Options(replay.spelled.found_on->options).Text();
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: found_on.options: {}", replay.path.string(), error.what()));
+    }
+    placer.Place(replay);
+  }
+  return std::move(placer).targets();
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,132 @@
+// `convfuzz repro`
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "fuzzers/convfuzz/catalog.h"
+#include "fuzzers/convfuzz/replay.h"
+#include "fuzzers/convfuzz/run.h"
+#include "harness/campaign/recheck.h"
+#include "harness/triage/retrace.h"
+#include "harness/triage/triage.h"
+
+namespace convfuzz {
+namespace {
+
+std::string DebugCommand(const Replay& replay, const Target& target, const Variant& variant) {
+  if (target.shell_line.empty())
+    return "`convfuzz minimize` exports a script to run under gdb or pdb";
+  std::string line =
+      fmt::format("OMP_WAIT_POLICY=passive gdb -ex run --args {} --options {} --replay",
+                  target.shell_line, ShellQuoted(variant.options));
+  for (const auto& path : replay.history_paths) line += ' ' + ShellQuoted(absolute(path));
+  return Printable(line + ' ' + ShellQuoted(absolute(replay.path)));
+}
+
+class Replayer {
+ public:
+  Replayer(Campaign& campaign, bool debug, bool export_programs)
+      : campaign_(campaign), debug_(debug), export_programs_(export_programs) {
+    for (const Target& target : campaign.targets())
+      runners_.emplace_back(target, campaign.limits());
+  }
+
+  void Run(const Replay& replay, const Venue& venue) {
+    std::vector<Group> groups;
+    for (const Variant& variant : venue.variants) {
+      Group next = RunOne(replay, venue.target, variant);
+      const auto same = std::ranges::find_if(groups, [&](const Group& group) {
+        return group.verdict == next.verdict && group.details == next.details;
+      });
+      same == groups.end() ? groups.push_back(std::move(next)) : same->variants.push_back(&variant);
+    }
+    const Target& target = campaign_.targets()[venue.target];
+    const std::string name = Printable(replay.path.string());
+    for (const Group& group : groups) {
+      const size_t more = group.variants.size() - 1;
+      const std::string& options = group.variants[0]->options;
+      fmt::print("{}: {} on {}{}{}{}\n{}", name, group.verdict, target.name(),
+                 options.empty() ? "" : ":", Printable(options),
+                 more > 0 ? fmt::format(" and {} more variants", more) : "", group.details);
+      if (debug_) fmt::print("  debug: {}\n", DebugCommand(replay, target, *group.variants[0]));
+    }
+    std::fflush(stdout);
+  }
+
+ private:
+  // Variants with the same outcome are printed once.
+  struct Group {
+    std::string verdict;
+    std::string details;
+    std::vector<const Variant*> variants;
+  };
+
+  Group RunOne(const Replay& replay, size_t target, const Variant& variant) {
+    const Case& c = replay.spelled;
+    const Description& backend = campaign_.targets()[target].description;
+    const Oracle& oracle = campaign_.oracle();
+    WorkerRunner& runner = runners_[target];
+    // A finding was confirmed in a new worker, but a framework takes seconds to start one.
+    const bool fresh = !replay.history.empty() || (c.found_on && !backend.IsSlow());
+    if (fresh) ReplayHistory(replay.history, variant, oracle, runner);
+    Evidence evidence =
+        fresh ? oracle.Examine(c, variant, runner) : Evidence{oracle.CheckOne(c, variant, runner)};
+    const Outcome& outcome = evidence.outcome;
+    if (!fresh &&
+        (outcome.verdict == Verdict::kWrongValues || outcome.verdict == Verdict::kWrongShape)) {
+      Evidence closer = oracle.Examine(c, variant, runner);
+      if (closer.outcome.failing) evidence = std::move(closer);
+    }
+    campaign_.Count(target, c, TraitsOf(c), outcome);
+    Row row{replay.path,     backend.name,      variant.options,
+            outcome.verdict, outcome.path.name, outcome.reason};
+    Group group{std::string(Name(outcome.verdict)), FormatEvidence(evidence, "  "), {&variant}};
+    if (outcome.failing) {
+      Finding finding = Finding::Untriaged(Failure::Of(outcome, variant), backend);
+      if (export_programs_) AddEvidence(finding, evidence, variant, oracle, runner);
+      row.finding = campaign_.Keep(std::move(finding));
+      if (campaign_.CountFindings(
+              [&](const Finding& f) { return f.known && f.id == row.finding; }) > 0) {
+        group.verdict += fmt::format(" (known: {})", row.finding);
+      }
+      // Whatever went wrong may have damaged the process.
+      if (!backend.IsSlow()) runner.Restart();
+    } else if (IsRight(outcome.verdict) && c.found_on && c.found_on->backend == backend.name &&
+               !PassesOnSamePath(c, {}, outcome)) {
+      group.details += Printable(fmt::format("  this did not reach {}, where it was found, but {}",
+                                             c.found_on->implementation, outcome.path.name)) +
+                       '\n';
+    }
+    campaign_.AddRows({std::move(row)});
+    return group;
+  }
+
+  Campaign& campaign_;
+  bool debug_;
+  bool export_programs_;
+  std::deque<WorkerRunner> runners_;
+};
+
+}  // namespace
+
+int RunRepro(const ReproFlags& flags) {
+  Run run("repro", flags.run);
+  std::vector<Replay> replays = LoadReplays(flags.paths);
+  const std::vector<Target> targets =
+      PlaceReplays(replays, flags.run.selection, run.oracle(), run.limits());
+  const bool saves = !flags.run.out.empty();
+  if (saves) run.Open(flags.run.out);
+  return run.Conclude(run.Conduct(targets, {}, {}, [&](Campaign& campaign) {
+    TakeAsKnown(campaign, run.known());
+    campaign.RunJobs(1, [&](int) {
+      Replayer replayer(campaign, flags.debug, saves);
+      for (const Replay& replay : replays) {
+        for (const Venue& venue : replay.venues) replayer.Run(replay, venue);
+      }
+    });
+  }));
+}
+
+}  // namespace convfuzz

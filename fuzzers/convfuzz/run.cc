@@ -1,0 +1,147 @@
+#include "fuzzers/convfuzz/run.h"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <fstream>
+
+#include "harness/case/error.h"
+#include "reports/terminal.h"
+
+namespace convfuzz {
+namespace {
+
+std::atomic<bool> signalled = false;
+
+void CatchSignals() {
+  struct sigaction action = {};
+  action.sa_handler = [](int) { signalled = true; };
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction before = {};
+    sigaction(signal, nullptr, &before);
+    // `nohup` has asked for a hangup to be ignored.
+    if (signal != SIGHUP || before.sa_handler != SIG_IGN) sigaction(signal, &action, nullptr);
+  }
+  // Passing a limit on file size then fails the write, as a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+std::string CpuName() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    if (line.starts_with("model name")) return line.substr(line.find(": ") + 2);
+  }
+  return "unknown";
+}
+
+void ShowProgress(const Headline& now) {
+  fmt::print(
+      stderr, "\r\x1b[K{:.0f} s  {} cases ({:.0f}/s)  {} failures  {} findings  {} to triage",
+      now.seconds, now.cases, now.cases / now.seconds, now.failures, now.findings, now.waiting);
+}
+
+// Why the run says nothing of a backend, if it does not.
+std::optional<std::string> FindIdleBackend(const Results& results) {
+  // One replayed case need not suit every backend, and may be one that must be declined.
+  const bool is_replay = results.command == "repro" || results.command == "minimize";
+  for (const BackendResults& backend : results.backends) {
+    if (is_replay && backend.counts.Total() > backend.counts[Verdict::kUnsupported])
+      return std::nullopt;
+    if (!is_replay && backend.executed == 0) return "no case executed on " + backend.name;
+  }
+  return is_replay ? std::optional<std::string>("no case executed") : std::nullopt;
+}
+
+bool HasHarnessErrors(const Results& results) {
+  return std::ranges::any_of(results.findings, [](const Finding& finding) {
+    return !finding.fixed && finding.signature.kind == Verdict::kHarnessError;
+  });
+}
+
+}  // namespace
+
+std::string NewFolderName(const std::string& command) {
+  return fmt::format("convfuzz-out/{}-{:%Y%m%d-%H%M%S}-{}", command,
+                     fmt::localtime(std::time(nullptr)), getpid());
+}
+
+int ExitCodeOf(const Results& results) {
+  if (HasHarnessErrors(results)) return kExitHarness;
+  if (std::ranges::any_of(results.findings, &Finding::IsNew)) return kExitNewFailure;
+  return results.complete && !FindIdleBackend(results) ? kExitClean : kExitHarness;
+}
+
+Run::Run(std::string command, const RunFlags& flags, std::optional<double> seconds)
+    : command_(std::move(command)),
+      limits_{flags.timeout, static_cast<size_t>(flags.memory_mib) << 20} {
+  CatchSignals();
+  // The last moments are for ending the workers and saving.
+  const double end = seconds ? *seconds - std::min(0.3, 0.05 * *seconds) : HUGE_VAL;
+  limits_.should_stop = [clock = clock_, end] { return signalled || clock.Seconds() > end; };
+  for (const std::string& path : flags.known) {
+    for (KnownIssue& issue : LoadKnownIssues(path)) {
+      if (std::ranges::count(known_, issue.id, &KnownIssue::id) > 0) {
+        throw InputError(
+            fmt::format("{}: the id \"{}\" is also in an earlier file", path, issue.id));
+      }
+      known_.push_back(std::move(issue));
+    }
+  }
+}
+
+std::optional<Results> Run::Open(const std::string& out) {
+  const std::optional<Results>& earlier = folder_.emplace(out).earlier();
+  if (earlier && earlier->command != command_) {
+    throw InputError(
+        fmt::format("{} holds the results of `{}`; give another --out", out, earlier->command));
+  }
+  return earlier;
+}
+
+Results Run::Conduct(std::span<const Target> targets, Results results, Sitting sitting,
+                     const std::function<void(Campaign&)>& work) {
+  results.command = command_;
+  sitting.cpu = CpuName();
+  results.sittings.push_back(std::move(sitting));
+  Observer observer{[this](const Results& now) {
+    if (folder_) folder_->Save(now);
+  }};
+  if (isatty(STDERR_FILENO) != 0 && command_ != "repro") observer.show = ShowProgress;
+  Campaign campaign(targets, oracle_, limits_, std::move(results), clock_, observer);
+  std::exception_ptr error;
+  try {
+    work(campaign);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  if (observer.show) fmt::print(stderr, "\r\x1b[K");
+  results = campaign.Snapshot();
+  results.complete = !error && !signalled;
+  try {
+    observer.save(results);
+  } catch (const HarnessError&) {
+    error = std::current_exception();
+  }
+  if (!error) return results;
+  // On a full disk, this is the only record of the latest findings.
+  results.complete = false;
+  if (!results.findings.empty()) fmt::print("{}", FormatSummary(results));
+  std::rethrow_exception(error);
+}
+
+int Run::Conclude(const Results& results) const {
+  if (folder_) fmt::print("Results: {}\n", Printable(folder_->path().string()));
+  std::fflush(stdout);
+  if (HasHarnessErrors(results)) {
+    fmt::print(stderr,
+               "convfuzz: a worker or convfuzz itself is at fault; see the harness errors\n");
+  } else if (const auto idle = FindIdleBackend(results)) {
+    fmt::print(stderr, "convfuzz: {}\n", *idle);
+  }
+  return ExitCodeOf(results);
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,58 @@
+#include "reports/terminal.h"
+
+#include <algorithm>
+
+#include "harness/campaign/results_file.h"
+#include "reports/finding_view.h"
+#include "reports/render.h"
+
+namespace convfuzz {
+
+extern const std::string_view kFindingText;
+
+namespace {
+
+std::string FormatCounts(const BackendResults& backend) {
+  std::vector<std::string> parts;
+  for (const Verdict verdict : AllValues<Verdict>()) {
+    const int64_t count = backend.counts[verdict];
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, Name(verdict)));
+  }
+  return fmt::format("{} {}: {} cases, {} implementations{}\n{}{}{}", backend.name,
+                     Printable(backend.version), backend.counts.Total(),
+                     backend.implementations.size(),
+                     backend.blind > 0 ? fmt::format(", {} blind", backend.blind) : "",
+                     parts.empty() ? "" : "  ", fmt::join(parts, ", "), parts.empty() ? "" : "\n");
+}
+
+}  // namespace
+
+std::string FormatSummary(const Results& results) {
+  std::string text;
+  for (const BackendResults& backend : results.backends) text += FormatCounts(backend);
+  for (const Finding& finding : results.findings) {
+    text += fmt::format("\n{} ({}; seen {}x)\n  {}\n", finding.id, StatusOf(finding), finding.count,
+                        TitleOf(finding));
+    if (finding.known || finding.fixed) continue;
+    text += fmt::format("  {}\n  {}\n", BareCase(finding.minimal), Printable(finding.reason, "  "));
+  }
+  for (const KnownCheck& check : results.known_issues) {
+    if (check.status != KnownStatus::kFixed) continue;
+    text += fmt::format(
+        "\n{} is fixed: its witness passes on the same path. Remove it from the known issues.\n",
+        Printable(check.id));
+  }
+  for (const Shard& shard : results.MissingShards()) {
+    if (results.merged) text += fmt::format("\nShard {} is missing.\n", FormatShard(shard));
+  }
+  return text + fmt::format("\nFindings: {} new, {} known.{}\n",
+                            std::ranges::count_if(results.findings, &Finding::IsNew),
+                            std::ranges::count_if(results.findings, &Finding::known),
+                            results.complete ? "" : " The run is not complete.");
+}
+
+std::string FormatFinding(const Finding& finding, const Results& results) {
+  return RenderText(kFindingText, ViewOf(finding, results));
+}
+
+}  // namespace convfuzz
