@@ -33,3 +33,8 @@ cmake_path(GET XNNPACK_HEADER PARENT_PATH include_dir)
 target_include_directories(convfuzz_xnnpack SYSTEM PRIVATE "${include_dir}")
 target_compile_definitions(convfuzz_xnnpack PRIVATE CONVFUZZ_XNNPACK_VERSION="${version}")
 convfuzz_embed(convfuzz_xnnpack kXnnpackDefinitions definitions.cc.mustache)
+
+if(CONVFUZZ_TESTS AND NOT CONVFUZZ_LIBFUZZER)
+  convfuzz_test(xnnpack SOURCES xnnpack_test.cc LINKS convfuzz_backend_checks)
+  add_dependencies(xnnpack_test convfuzz-worker-xnnpack)
+endif()

@@ -1,0 +1,217 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <array>
+#include <set>
+
+#include "backends/testing/backend_checks.h"
+#include "harness/case/case_file.h"
+#include "harness/worker/selection.h"
+#include "oracles/reference_oracle.h"
+
+namespace convfuzz {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+// The lowest cap runs the same code on every machine.
+#ifdef __x86_64__
+const std::string kIsa = "isa=sse41";
+#else
+const std::string kIsa = "isa=native";
+#endif
+
+#ifdef CONVFUZZ_HAS_ONEDNN3
+constexpr std::array kBackends = {"onednn", "onednn3"};
+#else
+constexpr std::array kBackends = {"onednn"};
+#endif
+
+class OneDnn : public testing::TestWithParam<const char*> {
+ protected:
+  static TestWorker Worker(const std::string& options) {
+    return TestWorker(GetParam(), kIsa + "," + options);
+  }
+
+  TestWorker worker_{GetParam(), kIsa};
+};
+INSTANTIATE_TEST_SUITE_P(Version, OneDnn, testing::ValuesIn(kBackends),
+                         [](const auto& info) { return info.param; });
+
+TEST_P(OneDnn, PassesEachGeometry) {
+  ExpectPass(
+      worker_,
+      {R"({"inputs": [[2, 3, 9]], "out_channels": 5, "kernel": 4, "padding": "same"})",
+       R"({"inputs": [[1, 16, 7, 9]], "out_channels": 32, "kernel": [2, 3], "stride": [1, 2],
+           "dilation": [3, 1], "padding": [[4, 1], [0, 2]], "groups": 2, "bias": true})",
+       R"({"inputs": [[1, 8, 4, 5, 6]], "out_channels": 8, "kernel": [3, 1, 2], "stride": 2,
+           "padding": "same_lower", "data": {"mode": "real"}})",
+       R"({"inputs": [[1, 8, 6, 6]], "out_channels": 16, "kernel": 3, "groups": 8,
+           "guard": "before"})",
+       R"({"op": "conv_transpose", "inputs": [[2, 4, 3, 4]], "out_channels": 6, "kernel": [3, 4],
+           "stride": [2, 3], "padding": [[1, 0], [0, 2]], "output_padding": [1, 2], "groups": 2,
+           "bias": true})",
+       R"({"inputs": [[0, 2, 4, 4]], "out_channels": 2, "kernel": 3})",
+       R"({"inputs": [[1, 2, 2]], "out_channels": 2, "kernel": 5})"});
+}
+
+TEST_P(OneDnn, PassesEachLayout) {
+  ExpectPass(worker_,
+             {R"({"inputs": [[2, 4, 5, 5]], "out_channels": 6, "kernel": 3, "groups": 2,
+                  "layout": "channels_last", "weight_layout": "channels_last"})",
+              R"({"op": "conv_transpose", "inputs": [[1, 3, 4, 4]], "out_channels": 2, "kernel": 2,
+                  "layout": "channels_first", "weight_layout": "channels_first"})",
+              R"({"inputs": [[2, 3, 4, 4]], "out_channels": 2, "kernel": 2, "layout": {"order":
+                  "channels_last", "input_channel_gap": 1, "input_row_gap": 2,
+                  "output_channel_gap": 3}})"});
+}
+
+TEST_P(OneDnn, KeepsItsWeightsAcrossShapes) {
+  ExpectPass(worker_,
+             {R"({"inputs": [[1, 16, 4, 4], [3, 16, 1, 19], [1, 16, 4, 4]], "out_channels": 16,
+                  "kernel": 3, "stride": 2, "padding": "same_upper", "groups": 2})",
+              R"({"inputs": [[1, 8, 5], [2, 8, 12]], "out_channels": 8, "kernel": 3,
+                  "dtype": "quint8", "runtime_weights": true})"});
+}
+
+TEST_P(OneDnn, PassesEachQuantizedType) {
+  ExpectPass(worker_,
+             {R"({"inputs": [[1, 9, 5, 5]], "out_channels": 7, "kernel": 3, "padding": 1,
+                  "bias": true, "dtype": "qint8", "then": ["relu6"], "quantization":
+                  {"input_zero_point": -7, "output_zero_point": 11}})",
+              R"({"inputs": [[1, 8, 5, 5]], "out_channels": 16, "kernel": 3, "groups": 2,
+                  "bias": true, "dtype": "quint8", "output_dtype": "f32", "data": {"mode": "real"},
+                  "quantization": {"per_channel": true, "bias_scale": 0.000244140625}})",
+              R"({"op": "conv_transpose", "inputs": [[1, 4, 4, 4]], "out_channels": 8, "kernel": 3,
+                  "stride": 2, "dtype": "quint8", "output_dtype": "int32",
+                  "layout": "channels_last"})"});
+}
+
+TEST_P(OneDnn, PassesEachPostOp) {
+  ExpectPass(worker_,
+             {R"({"inputs": [[2, 8, 4, 4]], "out_channels": 8, "kernel": 3,
+                  "layout": "channels_first", "then": ["channel_add", "residual_add", "relu"]})",
+              R"({"inputs": [[1, 8, 4, 4]], "out_channels": 8, "kernel": 3, "dtype": "qint8",
+                  "then": ["residual_add", {"op": "clamp", "min": -4, "max": 1}]})",
+              R"({"inputs": [[1, 8, 6, 6]], "out_channels": 8, "kernel": 1,
+                  "layout": "channels_first", "then": ["relu", {"op": "conv", "out_channels": 8,
+                  "kernel": 3, "stride": 2, "padding": 1, "groups": 8}]})",
+              R"({"inputs": [[1, 1, 1, 1]], "out_channels": 1, "kernel": 1,
+                  "then": ["residual_add", {"op": "conv", "out_channels": 1, "kernel": 1}]})"});
+}
+
+TEST_P(OneDnn, SaysWhatItCannotExpress) {
+  ExpectUnsupported(worker_,
+                    R"({"inputs": [[1, 1, 2]], "out_channels": 1, "kernel": 1, "dtype": "qint16"})",
+                    "no int16");
+  ExpectUnsupported(
+      worker_, R"({"inputs": [[1, 1, 2]], "out_channels": 1, "kernel": 1, "then": ["batch_norm"]})",
+      "not a post-op");
+}
+
+TEST_P(OneDnn, OffersEveryOtherImplementationAndRunsTheOneNamed) {
+  const Case c = ParseCase(R"({"inputs": [[1, 8, 5, 5]], "out_channels": 8, "kernel": 3})");
+  const Variant& variant = worker_.variants()[0];
+  const Outcome first = ReferenceOracle().Check({&c, 1}, variant, worker_.runner(), true)[0];
+  EXPECT_THAT(first.alternatives, Contains("impl=ref:any"));
+  for (const std::string& setting : first.alternatives) {
+    const Outcome other =
+        ReferenceOracle().CheckOne(c, WithOptions(variant, setting), worker_.runner());
+    EXPECT_EQ(other.verdict, Verdict::kPass) << setting;
+    EXPECT_THAT(setting, StartsWith("impl=" + other.path.name));
+  }
+}
+
+TEST_P(OneDnn, ADeclinedCaseHasNoImplementation) {
+  const Outcome outcome =
+      Worker("impl=none").Check(R"({"inputs": [[1, 1, 2]], "out_channels": 1, "kernel": 1})");
+  EXPECT_EQ(outcome.verdict, Verdict::kUnsupported);
+  EXPECT_EQ(outcome.path, Path{});
+}
+
+TEST_P(OneDnn, ADeconvolutionHasAFamilyOfItsOwn) {
+  const auto family = [&](const std::string& op) {
+    return worker_
+        .Check(R"({"inputs": [[1, 4, 4]], "out_channels": 4, "kernel": 2, "dtype": "quint8",
+                   "op": ")" +
+               op + "\"}")
+        .path.family;
+  };
+  EXPECT_NE(family("conv"), family("conv_transpose"));
+}
+
+TEST_P(OneDnn, PassesEveryLayerOfThreeModels) { ExpectModelLayersPass(worker_); }
+
+TEST_P(OneDnn, JudgesEverySharedCase) {
+  TestWorker native(GetParam());
+  ExpectSharedCasesAreJudged(native);
+}
+
+TEST_P(OneDnn, ProgramsExportedForPassingCasesExitZero) {
+  ExpectExportedProgramsPass(
+      worker_, {R"({"inputs": [[1, 8, 9, 9], [2, 8, 3, 4]], "out_channels": 16, "kernel": 3,
+                    "groups": 2, "bias": true, "dtype": "qint8", "data": {"mode": "real"},
+                    "quantization": {"per_channel": true, "input_zero_point": 5,
+                    "output_zero_point": -3}, "then": ["channel_add", "residual_add", "relu6"]})",
+                R"({"inputs": [[1, 8, 4, 4]], "out_channels": 8, "kernel": 1, "guard": "before",
+                    "then": [{"op": "conv", "out_channels": 8, "kernel": 3, "padding": 1,
+                    "groups": 8}]})"});
+}
+
+TEST_P(OneDnn, EachRegressionFailsWhereItWasFound) {
+  std::set<Verdict> exported;
+  for (const Regression& bug : LoadRegressions(GetParam())) {
+    SCOPED_TRACE(bug.name);
+    TestWorker worker(GetParam(), bug.options);
+    const Outcome outcome = worker.Check(bug.text);
+    EXPECT_TRUE(IsFailure(outcome.verdict)) << Name(outcome.verdict);
+    EXPECT_EQ(outcome.path.name, bug.implementation);
+    // dnnl.hpp takes seconds to compile, so one program stands for each kind of failure.
+    if (!exported.insert(outcome.verdict).second) continue;
+    const ShellResult result = worker.RunExported(bug.text);
+    EXPECT_THAT(result.output, HasSubstr("implementation: "));
+    EXPECT_NE(result.code, 0);
+  }
+}
+
+TEST_P(OneDnn, ExportsABenchdnnLine) {
+  TestWorker worker = Worker("format=plain");
+  const Problem problem = ReferenceOracle().Fill(
+      ParseCase(R"({"inputs": [[2, 4, 7, 9]], "out_channels": 6, "kernel": [2, 3], "groups": 2,
+                    "stride": [1, 2], "dilation": [3, 1], "padding": [0, 1], "then": ["relu"]})"));
+  // The output is 7 - 4 + 1 by (9 + 2 - 3) / 2 + 1, and benchdnn counts dilation from 0.
+  EXPECT_THAT(worker.runner().Export(worker.variants()[0], problem, {})->notes,
+              HasSubstr("--stag=abcd --wtag=abcde --dtag=abcd --attr-scratchpad=user "
+                        "--attr-post-ops=relu g2mb2ic4oc6_ih7oh4kh2sh1dh2ph0_iw9ow5kw3sw2dw0pw1"));
+}
+
+#ifdef CONVFUZZ_HAS_ONEDNN3
+
+TEST(OneDnn3, FixesSomeBugsOfVersion2AndKeepsTheRest) {
+  const std::set<std::string> fixed = {
+      "gemm_binary_offset",        "int8_depthwise_channel_add",
+      "int8_depthwise_zero_point", "int8_pointwise_residual_overread",
+      "reorder_empty_batch",       "two_clips"};
+  for (const Regression& bug : LoadRegressions("onednn")) {
+    const Verdict verdict = TestWorker("onednn3", bug.options).Check(bug.text).verdict;
+    EXPECT_TRUE(fixed.contains(bug.name) ? verdict == Verdict::kPass : IsFailure(verdict))
+        << bug.name << ": " << Name(verdict);
+  }
+}
+
+// The implementation at fault, jit_uni_ncsp, needs AVX-512.
+TEST(OneDnn3, PointwiseDeconvolutionIsWrongOnlyWithAvx512) {
+  TestWorker worker("onednn3", "isa=native,format=plain");
+  const bool has_avx512 =
+      !SelectVariants(TestWorker("onednn3").target().description, Options("isa=avx512_core"))
+           .empty();
+  EXPECT_EQ(worker.Check(SharedCase("measured/onednn3_pointwise_transposed.json")).verdict,
+            has_avx512 ? Verdict::kWrongValues : Verdict::kPass);
+}
+
+#endif
+
+}  // namespace
+}  // namespace convfuzz

@@ -1,0 +1,143 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "backends/testing/backend_checks.h"
+
+namespace convfuzz {
+namespace {
+
+using testing::Each;
+using testing::HasSubstr;
+
+// XNNPACK has f16 only from AVX2 or ARMv8.2 on.
+bool HasF16() {
+  return !TestWorker("xnnpack", "api=operator")
+              .Check(R"({"inputs": [[1, 1, 1]], "out_channels": 1, "kernel": 1, "dtype": "f16"})")
+              .reason.contains("unsupported_hardware");
+}
+
+class BothApis : public testing::TestWithParam<const char*> {
+ protected:
+  TestWorker worker_{"xnnpack", std::string("api=") + GetParam()};
+};
+INSTANTIATE_TEST_SUITE_P(Xnnpack, BothApis, testing::Values("subgraph", "operator"),
+                         [](const auto& info) { return info.param; });
+
+TEST_P(BothApis, PassesEachGeometry) {
+  ExpectPass(
+      worker_,
+      {R"({"inputs": [[2, 3, 9]], "out_channels": 5, "kernel": 4, "padding": "same"})",
+       R"({"inputs": [[1, 3, 7, 8]], "out_channels": 2, "kernel": 4, "stride": 2,
+           "padding": "same_lower"})",
+       R"({"inputs": [[1, 6, 7, 9]], "out_channels": 38, "kernel": [2, 3], "stride": [1, 2],
+           "dilation": [3, 1], "padding": [[4, 1], [0, 2]], "groups": 2, "bias": true})",
+       R"({"inputs": [[1, 5, 6, 6]], "out_channels": 10, "kernel": [3, 2], "groups": 5,
+           "bias": true, "then": ["relu6"], "guard": "before"})",
+       R"({"inputs": [[1, 5, 6, 6]], "out_channels": 5, "kernel": 3, "groups": 5,
+           "weight_layout": "channels_last", "data": {"mode": "real"}})",
+       R"({"op": "conv_transpose", "inputs": [[2, 4, 3, 4]], "out_channels": 6, "kernel": [3, 4],
+           "stride": [2, 3], "padding": [[1, 0], [0, 2]], "output_padding": [1, 2], "groups": 2,
+           "bias": true})",
+       R"({"inputs": [[0, 2, 4, 4]], "out_channels": 2, "kernel": 3})"});
+}
+
+TEST_P(BothApis, PassesEachQuantizedType) {
+  ExpectPass(worker_,
+             {R"({"inputs": [[1, 9, 5, 5]], "out_channels": 7, "kernel": 3, "padding": 1,
+                  "bias": true, "dtype": "qint8", "then": ["relu"], "quantization":
+                  {"input_zero_point": -7, "output_zero_point": 11}})",
+              R"({"inputs": [[1, 4, 5, 5]], "out_channels": 8, "kernel": 3, "groups": 4,
+                  "bias": true, "dtype": "qint8", "quantization": {"per_channel": true},
+                  "data": {"mode": "real", "full_range": true}})",
+              R"({"op": "conv_transpose", "inputs": [[1, 3, 4, 4]], "out_channels": 5, "kernel": 3,
+                  "stride": 2, "dtype": "quint8", "weight_dtype": "quint8",
+                  "quantization": {"input_zero_point": 90, "weight_zero_point": 140}})"});
+}
+
+TEST_P(BothApis, PassesF16) {
+  if (!HasF16()) GTEST_SKIP() << "XNNPACK has no f16 on this CPU";
+  ExpectPass(worker_, {R"({"inputs": [[1, 9, 5, 5]], "out_channels": 7, "kernel": 3, "bias": true,
+                           "dtype": "f16"})",
+                       R"({"op": "conv_transpose", "inputs": [[1, 9, 5]], "out_channels": 3,
+                           "kernel": 3, "dtype": "f16", "data": {"mode": "real"}})"});
+}
+
+TEST_P(BothApis, SaysWhatItCannotExpress) {
+  ExpectUnsupported(worker_, R"({"inputs": [[1, 1, 2, 2, 2]], "out_channels": 1, "kernel": 1})",
+                    "no 3-D convolution");
+  ExpectUnsupported(worker_,
+                    R"({"inputs": [[1, 1, 2]], "out_channels": 1, "kernel": 1, "dtype": "bf16"})",
+                    "bf16");
+}
+
+TEST_P(BothApis, ReturnsZerosForSamePaddingWithALargeStride) {
+  const Evidence evidence = worker_.Examine(SharedCase("measured/xnnpack_same_large_stride.json"));
+  ASSERT_EQ(evidence.outcome.verdict, Verdict::kWrongValues);
+  EXPECT_THAT(evidence.mismatch->actual, Each(0));
+}
+
+TEST_P(BothApis, JudgesEverySharedCase) { ExpectSharedCasesAreJudged(worker_); }
+
+TEST(Xnnpack, OperatorIsSetUpAgainForEachShape) {
+  TestWorker worker("xnnpack", "api=operator");
+  ExpectPass(worker, {R"({"inputs": [[1, 3, 4, 4], [2, 3, 9, 5], [1, 3, 4, 4]], "out_channels": 4,
+                          "kernel": 3, "stride": 2, "padding": "same_upper", "layout": {"order":
+                          "channels_last", "input_channel_gap": 3, "output_channel_gap": 1}})"});
+}
+
+TEST(Xnnpack, SubgraphRunsTheOpsAroundAConvolution) {
+  TestWorker worker("xnnpack", "api=subgraph");
+  ExpectPass(worker, {R"({"inputs": [[1, 3, 5, 5]], "out_channels": 4, "kernel": 3,
+                          "before": [{"op": "pad", "padding": [[1, 2], [0, 1]]}],
+                          "then": ["channel_add", "second_consumer", "relu", "residual_add",
+                                   {"op": "conv", "out_channels": 2, "kernel": 3}]})",
+                      R"({"inputs": [[1, 3, 5]], "out_channels": 4, "kernel": 3, "dtype": "qint8",
+                          "then": ["residual_add", "relu"]})"});
+}
+
+TEST(Xnnpack, NchwPassesEachOfItsKernelsAndDeclinesTheRest) {
+  TestWorker worker("xnnpack", "api=nchw");
+  ExpectPass(worker, {R"({"inputs": [[2, 5, 3, 7]], "out_channels": 6, "kernel": 1, "bias": true})",
+                      R"({"inputs": [[1, 4, 6, 8]], "out_channels": 4, "kernel": 5, "padding": 2,
+                          "groups": 4})",
+                      R"({"inputs": [[1, 3, 8, 8]], "out_channels": 6, "kernel": 3, "stride": 2,
+                          "padding": 1})"});
+  ExpectUnsupported(worker, R"({"inputs": [[1, 2, 4, 4]], "out_channels": 2, "kernel": 2})",
+                    "xnn_status_unsupported_parameter");
+}
+
+TEST(Xnnpack, PassesEveryLayerOfThreeModels) {
+  TestWorker worker("xnnpack");
+  ExpectModelLayersPass(worker);
+}
+
+TEST(Xnnpack, ProgramsExportedForPassingCasesExitZero) {
+  TestWorker subgraph("xnnpack", "api=subgraph,threads=2");
+  ExpectExportedProgramsPass(
+      subgraph, {R"({"inputs": [[1, 3, 15, 15]], "out_channels": 4, "kernel": 3, "bias": true,
+                     "dtype": "qint8", "quantization": {"per_channel": true},
+                     "before": [{"op": "pad", "padding": 1}], "data": {"mode": "real"},
+                     "then": ["second_consumer", "residual_add", "relu"]})"});
+  TestWorker op("xnnpack", "api=operator");
+  ExpectExportedProgramsPass(
+      op, {R"({"op": "conv_transpose", "inputs": [[1, 2, 3, 3], [2, 2, 4, 2]], "out_channels": 4,
+               "kernel": 3, "stride": 2, "groups": 2, "guard": "before",
+               "layout": {"order": "channels_last", "output_channel_gap": 2}})"});
+}
+
+TEST(Xnnpack, EachRegressionFailsAndSoDoesItsExportedProgram) {
+  for (const Regression& bug : LoadRegressions("xnnpack")) {
+    if (bug.implementation.ends_with(":f16") && !HasF16()) continue;
+    SCOPED_TRACE(bug.name);
+    TestWorker worker("xnnpack", bug.options);
+    const Outcome outcome = worker.Check(bug.text);
+    EXPECT_TRUE(IsFailure(outcome.verdict)) << Name(outcome.verdict);
+    EXPECT_EQ(outcome.path.name, bug.implementation);
+    // A compiler error also exits 1, but prints no verdict.
+    const ShellResult result = worker.RunExported(bug.text);
+    if (result.code <= 128) EXPECT_THAT(result.output, HasSubstr("FAILED: "));
+  }
+}
+
+}  // namespace
+}  // namespace convfuzz
