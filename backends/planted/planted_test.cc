@@ -157,6 +157,21 @@ TEST(PlantedFaults, TheManualListsEachAndEachMode) {
   for (const Mode& mode : AllModes()) EXPECT_THAT(page, HasSubstr(fmt::format("`{}`", mode.name)));
 }
 
+TEST(PlantedWorker, ReplayRunsACaseWhereItWasFound) {
+  const ScratchFolder folder;
+  const auto replay = [&](const std::string& backend, const std::string& arguments) {
+    SaveCase(folder.path() / "a.json",
+             {.inputs = {{1, 1, 1}}, .found_on = FoundOn{backend, "mode=fma,faults=dropped_tap"}});
+    return RunShell(folder.path(), "convfuzz-worker-planted --replay " + arguments);
+  };
+  const ShellResult found = replay("planted", "a.json");
+  EXPECT_EQ(found.code, 1);
+  EXPECT_THAT(found.output, HasSubstr("a.json: wrong_values on mode=fma"));
+  EXPECT_EQ(replay("planted", "a.json --options mode=plain").code, 0);
+  EXPECT_EQ(replay("another", "a.json").code, 0);
+  EXPECT_EQ(replay("planted", "absent.json").code, 2);
+}
+
 // Every combination of types that a case may have.
 std::vector<Case> InEveryType(const Case& shape) {
   std::vector<Case> cases;

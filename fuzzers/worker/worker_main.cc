@@ -20,10 +20,12 @@ int Replay(Backend& backend, const std::vector<std::string>& paths,
            const std::optional<std::string>& options) {
   ReportCrashes(-1);
   InProcessRunner runner(backend);
+  const std::string name = backend.Describe(Options(options.value_or(""))).name;
   int code = 0;
   for (const std::string& path : paths) {
     const Case c = LoadCase(path);
-    const Options wanted(options.value_or(c.found_on ? c.found_on->options : ""));
+    const bool found_here = c.found_on && c.found_on->backend == name;
+    const Options wanted(options.value_or(found_here ? c.found_on->options : ""));
     const Description description = backend.Describe(wanted);
     if (!description.unavailable.empty()) throw HarnessError(description.unavailable);
     const std::vector<Variant> variants = SelectVariants(description, wanted);
@@ -32,6 +34,7 @@ int Replay(Backend& backend, const std::vector<std::string>& paths,
     const Verdict verdict = evidence.outcome.verdict;
     fmt::print("{}: {} on {}\n{}", path, Name(verdict), variants[0].options,
                FormatEvidence(evidence, "  "));
+    std::fflush(stdout);  // The next case may crash.
     code = std::max(code, verdict == Verdict::kHarnessError ? 3 : IsFailure(verdict) ? 1 : 0);
   }
   return code;

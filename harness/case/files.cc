@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -43,6 +45,13 @@ void WriteFile(const std::filesystem::path& path, std::string_view content) {
     std::filesystem::remove(partial, error);
     throw HarnessError(fmt::format("cannot write {}: {}", path.string(), reason));
   }
+}
+
+bool IsPlainName(std::string_view name) {
+  return !name.empty() && name.size() <= 120 && name[0] != '.' && name[0] != '-' &&
+         std::ranges::all_of(name, [](unsigned char c) {
+           return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
+         });
 }
 
 }  // namespace convfuzz

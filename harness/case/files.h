@@ -15,4 +15,8 @@ std::string ReadFile(const std::filesystem::path& path, size_t max_bytes);
 // either the old content or the new. Throws HarnessError.
 void WriteFile(const std::filesystem::path& path, std::string_view content);
 
+// Whether `name` is safe as a file's name and as a word in a shell line: up to 120 letters, digits,
+// '_', '-' and '.', of which the first is neither '-' nor '.'.
+bool IsPlainName(std::string_view name);
+
 }  // namespace convfuzz

@@ -9,6 +9,7 @@
 #include <bit>
 #include <cstring>
 #include <list>
+#include <memory_resource>
 #include <new>
 #include <utility>
 
@@ -31,8 +32,12 @@ constexpr size_t kGuardBytes = size_t{1} << 20;
 constexpr size_t kMarginBytes = 256;
 constexpr size_t kLargestPooled = size_t{1} << 22;
 
-std::list<GuardedBuffer::Region>& Regions() {
-  static auto* regions = new std::list<GuardedBuffer::Region>;
+// Kept off the heap, which a library may have overwritten by the time that it hits a guard page.
+std::pmr::list<GuardedBuffer::Region>& Regions() {
+  static std::array<std::byte, 1 << 18> arena;
+  static auto* memory = new std::pmr::monotonic_buffer_resource(arena.data(), arena.size());
+  static auto* regions =
+      std::pmr::polymorphic_allocator<>(memory).new_object<std::pmr::list<GuardedBuffer::Region>>();
   return *regions;
 }
 

@@ -1,9 +1,7 @@
 #include "harness/worker/replies.h"
 
-#include <algorithm>
-#include <cctype>
-
 #include "harness/case/error.h"
+#include "harness/case/files.h"
 #include "harness/case/traits.h"
 #include "harness/worker/tensor_wire.h"
 
@@ -131,13 +129,6 @@ bool ReadNote(const Field& header, std::span<Execution> executions) {
     execution.reason = "touched memory " + Text(*place);
   }
   return true;
-}
-
-bool IsPlainName(std::string_view name) {
-  return !name.empty() && name.size() <= 100 && name[0] != '.' && name[0] != '-' &&
-         std::ranges::all_of(name, [](unsigned char c) {
-           return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
-         });
 }
 
 }  // namespace
