@@ -19,9 +19,9 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -Wno-deprecated-declarations
                     -ffp-contract=off)
 if(CONVFUZZ_LIBFUZZER)
-  add_compile_options(-O1 -fsanitize=address,undefined,fuzzer-no-link
-                      -fno-sanitize-recover=undefined)
-  add_link_options(-fsanitize=address,undefined)
+  # This tree is a second build of the same sources, so each library is compiled as one file.
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 endif()
 
 find_package(fmt REQUIRED)

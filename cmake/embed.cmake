@@ -3,7 +3,7 @@ file(READ "${INPUT}" bytes HEX)
 string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
 file(WRITE "${OUTPUT}" "#include <string_view>
 namespace convfuzz {
-alignas(8) static const char kBytes[] = \"${bytes}\";
-extern const std::string_view ${SYMBOL}{kBytes, sizeof kBytes - 1};
+alignas(8) static const char ${SYMBOL}Bytes[] = \"${bytes}\";
+extern const std::string_view ${SYMBOL}{${SYMBOL}Bytes, sizeof ${SYMBOL}Bytes - 1};
 }
 ")

@@ -1,3 +1,8 @@
+add_subdirectory(libfuzzer)
+if(CONVFUZZ_LIBFUZZER)
+  return()
+endif()
+
 find_package(CLI11 REQUIRED)
 
 convfuzz_library(

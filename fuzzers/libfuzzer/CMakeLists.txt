@@ -1,0 +1,35 @@
+# An object library, since only libFuzzer's own main refers to the hooks.
+add_library(convfuzz_libfuzzer OBJECT hooks.cc known_filter.cc places.cc)
+target_link_libraries(convfuzz_libfuzzer PUBLIC convfuzz_oracles convfuzz_triage)
+if(NOT CONVFUZZ_LIBFUZZER)
+  # Here it is only listed, for clang-tidy and editors.
+  set_target_properties(convfuzz_libfuzzer PROPERTIES EXCLUDE_FROM_ALL ON)
+  return()
+endif()
+
+add_custom_target(libfuzzer_targets)
+
+# libfuzzer_target(NAME backend...) defines convfuzz-fuzz-NAME.
+function(libfuzzer_target name)
+  set(program convfuzz-fuzz-${name})
+  add_executable(${program} "${CMAKE_CURRENT_BINARY_DIR}/${name}.cc")
+  foreach(backend IN LISTS ARGN)
+    get_target_property(factory convfuzz_${backend} CONVFUZZ_FACTORY)
+    string(APPEND declarations "std::unique_ptr<Backend> ${factory}();\n")
+    string(APPEND entries "{\"${backend}\", ${factory}}, ")
+    target_link_libraries(${program} PRIVATE convfuzz_${backend})
+  endforeach()
+  configure_file(linked_backends.cc.in ${name}.cc @ONLY)
+  target_link_libraries(${program} PRIVATE convfuzz_libfuzzer)
+  target_link_options(${program} PRIVATE -fsanitize=fuzzer,address,undefined)
+  add_dependencies(libfuzzer_targets ${program})
+endfunction()
+
+get_property(backends GLOBAL PROPERTY CONVFUZZ_BACKENDS)
+foreach(backend IN LISTS backends)
+  libfuzzer_target(${backend} ${backend})
+endforeach()
+list(REMOVE_ITEM backends planted)
+if(backends)
+  libfuzzer_target(all ${backends})
+endif()
