@@ -201,14 +201,17 @@ TEST(OneDnn3, FixesSomeBugsOfVersion2AndKeepsTheRest) {
   }
 }
 
-// The implementation at fault, jit_uni_ncsp, needs AVX-512.
 TEST(OneDnn3, PointwiseDeconvolutionIsWrongOnlyWithAvx512) {
-  TestWorker worker("onednn3", "isa=native,format=plain");
-  const bool has_avx512 =
-      !SelectVariants(TestWorker("onednn3").target().description, Options("isa=avx512_core"))
-           .empty();
-  EXPECT_EQ(worker.Check(SharedCase("measured/onednn3_pointwise_transposed.json")).verdict,
-            has_avx512 ? Verdict::kWrongValues : Verdict::kPass);
+  TestWorker worker("onednn3");
+  const Case c = ParseCase(SharedCase("measured/onednn3_pointwise_transposed.json"));
+  bool has_avx512 = false;
+  bool is_wrong = false;
+  for (const Variant& variant : worker.variants()) {
+    has_avx512 |= variant.options.contains("avx512");
+    is_wrong |=
+        ReferenceOracle().CheckOne(c, variant, worker.runner()).verdict == Verdict::kWrongValues;
+  }
+  EXPECT_EQ(is_wrong, has_avx512);
 }
 
 #endif

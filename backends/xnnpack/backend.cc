@@ -19,10 +19,22 @@ Answer<std::unique_ptr<Translation>> Translate(const Problem& problem, Api api) 
                              api == Api::kNchw ? Order::kChannelsFirst : Order::kChannelsLast);
 }
 
+// A pool's idle workers spin for milliseconds, on cores that the driver and the other jobs need.
+// XNN_FLAG_YIELD_WORKERS would not do: a deconvolution drops it.
+void PutToSleep(pthreadpool_t pool) {
+  pthreadpool_parallelize_1d(
+      pool, [](void* /*context*/, size_t /*index*/) {}, nullptr,
+      pthreadpool_get_threads_count(pool), PTHREADPOOL_FLAG_YIELD_WORKERS);
+}
+
 class RunningTranslation : public Operator {
  public:
-  RunningTranslation(const Case& c, pthreadpool_t pool, std::unique_ptr<Translation> translation)
-      : output_type_(c.OutputType()), calls_(c.guard, pool), translation_(std::move(translation)) {}
+  RunningTranslation(const Problem& problem, pthreadpool_t pool,
+                     std::unique_ptr<Translation> translation)
+      : output_type_(problem.spelled.OutputType()),
+        woken_pool_(IsWorthThreads(problem) ? pool : nullptr),
+        calls_(problem.spelled.guard, pool),
+        translation_(std::move(translation)) {}
 
   Answer<void> Prepare() {
     translation_->Prepare(calls_);
@@ -32,6 +44,7 @@ class RunningTranslation : public Operator {
   Answer<std::vector<Tensor>> Run(size_t input) override {
     calls_.BeginRun();
     const std::vector<Buffer> buffers = translation_->Run(calls_, input);
+    if (woken_pool_ != nullptr) PutToSleep(woken_pool_);
     if (const Answer<void> outcome = calls_.Outcome(); !outcome) {
       return std::unexpected(outcome.error());
     }
@@ -46,6 +59,7 @@ class RunningTranslation : public Operator {
 
  private:
   DType output_type_;
+  pthreadpool_t woken_pool_;
   Calls calls_;  // Owns the constants, which must outlive the library's handles.
   std::unique_ptr<Translation> translation_;
 };
@@ -71,7 +85,7 @@ class XnnpackBackend : public Backend {
     auto translation = Translate(problem, settings->api);
     if (!translation) return std::unexpected(translation.error());
     progress.Enter((*translation)->path());
-    auto op = std::make_unique<RunningTranslation>(problem.spelled, Pool(settings->threads),
+    auto op = std::make_unique<RunningTranslation>(problem, Pool(settings->threads),
                                                    *std::move(translation));
     if (const Answer<void> prepared = op->Prepare(); !prepared) {
       return std::unexpected(prepared.error());
@@ -106,8 +120,10 @@ class XnnpackBackend : public Backend {
  private:
   pthreadpool_t Pool(int threads) {
     if (threads == 1) return nullptr;
-    if (!pool_) pool_.reset(pthreadpool_create(threads));
+    if (pool_) return pool_.get();
+    pool_.reset(pthreadpool_create(threads));
     if (!pool_) throw HarnessError("cannot start XNNPACK's thread pool");
+    PutToSleep(pool_.get());
     return pool_.get();
   }
 

@@ -44,6 +44,8 @@ bool IsDepthwise(const Case& c, const Geometry& conv) {
   return !conv.transposed && conv.groups > 1 && conv.group_in() == 1 && !c.weight_layout;
 }
 
+bool IsWorthThreads(const Problem& problem) { return Products(problem.graphs) >= 100'000; }
+
 Axis Height(const Geometry& conv) { return conv.axes.size() == 2 ? conv.axes[0] : Axis{}; }
 
 void AppendPadding(Arguments& arguments, const Geometry& conv, bool same) {

@@ -17,6 +17,10 @@ bool SpellsSame(const Case& c);
 // Whether to use the depthwise form, whose weights have a layout of their own.
 bool IsDepthwise(const Case& c, const Geometry& conv);
 
+// Whether to run on the thread pool, and not only to split the work for it. The caller finishes a
+// small problem before a second thread starts, and then spins until that thread has had a core.
+bool IsWorthThreads(const Problem& problem);
+
 Axis Height(const Geometry& conv);
 inline const Axis& Width(const Geometry& conv) { return conv.axes.back(); }
 

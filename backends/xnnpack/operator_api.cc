@@ -98,7 +98,8 @@ class OperatorTranslation : public Translation {
     if (conv.transposed) AppendPair(arguments, conv, &Axis::output_padding, "adjustment");
     arguments.insert(arguments.end(), {input.Data(), output.Data(), calls.Pool()});
     calls.Try(kind_.setup, arguments);
-    calls.Must(CONVFUZZ_XNN_FUNCTION(xnn_run_operator), {op_.Get(), calls.Pool()});
+    calls.Must(CONVFUZZ_XNN_FUNCTION(xnn_run_operator),
+               {op_.Get(), IsWorthThreads(problem_) ? calls.Pool() : Null()});
     return {output};
   }
 

@@ -83,6 +83,8 @@ std::vector<Variant> Variants() {
   std::vector<Variant> variants;
   for (const Api api : AllValues<Api>()) {
     for (const int threads : {1, 2}) {
+      // A runtime's nodes are the same operators, and it always runs on its pool.
+      if (api == Api::kSubgraph && threads > 1) continue;
       variants.push_back(
           {.options = fmt::format("api={},threads={}", Name(api), threads), .avoid = Avoided(api)});
     }

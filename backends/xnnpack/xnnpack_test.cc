@@ -2,6 +2,8 @@
 #include <gtest/gtest.h>
 
 #include "backends/testing/backend_checks.h"
+#include "harness/case/case_file.h"
+#include "oracles/reference_oracle.h"
 
 namespace convfuzz {
 namespace {
@@ -85,6 +87,16 @@ TEST(Xnnpack, OperatorIsSetUpAgainForEachShape) {
                           "channels_last", "input_channel_gap": 3, "output_channel_gap": 1}})"});
 }
 
+TEST(Xnnpack, ALargeCaseRunsOnTwoThreads) {
+  TestWorker worker("xnnpack", "api=operator,threads=2");
+  const std::string_view large =
+      R"({"inputs": [[1, 16, 18, 18]], "out_channels": 32, "kernel": 3})";
+  ExpectPass(worker, {large});
+  const Problem problem = ReferenceOracle().Fill(ParseCase(large));
+  EXPECT_THAT(worker.runner().Export(worker.variants()[0], problem, {})->files[0].content,
+              HasSubstr("xnn_run_operator(op, pool)"));
+}
+
 TEST(Xnnpack, SubgraphRunsTheOpsAroundAConvolution) {
   TestWorker worker("xnnpack", "api=subgraph");
   ExpectPass(worker, {R"({"inputs": [[1, 3, 5, 5]], "out_channels": 4, "kernel": 3,
@@ -112,13 +124,13 @@ TEST(Xnnpack, PassesEveryLayerOfThreeModels) {
 }
 
 TEST(Xnnpack, ProgramsExportedForPassingCasesExitZero) {
-  TestWorker subgraph("xnnpack", "api=subgraph,threads=2");
+  TestWorker subgraph("xnnpack", "api=subgraph");
   ExpectExportedProgramsPass(
       subgraph, {R"({"inputs": [[1, 3, 15, 15]], "out_channels": 4, "kernel": 3, "bias": true,
                      "dtype": "qint8", "quantization": {"per_channel": true},
                      "before": [{"op": "pad", "padding": 1}], "data": {"mode": "real"},
                      "then": ["second_consumer", "residual_add", "relu"]})"});
-  TestWorker op("xnnpack", "api=operator");
+  TestWorker op("xnnpack", "api=operator,threads=2");
   ExpectExportedProgramsPass(
       op, {R"({"op": "conv_transpose", "inputs": [[1, 2, 3, 3], [2, 2, 4, 2]], "out_channels": 4,
                "kernel": 3, "stride": 2, "groups": 2, "guard": "before",
