@@ -51,6 +51,7 @@ def traits(problem: Problem) -> dict[str, bool]:
         "transposed": problem.transposed,
         "impossible": not problem.possible,
         "bias": problem.bias is not None,
+        "spatial_kernel": any(axis.kernel > 1 for axis in axes),
         "strided": any(axis.stride > 1 for axis in axes),
         "dilated": any(axis.dilation > 1 for axis in axes),
         "grouped": problem.conv.groups > 1,

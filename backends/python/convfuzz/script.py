@@ -197,6 +197,8 @@ class ScriptBackend(Backend):
     def export(
         self, problem: Problem, variant: Options, expected: Sequence[Sequence[Expected]]
     ) -> Reproducer:
+        if problem.possible and not expected:
+            expected = [[] for _ in problem.inputs]  # All that is known is that each must run.
         files = self.script(problem, variant).export(expected)
         description = self.describe(variant)
         return Reproducer(

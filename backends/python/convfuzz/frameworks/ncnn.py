@@ -61,7 +61,8 @@ class Ncnn(ScriptBackend):
             settings=["threads"],
             device=f"the host's CPU, and {gpu}" if gpu else "",
             unavailable=unavailable,
-            timeout_seconds=60,  # Each new shape compiles shaders.
+            # On Vulkan, each new network compiles shaders.
+            timeout_seconds=60 if gpus and options.get("device") != "cpu" else 10,
         )
 
     def script(self, problem: Problem, variant: Options) -> Script:

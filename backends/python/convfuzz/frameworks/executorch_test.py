@@ -1,0 +1,98 @@
+"""ExecuTorch takes ten seconds to start, so each test gives one command several cases."""
+
+from __future__ import annotations
+
+from convfuzz.conftest import Convfuzz
+
+BASE = {"inputs": [[1, 4, 7, 6]], "out_channels": 8, "kernel": [3, 2], "bias": True}
+
+OWN_FLOW = """
+from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
+
+quantizer = xnnpack.XNNPACKQuantizer().set_global(xnnpack.get_symmetric_quantization_config())
+"""
+
+
+def test_each_flow_runs_and_says_where_the_convolution_went(convfuzz: Convfuzz) -> None:
+    expected = [
+        (
+            {**BASE, "inputs": [[1, 4, 7, 6], [1, 4, 5, 9]], "then": ["relu", "residual_add"]},
+            {
+                "xnnpack:none:delegated pass",
+                "portable:none pass",
+                "vulkan:none:no_runtime fallback",
+            },
+        ),
+        (
+            "founding/valid_padding",
+            {
+                "xnnpack:none:delegated pass",
+                "portable:none pass",
+                "vulkan:none:no_runtime contract",
+            },
+        ),
+        (
+            "founding/odd_kernel_same",
+            {
+                "xnnpack:static:delegated pass",
+                "cadence:default:not_delegated fallback",
+                "cadence:fused:not_delegated fallback",
+            },
+        ),
+        (
+            {**BASE, "dtype": "qint8", "quantization": {"per_channel": False}},
+            {
+                "xnnpack:static:delegated pass",
+                "cadence:default:delegated pass",
+                "cadence:fused:delegated pass",
+            },
+        ),
+        (
+            {
+                **BASE,
+                "dtype": "qint8",
+                "quantization": {"per_channel": True},
+                "then": ["batch_norm"],
+            },
+            {"xnnpack:static:delegated pass"},
+        ),
+        (
+            {**BASE, "dtype": "qint8_dynamic", "quantization": {"per_channel": True}},
+            {"xnnpack:dynamic:delegated pass"},
+        ),
+        ("founding/int16_activations", {"cadence:int16:delegated pass"}),
+    ]
+    all_rows = convfuzz.rows("executorch", *(case for case, _ in expected))
+    for (case, outcomes), rows in zip(expected, all_rows):
+        assert {f"{row['implementation']} {row['verdict']}" for row in rows} == outcomes, case
+
+
+def test_a_requantization_before_the_relu_breaks_the_fused_contract(convfuzz: Convfuzz) -> None:
+    fused = "executorch:target=cadence,quantization=fused"
+    arguments = ("--backend", fused, "--backend", f"{fused},planted=no_fusion")
+    sound, planted = convfuzz.results("repro", convfuzz.save("founding/fused_relu"), *arguments)[
+        "rows"
+    ]
+    assert (sound["verdict"], planted["verdict"]) == ("pass", "contract")
+    script = convfuzz.run_exported(planted)
+    assert script.returncode == 1
+    assert "must not be requantized before its ReLU" in script.stderr
+
+
+def test_a_users_own_flow_lowers_convolutions_side_by_side(convfuzz: Convfuzz) -> None:
+    (convfuzz.folder / "own.py").write_text(OWN_FLOW)
+    backend = "executorch:target=custom,quantizer=own:quantizer,partitioner=own:XnnpackPartitioner"
+    plain = "rank=2,forward,dtype=qint8,padding=list,!impossible,!followed,!before=pad,!empty_batch"
+    plain += ",!several_inputs,!layout=channels_last,!weight_layout=channels_last"
+    search = ("--only", plain, "--cases", 8, "--seed", 1, "--jobs", 1, "--no-triage")
+    (results,) = convfuzz.results("fuzz", "--backend", backend, *search)["backends"]
+    assert results["counts"] == {"pass": 8}
+    assert results["implementations"] == {"custom:delegated": 8}
+
+
+def test_a_quantizer_that_cannot_be_imported_is_named(convfuzz: Convfuzz) -> None:
+    backend = "executorch:target=custom,quantizer=nowhere:Quantizer"
+    done = convfuzz.call("backends", "--backend", backend, "--python", convfuzz.python)
+    assert done.returncode == 3
+    assert "quantizer=nowhere:Quantizer cannot be imported" in done.stderr

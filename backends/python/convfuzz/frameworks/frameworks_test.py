@@ -1,0 +1,136 @@
+"""Runs each framework that takes milliseconds for a case."""
+
+from __future__ import annotations
+
+import pytest
+
+from convfuzz.conftest import Convfuzz
+
+BASE = {"inputs": [[1, 4, 7, 6]], "out_channels": 8, "kernel": [3, 2], "bias": True}
+SECOND_CONV = {"op": "conv", "out_channels": 2, "kernel": 3, "padding": 1}
+GRAPHS = [
+    BASE,
+    {**BASE, "inputs": [[2, 4, 9], [1, 4, 5]], "kernel": 3, "stride": 2, "data": {"mode": "real"}},
+    {**BASE, "groups": 4, "dilation": [2, 1], "then": ["relu", "residual_add"]},
+    {**BASE, "then": ["second_consumer", "channel_add", SECOND_CONV]},
+    {**BASE, "before": [{"op": "pad", "mode": "reflect", "padding": [[1, 2], [0, 1]]}]},
+]
+FLOATS = [
+    *GRAPHS,
+    {**BASE, "op": "conv_transpose", "stride": 2, "output_padding": 1},
+    {**BASE, "inputs": [[1, 4, 3, 4, 5]], "kernel": [2, 3, 1], "then": ["relu6"]},
+    {**BASE, "padding": "same"},
+]
+
+
+def quantized(dtype: str) -> list[dict[str, object]]:
+    return [
+        {**case, "dtype": dtype, "quantization": {"per_channel": index % 2 == 0}}
+        for index, case in enumerate(GRAPHS)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("backend", "cases"),
+    [
+        ("pytorch", FLOATS + quantized("quint8")),
+        ("onnxruntime", FLOATS + quantized("quint8") + quantized("qint8")),
+        ("litert", FLOATS + quantized("qint8")),
+        ("ncnn:device=cpu", FLOATS),
+        ("ncnn:device=vulkan,winograd=off", FLOATS),
+    ],
+)
+def test_ordinary_graphs_are_right_on_every_variant(
+    convfuzz: Convfuzz, backend: str, cases: list[dict[str, object]]
+) -> None:
+    for case, verdicts in zip(cases, convfuzz.verdicts(backend, *cases)):
+        assert verdicts, case
+        assert verdicts <= {"pass", "fallback"}, case
+
+
+@pytest.mark.parametrize("backend", ["pytorch", "onnxruntime", "litert", "ncnn:device=cpu"])
+def test_most_generated_cases_run_and_none_breaks_the_adapter(
+    convfuzz: Convfuzz, backend: str
+) -> None:
+    search = ("--cases", 640, "--seed", 1, "--jobs", 1, "--no-triage")
+    results = convfuzz.results("fuzz", "--backend", backend, *search)
+    assert results["harness_errors"] == []
+    assert results["backends"][0]["counts"]["pass"] > 320
+
+
+@pytest.mark.parametrize(
+    ("backend", "case"),
+    [
+        ("litert:kernels=xnnpack", {**BASE, "inputs": [[1, 4, 3, 4, 5]], "kernel": 1}),
+        ("ncnn:device=vulkan", {**BASE, "inputs": [[1, 4, 3, 4, 5]], "kernel": 1}),
+    ],
+)
+def test_a_convolution_that_runs_elsewhere_is_a_fallback(
+    convfuzz: Convfuzz, backend: str, case: dict[str, object]
+) -> None:
+    assert convfuzz.verdicts(backend, BASE, case) == [{"pass"}, {"fallback"}]
+
+
+@pytest.mark.parametrize(
+    ("backend", "case"),
+    [
+        # Windows are added in the output's type.
+        (
+            "pytorch:onednn=off",
+            {**BASE, "op": "conv_transpose", "dtype": "bf16", "data": {"mode": "real"}},
+        ),
+        # The multiplier has 15 bits.
+        (
+            "litert:kernels=reference",
+            {**BASE, "inputs": [[1, 4, 20, 20]], "dtype": "qint16", "data": {"mode": "real"}},
+        ),
+    ],
+)
+def test_a_declared_allowance_raises_no_alarm(
+    convfuzz: Convfuzz, backend: str, case: dict[str, object]
+) -> None:
+    assert convfuzz.verdicts(backend, case) == [{"pass"}]
+
+
+ONE = {"out_channels": 1, "inputs": [[1, 1, 1, 3]]}
+
+
+@pytest.mark.parametrize(
+    ("backend", "case", "verdict", "message"),
+    [
+        # QNNPACK's clamp takes a channels-last tensor for a contiguous one.
+        (
+            "pytorch:api=converted,engine=qnnpack",
+            {**BASE, "dtype": "quint8", "then": ["relu6"]},
+            "wrong_values",
+            "values are wrong",
+        ),
+        # Both let SAME's padding go below zero.
+        (
+            "onnxruntime:form=operator,optimization=none",
+            {**ONE, "inputs": [[1, 1, 7]], "kernel": 1, "stride": 7, "padding": "same_upper"},
+            "wrong_values",
+            "1 of 1 values are wrong",
+        ),
+        (
+            "ncnn:device=cpu,winograd=off",
+            {**ONE, "kernel": [2, 1], "stride": [1, 3], "padding": "same_upper"},
+            "wrong_values",
+            "1 of 1 values are wrong",
+        ),
+        (
+            "litert:kernels=optimized",
+            {**ONE, "op": "conv_transpose", "inputs": [[1, 1, 2, 2], [0, 1, 2, 2]], "kernel": 1},
+            "refused",
+            "Invalid tensor size",
+        ),
+    ],
+)
+def test_a_real_bug_shows_in_its_exported_script(
+    convfuzz: Convfuzz, backend: str, case: dict[str, object], verdict: str, message: str
+) -> None:
+    ((row,),) = convfuzz.rows(backend, case)
+    assert row["verdict"] == verdict
+    script = convfuzz.run_exported(row)
+    assert script.returncode == 1
+    assert message in script.stderr

@@ -1,0 +1,67 @@
+from __future__ import annotations
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from convfuzz.problem import Expected
+from convfuzz.script import Script, summarize
+from convfuzz.tensor import Array
+
+SCALE = """import numpy as np
+
+# Tensors
+
+def load():
+    return int(factor)
+
+def run(factor, x):
+    return [factor * x + offset]
+"""
+
+
+def run_exported(folder: Path, x: Array, expected: list[Expected]) -> tuple[int, str]:
+    """Exports 3 * x + 0.5, and runs it."""
+    script = Script(SCALE, ["load"], [[x]], {"offset": np.array([0.5])}, {"factor": ("f", b"3")})
+    for name, content in script.export([expected] if expected else []).items():
+        (folder / name).write_bytes(content)
+    done = subprocess.run(
+        [sys.executable, "repro.py"], cwd=folder, capture_output=True, text=True, check=False
+    )
+    return done.returncode, (done.stdout + done.stderr).strip()
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "outcome"),
+    [
+        ([3.5, 6.5], [3.5, 6.5], (0, "right")),
+        ([3.5, -np.inf], [4, 6.5], (0, "right")),
+        ([3.5, 7], [3.5, 8], (1, "1 of 2 values are wrong: 6.5 at (1,), not 7.0 to 8.0")),
+        ([3.5], [3.5], (1, "wrong shape: (2,), not (1,)")),
+    ],
+)
+def test_an_exported_script_exits_0_only_within_the_expected_range(
+    tmp_path: Path, low: list[float], high: list[float], outcome: tuple[int, str]
+) -> None:
+    expected = Expected(np.array(low, float), np.array(high, float))
+    assert run_exported(tmp_path, np.array([1, 2], np.float32), [expected]) == outcome
+
+
+def test_large_tensors_go_beside_the_script(tmp_path: Path) -> None:
+    answer = np.full(5000, 3.5)
+    assert run_exported(tmp_path, np.ones(5000), [Expected(answer, answer)]) == (0, "right")
+    assert (tmp_path / "repro.py").stat().st_size < 2000
+
+
+def test_an_exported_impossible_case_fails_if_it_runs(tmp_path: Path) -> None:
+    message = "an impossible convolution gave outputs of the shapes [(2,)]"
+    assert run_exported(tmp_path, np.ones(2), []) == (1, message)
+
+
+def test_a_summary_is_the_first_cause_without_its_sizes() -> None:
+    error = RuntimeError("a pass failed")
+    error.__cause__ = ValueError("conv2d wants 4D, got [1, 2, 3] at -7\nmore")
+    assert summarize(error) == "ValueError: conv2d wants 4D, got [...] at N"
