@@ -23,9 +23,11 @@ def run(factor, x):
 """
 
 
-def run_exported(folder: Path, x: Array, expected: list[Expected]) -> tuple[int, str]:
+def run_exported(
+    folder: Path, x: Array, expected: list[Expected], source: str = SCALE
+) -> tuple[int, str]:
     """Exports 3 * x + 0.5, and runs it."""
-    script = Script(SCALE, ["load"], [[x]], {"offset": np.array([0.5])}, {"factor": ("f", b"3")})
+    script = Script(source, ["load"], [[x]], {"offset": np.array([0.5])}, {"factor": ("f", b"3")})
     for name, content in script.export([expected] if expected else []).items():
         (folder / name).write_bytes(content)
     done = subprocess.run(
@@ -48,6 +50,13 @@ def test_an_exported_script_exits_0_only_within_the_expected_range(
 ) -> None:
     expected = Expected(np.array(low, float), np.array(high, float))
     assert run_exported(tmp_path, np.array([1, 2], np.float32), [expected]) == outcome
+
+
+def test_an_exported_script_shows_what_only_a_second_run_gets_wrong(tmp_path: Path) -> None:
+    source = SCALE.replace("    return [factor", "    offset[:] *= 3\n    return [factor")
+    answer = Expected(np.array([4.5]), np.array([4.5]))
+    message = "1 of 1 values are wrong: 7.5 at (0,), not 4.5 to 4.5"
+    assert run_exported(tmp_path, np.ones(1), [answer], source) == (1, message)
 
 
 def test_large_tensors_go_beside_the_script(tmp_path: Path) -> None:
