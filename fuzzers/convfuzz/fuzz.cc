@@ -31,7 +31,7 @@ std::vector<std::string> Terms(std::span<const std::string> lists) {
   return terms;
 }
 
-std::function<bool(const Campaign&)> Satisfaction(const FuzzFlags& flags) {
+std::function<bool(const Campaign&)> GoalOf(const FuzzFlags& flags) {
   if (!flags.max_findings && flags.until.empty()) return nullptr;
   std::vector<std::string> terms = Terms(flags.until);
   std::optional<Verdict> kind;
@@ -76,8 +76,8 @@ int RunFuzz(const FuzzFlags& flags) {
                 .seed = flags.seed.value_or(std::random_device()()),
                 .jobs = flags.jobs,
                 .aim = {.only = TraitPattern::Parse(Terms(flags.only)), .guided = !flags.unguided},
-                .triage = !flags.no_triage,
-                .is_satisfied = Satisfaction(flags)};
+                .triage = !flags.no_triage};
+  const auto goal = GoalOf(flags);
   for (const std::string& list : flags.skip)
     plan.aim.skip.push_back(TraitPattern::Parse(Terms({&list, 1})));
   const Shard shard = ParseShard(flags.shard);
@@ -94,6 +94,7 @@ int RunFuzz(const FuzzFlags& flags) {
   std::vector<Finding> earlier = std::exchange(results.findings, {});
   results = run.Conduct(targets, std::move(results), {plan.seed, shard}, [&](Campaign& campaign) {
     Recheck(campaign, run.known(), std::move(earlier));
+    campaign.SetGoal(goal);
     Fuzz(campaign, plan);
   });
   fmt::print("{}", FormatSummary(results));

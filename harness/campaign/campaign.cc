@@ -205,17 +205,20 @@ std::string Campaign::WorkUp(size_t target, const Failure& failure) {
   const auto is_the_witness = [&](const Finding& kept) {
     return kept.id == id && kept.minimal == finding.minimal && kept.opinions.empty();
   };
-  if (CountFindings(is_the_witness) == 0) return id;
-  try {
-    std::vector<Opinion> opinions =
-        GatherOpinions(finding, failure.variant, backend, targets_, oracle_, limits_);
-    const std::lock_guard lock(mutex_);
-    if (Finding* kept = ledger_.Find(id); is_the_witness(*kept))
-      kept->opinions = std::move(opinions);
-  } catch (const Interrupted&) {
-    // The finding stands without them.
-    Stop();
+  // A framework's other variants would keep the user waiting long past the goal.
+  const bool reached = goal_ && goal_(*this);
+  if (CountFindings(is_the_witness) > 0 && !(reached && backend.description.IsSlow())) {
+    try {
+      std::vector<Opinion> opinions = GatherOpinions(finding, backend, targets_, oracle_, limits_);
+      const std::lock_guard lock(mutex_);
+      if (Finding* kept = ledger_.Find(id); is_the_witness(*kept))
+        kept->opinions = std::move(opinions);
+    } catch (const Interrupted&) {
+      // The finding stands without them.
+      Stop();
+    }
   }
+  if (reached) Stop();
   return id;
 }
 

@@ -64,6 +64,8 @@ class Campaign {
   // Runs `job` on `jobs` threads, and saves the results as they change. A job ends quietly when it
   // is interrupted. Any other exception stops them all and is thrown here.
   void RunJobs(int jobs, const std::function<void(int job)>& job);
+  // Says when the run has found what the user wanted. Call it before RunJobs.
+  void SetGoal(std::function<bool(const Campaign&)> goal) { goal_ = std::move(goal); }
   // Interrupts every job.
   void Stop() { stopped_ = true; }
 
@@ -104,6 +106,7 @@ class Campaign {
   Limits limits_;
   Stopwatch clock_;
   Observer observer_;
+  std::function<bool(const Campaign&)> goal_;
   double earlier_seconds_ = 0;
   std::atomic<bool> stopped_ = false;
   std::atomic<int64_t> generation_ = 0;

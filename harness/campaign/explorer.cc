@@ -45,7 +45,8 @@ Explorer::Explorer(Campaign& campaign, size_t target, const Aim& aim, Random ran
     Lane& lane = lanes_.emplace_back(&variant);
     for (const auto& terms : variant.avoid) lane.avoid.push_back(TraitPattern::Parse(terms));
   }
-  steps_ = random_.Index(lanes_.size());
+  // Jobs start on different variants.
+  std::ranges::rotate(lanes_, lanes_.begin() + random_.Index(lanes_.size()));
 }
 
 Explorer::~Explorer() { campaign_.CountRestarts(target_, runner_.restart_seconds()); }
@@ -129,12 +130,13 @@ void Explorer::TryAlternatives(Lane& lane, std::span<const Candidate> batch,
   }
 }
 
-bool Explorer::Step() {
+bool Explorer::Step(bool by_time) {
   if (const int64_t now = campaign_.generation(); std::exchange(generation_, now) != now) {
     regions_ = campaign_.Regions(target_);
     for (Lane& lane : lanes_) lane.steering.Update(regions_, lane.variant->options);
   }
-  Lane& lane = lanes_[steps_++ % lanes_.size()];
+  Lane& lane = *std::ranges::min_element(lanes_, {}, &Lane::spent);
+  const Stopwatch turn;
   std::vector<Candidate> batch = Choose(lane);
   empty_steps_ = batch.empty() ? empty_steps_ + 1 : 0;
   const std::vector<Outcome> outcomes =
@@ -142,6 +144,7 @@ bool Explorer::Step() {
   TryAlternatives(lane, batch, outcomes);
   for (auto& [variant, near] : std::exchange(follow_ups_, {})) Run(lane, variant, near, false);
   follow_ups_.clear();
+  lane.spent += by_time ? turn.Seconds() : 1;
   return empty_steps_ < kMaxEmptySteps;
 }
 

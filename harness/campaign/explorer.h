@@ -33,14 +33,16 @@ class Explorer {
   Explorer& operator=(const Explorer&) = delete;
   ~Explorer();
 
-  // Runs one batch. Returns false if no variant has a case that is within the aim.
-  bool Step();
+  // Runs one batch on the variant that has had the least: time if `by_time`, else batches. Returns
+  // false if no variant has a case that is within the aim.
+  bool Step(bool by_time);
 
  private:
   struct Lane {
     const Variant* variant;
     std::vector<TraitPattern> avoid;
     Steering steering;
+    double spent = 0;
   };
 
   std::vector<Candidate> Choose(Lane& lane);
@@ -59,7 +61,6 @@ class Explorer {
   WorkerRunner runner_;
   Search search_;
   std::vector<Lane> lanes_;
-  size_t steps_ = 0;
   size_t empty_steps_ = 0;  // In a row.
   int64_t generation_ = -1;
   std::vector<Region> regions_;

@@ -30,11 +30,10 @@ class Scheduler {
                              [this, i](size_t wanted) { return Grant(i, wanted); });
     }
     while (!campaign_.limits().should_stop()) {
-      if (plan_.is_satisfied && plan_.is_satisfied(campaign_)) return campaign_.Stop();
       if (IsTriageDue() && Triage()) continue;
       if (const std::optional<size_t> target = TakeTurn()) {
         const Stopwatch turn;
-        if (!explorers[*target].Step()) {
+        if (!explorers[*target].Step(plan_.seconds.has_value())) {
           throw InputError("no generated case has the traits that --only and --skip ask for");
         }
         EndTurn(*target, turn.Seconds());

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 
 #include "harness/campaign/explorer.h"
@@ -17,8 +16,6 @@ struct FuzzPlan {
   int jobs = 1;
   Aim aim;
   bool triage = true;
-  // Ends the search early.
-  std::function<bool(const Campaign&)> is_satisfied;
 };
 
 // With one job and no time limit, what happens depends on the plan alone. Throws InputError if no

@@ -7,6 +7,8 @@
 
 #include "harness/case/error.h"
 #include "harness/triage/minimize.h"
+#include "harness/triage/retrace.h"
+#include "harness/worker/selection.h"
 
 namespace convfuzz {
 namespace {
@@ -248,6 +250,32 @@ class Triager {
   std::map<Signature, Failure> others_;
 };
 
+// The same failure on the first variant that has it. Backends list their plainest first, and
+// findings then name the same variant from run to run.
+Failure OnPlainestVariant(Failure failure, const Target& target, const Oracle& oracle,
+                          const Limits& limits) {
+  const Description& backend = target.description;
+  const std::optional<Variant> own = BaseVariant(backend, failure.variant.options);
+  if (!own || backend.IsSlow() || failure.signature.kind == Verdict::kHang) return failure;
+  Options settings;
+  const Options all(failure.variant.options);
+  for (const std::string& key : backend.settings) {
+    if (const auto value = all.Find(key)) settings.Set(key, *value);
+  }
+  WorkerRunner runner(target, Impatient(limits, backend));
+  for (const Variant& base : backend.variants) {
+    if (base.options == own->options) break;
+    const Variant variant = WithOptions(base, settings.Text());
+    const Outcome outcome = oracle.CheckOne(failure.spelled, variant, runner);
+    if (Signature::Of(outcome) != failure.signature) continue;
+    Failure moved = Failure::Of(outcome, variant);
+    moved.history = outcome.history.Trials();
+    moved.seconds = failure.seconds;
+    return moved;
+  }
+  return failure;
+}
+
 }  // namespace
 
 void ReplayHistory(std::span<const Trial> history, const Variant& variant, const Oracle& oracle,
@@ -265,7 +293,10 @@ void ReplayHistory(std::span<const Trial> history, const Variant& variant, const
 
 TriageResult Triage(const Failure& failure, const Target& target, const Oracle& oracle,
                     const Limits& limits, const IsAccountedFor& is_accounted_for) {
-  return Triager(failure, target, oracle, limits, is_accounted_for).Run();
+  const Failure plainest = OnPlainestVariant(failure, target, oracle, limits);
+  TriageResult result = Triager(plainest, target, oracle, limits, is_accounted_for).Run();
+  result.finding.variants.insert(failure.variant.options);
+  return result;
 }
 
 Limits Impatient(Limits limits, const Description& backend) {
@@ -302,9 +333,9 @@ void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& vari
   }
 }
 
-std::vector<Opinion> GatherOpinions(const Finding& finding, const Variant& found_on,
-                                    const Target& target, std::span<const Target> all,
-                                    const Oracle& oracle, const Limits& limits) {
+std::vector<Opinion> GatherOpinions(const Finding& finding, const Target& target,
+                                    std::span<const Target> all, const Oracle& oracle,
+                                    const Limits& limits) {
   std::vector<Opinion> opinions;
   for (const Target& other : all) {
     // A fast backend's findings do not wait for a framework to start.
@@ -313,7 +344,7 @@ std::vector<Opinion> GatherOpinions(const Finding& finding, const Variant& found
                         other.description.IsSlow() ? limits : Impatient(limits, other.description));
     size_t left = EffortFor(other.description, finding.signature.kind).opinions_per_backend;
     for (const Variant& variant : other.description.variants) {
-      if (&other == &target && variant.options == found_on.options) continue;
+      if (&other == &target && variant.options == finding.variant) continue;
       if (left-- == 0) break;
       const Evidence evidence = oracle.Examine(finding.minimal, variant, runner);
       const std::vector<ComparedValue> values = evidence.mismatch

@@ -31,9 +31,9 @@ void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& vari
 Limits Impatient(Limits limits, const Description& backend);
 
 // Asks the other variants and backends about the finding's minimal case.
-std::vector<Opinion> GatherOpinions(const Finding& finding, const Variant& found_on,
-                                    const Target& target, std::span<const Target> all,
-                                    const Oracle& oracle, const Limits& limits);
+std::vector<Opinion> GatherOpinions(const Finding& finding, const Target& target,
+                                    std::span<const Target> all, const Oracle& oracle,
+                                    const Limits& limits);
 
 // Restarts the worker and runs `history` on it, as a case that depends on it needs.
 void ReplayHistory(std::span<const Trial> history, const Variant& variant, const Oracle& oracle,
