@@ -47,8 +47,8 @@ int RunAccept(const AcceptFlags& flags) {
     }
     KnownIssue issue = KnownIssue::Of(finding);
     const auto has_it = [&](const KnownIssue& old) {
-      return old.witness == issue.witness && old.AppliesTo({finding.backend, finding.version}) &&
-             old.Covers(finding);
+      return old.facets[0].witness == issue.facets[0].witness &&
+             old.AppliesTo({finding.backend, finding.version}) && old.Covers(finding);
     };
     if (std::ranges::any_of(issues, has_it)) continue;
     if (flags.pin_versions) issue.versions = {AsPattern(finding.version)};

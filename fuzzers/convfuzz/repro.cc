@@ -74,10 +74,11 @@ class Replayer {
     Evidence evidence =
         fresh ? oracle.Examine(c, variant, runner) : Evidence{oracle.CheckOne(c, variant, runner)};
     const Outcome& outcome = evidence.outcome;
-    if (!fresh &&
-        (outcome.verdict == Verdict::kWrongValues || outcome.verdict == Verdict::kWrongShape)) {
+    bool examined = fresh;
+    if (!fresh && outcome.failing) {
       Evidence closer = oracle.Examine(c, variant, runner);
-      if (closer.outcome.failing) evidence = std::move(closer);
+      examined = closer.outcome.failing.has_value();
+      if (examined) evidence = std::move(closer);
     }
     campaign_.Count(target, c, TraitsOf(c), outcome);
     Row row{replay.path,     backend.name,      variant.options,
@@ -85,7 +86,7 @@ class Replayer {
     Group group{std::string(Name(outcome.verdict)), FormatEvidence(evidence, "  "), {&variant}};
     if (outcome.failing) {
       Finding finding = Finding::Untriaged(Failure::Of(outcome, variant), backend);
-      if (export_programs_) AddEvidence(finding, evidence, variant, oracle, runner);
+      if (export_programs_ && examined) AddEvidence(finding, evidence, variant, oracle, runner);
       row.finding = campaign_.Keep(std::move(finding));
       if (campaign_.CountFindings(
               [&](const Finding& f) { return f.known && f.id == row.finding; }) > 0) {

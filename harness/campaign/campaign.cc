@@ -11,6 +11,7 @@
 namespace convfuzz {
 namespace {
 
+constexpr int kSlideAttempts = 3;
 constexpr double kCheckpointSeconds = 2;
 constexpr double kSavingShare = 0.02;  // Of the run's time, for checkpoints with no new finding.
 
@@ -189,9 +190,20 @@ std::string Campaign::Keep(Finding finding) {
   return id;
 }
 
+// A failure outside the trigger that it led to may have slid into another bug. That bug is then
+// accounted for, so the next attempt cannot go there.
 std::string Campaign::WorkUp(size_t target, const Failure& failure) {
+  const int attempts = targets_[target].description.IsSlow() ? 1 : kSlideAttempts;
+  const TraitSet traits = TraitsOf(failure.spelled);
+  for (int attempt = 1;; ++attempt) {
+    const auto [id, fits] = TriageOnce(target, failure, traits);
+    if (fits || attempt == attempts || stopped_) return id;
+  }
+}
+
+std::pair<std::string, bool> Campaign::TriageOnce(size_t target, const Failure& failure,
+                                                  const TraitSet& own) {
   const Target& backend = targets_[target];
-  const TraitSet own = TraitsOf(failure.spelled);
   auto [finding, others] = Triage(failure, backend, oracle_, limits_,
                                   [&](const Signature& signature, const TraitSet& traits) {
                                     const std::lock_guard lock(mutex_);
@@ -219,7 +231,7 @@ std::string Campaign::WorkUp(size_t target, const Failure& failure) {
     }
   }
   if (reached) Stop();
-  return id;
+  return {id, Includes(own, finding.trigger.traits)};
 }
 
 bool Campaign::TriageNext() {
@@ -239,11 +251,19 @@ std::vector<Region> Campaign::Regions(size_t target) const {
   const std::string& backend = targets_[target].name();
   const std::lock_guard lock(mutex_);
   std::vector<Region> regions;
+  const auto add = [&](const std::string& id, const std::vector<Facet>& facets) {
+    const auto seen = std::ranges::find(ledger_.findings(), id, &Finding::id);
+    for (const Facet& facet : facets) {
+      regions.push_back({id, facet.trigger, Costliest(facet.kinds)});
+      if (seen != ledger_.findings().end()) regions.back().variants = seen->variants;
+    }
+  };
+  for (const KnownIssue& issue : ledger_.excuses()) {
+    if (issue.backend == backend) add(issue.id, issue.facets);
+  }
   for (const Finding& finding : ledger_.findings()) {
-    if (finding.backend != backend || finding.fixed) continue;
-    if (finding.known ? finding.trigger.traits.none() : !finding.HasTrigger()) continue;
-    regions.push_back(
-        {finding.id, {finding.trigger.traits}, Costliest(finding.kinds), finding.variants});
+    if (finding.backend == backend && !finding.known && !finding.fixed)
+      add(finding.id, finding.facets);
   }
   return regions;
 }

@@ -98,6 +98,9 @@ class Campaign {
   Results Snapshot() const;
 
  private:
+  // Also says whether the failure has the trigger that it led to.
+  std::pair<std::string, bool> TriageOnce(size_t target, const Failure& failure,
+                                          const TraitSet& own);
   void MarkProgress();
   void Changed();  // Needs the lock.
 

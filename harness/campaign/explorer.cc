@@ -21,14 +21,14 @@ constexpr size_t kQuestionsPerDuplicate = 3;
 // Each has drawn hundreds of cases in vain.
 constexpr size_t kMaxEmptySteps = 200;
 
-bool AnyMatches(const std::vector<TraitPattern>& patterns, const TraitSet& traits) {
+bool AnyHolds(const std::vector<TraitPattern>& patterns, const TraitSet& traits) {
   return std::ranges::any_of(patterns, [&](const TraitPattern& p) { return p.Matches(traits); });
 }
 
 }  // namespace
 
 bool Aim::Includes(const TraitSet& traits) const {
-  return only.Matches(traits) && !AnyMatches(skip, traits);
+  return only.Matches(traits) && !AnyHolds(skip, traits);
 }
 
 Explorer::Explorer(Campaign& campaign, size_t target, const Aim& aim, Random random,
@@ -61,7 +61,7 @@ std::vector<Candidate> Explorer::Choose(Lane& lane) {
     std::optional<Candidate> next = search_.Next(
         random_,
         [&](const TraitSet& traits) {
-          return aim_.Includes(traits) && !(hinted && AnyMatches(lane.avoid, traits)) &&
+          return aim_.Includes(traits) && !(hinted && AnyHolds(lane.avoid, traits)) &&
                  (!heed_hints || !aim_.guided || lane.steering.Admits(traits, random_));
         },
         slow ? kSlowChoices : kFastChoices);
@@ -103,7 +103,10 @@ std::vector<Outcome> Explorer::Run(Lane& lane, const Variant& variant,
 void Explorer::QuestionDuplicate(const Variant& variant, const Failure& failure,
                                  const std::string& id) {
   const uint64_t seen = ++duplicates_[id];
-  const auto region = std::ranges::find(regions_, id, &Region::id);
+  const auto region =
+      std::ranges::find_if(regions_, [&, traits = TraitsOf(failure.spelled)](const Region& r) {
+        return r.id == id && r.trigger.Matches(traits);
+      });
   if (region == regions_.end() || region->kind == Verdict::kHang) return;
   if (!std::has_single_bit(seen) && (backend_.IsSlow() || seen % 16 != 0)) return;
   std::vector<Candidate> near;

@@ -75,6 +75,22 @@ std::set<T> AsSet(const std::vector<T>& items) {
   return {items.begin(), items.end()};
 }
 
+Json FacetToJson(const Facet& facet) {
+  return {{"kinds", ListToJson(facet.kinds, Name<Verdict>)},
+          {"families", facet.families},
+          {"trigger", TraitNames(facet.trigger.present)},
+          {"witness", CaseToJson(facet.witness)}};
+}
+
+Facet ReadFacet(const Field& field, const std::string& symptom) {
+  Facet facet{AsSet(field["kinds"].List(&Field::Named<Verdict>)),
+              AsSet(field["families"].List(&Field::Text)), symptom,
+              TraitPattern::Parse(field["trigger"].List(&Field::Text)),
+              CaseFromJson(field["witness"].json())};
+  if (facet.kinds.empty()) field["kinds"].Reject("one or more verdicts");
+  return facet;
+}
+
 }  // namespace
 
 bool IsText(const std::string& bytes) {
@@ -109,6 +125,7 @@ Json FindingToJson(const Finding& f) {
           {"instead", f.instead},
           {"stderr", f.log},
           {"contrasts", ListToJson(f.trigger.contrasts, ContrastToJson)},
+          {"facets", ListToJson(f.facets, FacetToJson)},
           {"opinions", ListToJson(f.opinions, OpinionToJson)},
           {"shape", f.shape},
           {"values", ListToJson(f.values, ValueToJson)},
@@ -146,6 +163,8 @@ Finding ReadFinding(const Field& field) {
           .others = field["others"].List(ReadTrial),
           .trigger = {TraitsNamed(field["trigger"].List(&Field::Text)),
                       field["contrasts"].List(ReadContrast)},
+          .facets = field["facets"].List(
+              [&](const Field& f) { return ReadFacet(f, field["symptom"].Text()); }),
           .where = field["where"].Text(),
           .instead = field["instead"].Text(),
           .log = field["stderr"].Text(),

@@ -18,27 +18,11 @@ class Rechecker {
         impatient_(campaign.targets()[target], Impatient(campaign.limits(), backend_)) {}
 
   KnownStatus Check(const KnownIssue& issue) {
-    bool passed = false;
-    for (const Variant& variant : VariantsOf(issue.witness, issue.kinds)) {
-      Runner& runner = Fresh(issue.kinds);
-      const Evidence evidence = campaign_.oracle().Examine(issue.witness, variant, runner);
-      const Outcome& outcome = evidence.outcome;
-      passed |= PassesOnSamePath(issue.witness, issue.families, outcome);
-      if (!IsFailure(outcome.verdict)) continue;
-      const Failure failure = Failure::Of(outcome, variant);
-      Finding finding = Finding::Untriaged(failure, backend_);
-      if (!issue.Covers(finding)) {
-        campaign_.Defer(target_, failure, {});
-        return KnownStatus::kUnconfirmed;
-      }
-      AddEvidence(finding, evidence, variant, campaign_.oracle(), runner);
-      finding.id = issue.id;
-      finding.known = finding.triaged = true;
-      finding.trigger.traits = issue.trigger.present;
-      campaign_.Keep(std::move(finding));
-      return KnownStatus::kPresent;
+    KnownStatus status = Check(issue, issue.facets[0]);
+    for (size_t i = 1; i < issue.facets.size() && status != KnownStatus::kPresent; ++i) {
+      if (Check(issue, issue.facets[i]) == KnownStatus::kPresent) status = KnownStatus::kPresent;
     }
-    return passed && !issue.flaky ? KnownStatus::kFixed : KnownStatus::kUnconfirmed;
+    return status;
   }
 
   bool IsFixed(const Finding& finding) {
@@ -52,6 +36,30 @@ class Rechecker {
   }
 
  private:
+  KnownStatus Check(const KnownIssue& issue, const Facet& facet) {
+    bool passed = false;
+    for (const Variant& variant : VariantsOf(facet.witness, facet.kinds)) {
+      Runner& runner = Fresh(facet.kinds);
+      const Evidence evidence = campaign_.oracle().Examine(facet.witness, variant, runner);
+      const Outcome& outcome = evidence.outcome;
+      passed |= PassesOnSamePath(facet.witness, facet.families, outcome);
+      if (!IsFailure(outcome.verdict)) continue;
+      const Failure failure = Failure::Of(outcome, variant);
+      if (!facet.Has(failure.signature)) {
+        campaign_.Defer(target_, failure, {});
+        return KnownStatus::kUnconfirmed;
+      }
+      Finding finding = Finding::Untriaged(failure, backend_);
+      AddEvidence(finding, evidence, variant, campaign_.oracle(), runner);
+      finding.id = issue.id;
+      finding.known = finding.triaged = true;
+      finding.trigger.traits = facet.trigger.present;
+      finding.facets = {facet};
+      campaign_.Keep(std::move(finding));
+      return KnownStatus::kPresent;
+    }
+    return passed && !issue.flaky ? KnownStatus::kFixed : KnownStatus::kUnconfirmed;
+  }
   std::vector<Variant> VariantsOf(const Case& c, const std::set<Verdict>& kinds) {
     if (!c.found_on || c.found_on->options.empty()) return backend_.variants;
     const std::optional<Variant> variant = Retrace(c, backend_, campaign_.oracle(), Fresh(kinds));

@@ -15,23 +15,24 @@ double ToleratedShare(Verdict kind) {
 }  // namespace
 
 void Steering::Update(const std::vector<Region>& regions, const std::string& variant) {
-  std::map<std::string, Zone> zones;
+  decltype(zones_) zones;
   for (const Region& region : regions) {
     // Until a variant shows the bug itself, only a hang is worth steering it away from.
     const bool seen = std::ranges::any_of(
         region.variants, [&](const std::string& options) { return options.starts_with(variant); });
     Zone zone{.hits = seen ? 1 : region.kind == Verdict::kHang ? 0.01 : 0};
-    if (zones_.contains(region.id)) zone = zones_[region.id];
+    const std::pair key(region.id, region.trigger.present.to_string());
+    if (zones_.contains(key)) zone = zones_[key];
     zone.trigger = region.trigger;
     zone.tolerated = ToleratedShare(region.kind);
-    zones[region.id] = zone;
+    zones[key] = zone;
   }
   zones_ = std::move(zones);
 }
 
 bool Steering::Admits(const TraitSet& traits, Random& random) const {
   double chance = 1;
-  for (const auto& [id, zone] : zones_) {
+  for (const auto& [key, zone] : zones_) {
     if (zone.hits > 0 && zone.trigger.Matches(traits)) {
       chance = std::min(chance, zone.tolerated * zone.tries / zone.hits);
     }
@@ -40,10 +41,10 @@ bool Steering::Admits(const TraitSet& traits, Random& random) const {
 }
 
 void Steering::Learn(const TraitSet& traits, const std::string& hit) {
-  for (auto& [id, zone] : zones_) {
+  for (auto& [key, zone] : zones_) {
     if (!zone.trigger.Matches(traits)) continue;
     ++zone.tries;
-    zone.hits += id == hit ? 1 : 0;
+    zone.hits += key.first == hit ? 1 : 0;
   }
 }
 

@@ -14,7 +14,7 @@ namespace convfuzz {
 // For one variant. Not thread-safe.
 class Steering {
  public:
-  // What was learned of a region lasts as long as its id does.
+  // What was learned of a region lasts as long as it does.
   void Update(const std::vector<Region>& regions, const std::string& variant);
 
   // Turns a case away with a probability that grows with how often cases in its regions have hit
@@ -32,7 +32,7 @@ class Steering {
     double hits = 0;
   };
 
-  std::map<std::string, Zone> zones_;
+  std::map<std::pair<std::string, std::string>, Zone> zones_;  // By id and trigger.
 };
 
 }  // namespace convfuzz

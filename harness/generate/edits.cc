@@ -335,7 +335,7 @@ Edits MakeEdits() {
   AddSwaps(edits);
   edits.emplace_back([](Case& c) { c.data.sparse_pass.reset(); });
   edits.emplace_back([](Case& c) { c.seed = 0; });
-  edits.emplace_back([](Case& c) { c.data.magnitude = 2; });
+  edits.emplace_back([](Case& c) { c.data.magnitude = DataSpec::kDefaultMagnitude; });
   for (const Change& change : {Plus(1), Plus(2), Plus(8)}) AddSizeEdits(edits, change);
   return edits;
 }

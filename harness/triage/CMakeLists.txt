@@ -2,6 +2,6 @@ find_package(tomlplusplus REQUIRED)
 
 convfuzz_library(
   triage
-  SOURCES comparison.cc finding.cc grouping.cc known_issues.cc known_issues_file.cc ledger.cc
+  SOURCES comparison.cc facet.cc finding.cc grouping.cc known_issues.cc known_issues_file.cc ledger.cc
           minimize.cc retrace.cc triage.cc trigger.cc
   LINKS convfuzz_generate convfuzz_worker tomlplusplus::tomlplusplus)

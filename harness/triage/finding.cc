@@ -10,42 +10,6 @@
 #include "harness/generate/feedback.h"
 
 namespace convfuzz {
-namespace {
-
-constexpr size_t kSymptomLength = 100;
-
-// The words of a message's first line that do not depend on the case: none with a digit, and none
-// in square brackets.
-std::string Symptom(std::string_view message) {
-  std::string symptom;
-  std::string word;
-  int depth = 0;
-  bool has_digit = false;
-  for (const unsigned char c : std::string(message.substr(0, message.find('\n'))) + ' ') {
-    if (std::isalnum(c) != 0 || c == '_') {
-      word += static_cast<char>(c);
-      has_digit |= std::isdigit(c) != 0;
-      continue;
-    }
-    if (!word.empty() && !has_digit && depth == 0 && symptom.size() < kSymptomLength) {
-      symptom += (symptom.empty() ? "" : " ") + word;
-    }
-    depth = std::max(0, depth + (c == '[' ? 1 : c == ']' ? -1 : 0));
-    word.clear();
-    has_digit = false;
-  }
-  return symptom;
-}
-
-}  // namespace
-
-Signature Signature::Of(const Outcome& outcome) {
-  const bool has_message = outcome.verdict == Verdict::kRefused ||
-                           outcome.verdict == Verdict::kContract ||
-                           outcome.verdict == Verdict::kHarnessError;
-  return {outcome.verdict, outcome.path.family, has_message ? Symptom(outcome.reason) : ""};
-}
-
 Failure Failure::Of(const Outcome& outcome, const Variant& variant) {
   return {
       outcome.failing.value(), variant,    Signature::Of(outcome), outcome.path.name, outcome.stage,

@@ -8,20 +8,11 @@
 
 #include "harness/case/traits.h"
 #include "harness/triage/comparison.h"
+#include "harness/triage/facet.h"
 #include "harness/triage/trigger.h"
 #include "harness/worker/oracle.h"
 
 namespace convfuzz {
-
-// What must stay the same while a failure is shrunk, for it to be the same failure.
-struct Signature {
-  Verdict kind = Verdict::kPass;
-  std::string family;
-  std::string symptom;  // Of a refusal: its message without the numbers.
-
-  static Signature Of(const Outcome& outcome);
-  auto operator<=>(const Signature&) const = default;
-};
 
 struct Failure {
   Case spelled;  // With the very data that failed.
@@ -71,7 +62,8 @@ struct Finding {
   Case original;
   std::vector<Trial> history;  // What must run first in the same process.
   std::vector<Trial> others;   // Of an untriaged finding: more failures with its signature.
-  Trigger trigger;
+  Trigger trigger;             // Of the minimal case.
+  std::vector<Facet> facets;   // The minimal case's first. None unless HasTrigger.
   std::string where;
   std::string instead;
   std::string log;

@@ -1,16 +1,17 @@
 // Decides which failures and findings share a cause. docs/findings.md gives the reasons.
 #pragma once
 
+#include <vector>
+
 #include "harness/triage/finding.h"
 
 namespace convfuzz {
 
-// Whether a failure with these traits, on the finding's backend, is one more of its kind.
-bool Matches(const Finding& finding, const Signature& signature, const TraitSet& traits);
+bool AnyMatches(const std::vector<Facet>& facets, const Signature& signature,
+                const TraitSet& traits);
 
-// Whether two triggers of one signature, each with its witness, describe one cause.
-bool TriggersAgree(const TraitSet& a, const Case& a_witness, const TraitSet& b,
-                   const Case& b_witness);
+// Adds a facet, or widens the one that has the same trigger.
+void AddFacet(std::vector<Facet>& facets, const Facet& facet);
 
 // Whether two findings, perhaps of different runs, are one.
 bool ShareCause(const Finding& a, const Finding& b);
@@ -18,8 +19,7 @@ bool ShareCause(const Finding& a, const Finding& b);
 // Adds how often, where and as what `other` was seen.
 void AddTallies(Finding& finding, const Finding& other);
 
-// Adds `other`, which shares its cause, to `finding`. The id stays; the trigger keeps what both
-// have.
+// Adds `other`, which shares its cause, to `finding`. The id stays, and the plainer case is shown.
 void Absorb(Finding& finding, const Finding& other);
 
 }  // namespace convfuzz

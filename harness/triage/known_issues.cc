@@ -9,27 +9,20 @@
 namespace convfuzz {
 namespace {
 
-bool HasSignature(const KnownIssue& issue, const Signature& signature) {
-  return issue.kinds.contains(signature.kind) &&
-         (issue.families.empty() || issue.families.contains(signature.family)) &&
-         (issue.symptom.empty() || issue.symptom == signature.symptom);
-}
-
 // It stands for failures that do not repeat alone, which only triage can tell from others.
 bool HasNoTrigger(const KnownIssue& issue) {
-  return issue.flaky && (issue.trigger.present | issue.trigger.absent).none();
+  const TraitPattern& trigger = issue.facets[0].trigger;
+  return issue.flaky && (trigger.present | trigger.absent).none();
 }
 
 }  // namespace
 
 KnownIssue KnownIssue::Of(const Finding& finding) {
+  const Facet loose{
+      finding.kinds, finding.families, finding.signature.symptom, {}, finding.minimal};
   return {.id = finding.id,
           .backend = finding.backend,
-          .kinds = finding.kinds,
-          .families = finding.families,
-          .symptom = finding.signature.symptom,
-          .trigger = {finding.HasTrigger() ? finding.trigger.traits : TraitSet()},
-          .witness = finding.minimal,
+          .facets = finding.HasTrigger() ? finding.facets : std::vector{loose},
           .reason = finding.instead.empty() ? finding.reason : finding.instead,
           .flaky = finding.rate < 1 || !finding.history.empty()};
 }
@@ -42,16 +35,20 @@ bool KnownIssue::AppliesTo(const Description& description) const {
 }
 
 bool KnownIssue::Matches(const Signature& signature, const TraitSet& traits) const {
-  return HasSignature(*this, signature) && !HasNoTrigger(*this) && trigger.Matches(traits);
+  return !HasNoTrigger(*this) && AnyMatches(facets, signature, traits);
 }
 
 bool KnownIssue::Covers(const Finding& finding) const {
-  if (!HasSignature(*this, finding.signature)) return false;
-  if (HasNoTrigger(*this)) return !finding.HasTrigger() || finding.rate < 1;
+  if (HasNoTrigger(*this)) {
+    return facets[0].Has(finding.signature) && finding.triaged &&
+           (!finding.HasTrigger() || finding.rate < 1);
+  }
   const TraitSet traits = TraitsOf(finding.minimal);
-  if (trigger.Matches(traits)) return true;
-  return finding.HasTrigger() && (traits & trigger.absent).none() &&
-         TriggersAgree(finding.trigger.traits, finding.minimal, trigger.present, witness);
+  return std::ranges::any_of(facets, [&](const Facet& facet) {
+    if (!facet.Has(finding.signature) || (traits & facet.trigger.absent).any()) return false;
+    return facet.trigger.Matches(traits) ||
+           (!finding.facets.empty() && ShareCause(facet, finding.facets[0]));
+  });
 }
 
 }  // namespace convfuzz

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <filesystem>
-#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,11 +18,7 @@ inline constexpr size_t kMaxKnownIssuesBytes = size_t{4} << 20;
 struct KnownIssue {
   std::string id;
   std::string backend;
-  std::set<Verdict> kinds;
-  std::set<std::string> families;  // Empty: any.
-  std::string symptom;             // Empty: any.
-  TraitPattern trigger;
-  Case witness;
+  std::vector<Facet> facets;  // At least one.
   std::string reason;
   std::string link;
   std::vector<std::string> versions;  // Shell patterns. Empty: any.

@@ -62,23 +62,34 @@ Case ReadWitness(const Field& field) {
   }
 }
 
-KnownIssue ReadIssue(const Field& entry) {
-  entry.AllowOnly({"id", "backend", "kinds", "families", "symptom", "trigger", "witness", "reason",
-                   "link", "versions", "flaky"});
-  KnownIssue issue{.id = entry["id"].Text(), .backend = entry["backend"].Text()};
-  if (!IsValidId(issue.id)) entry["id"].Reject("letters, digits, '_', '-' and '.'");
-  for (const Verdict kind : entry["kinds"].List(&Field::Named<Verdict>)) issue.kinds.insert(kind);
-  if (issue.kinds.empty() || !std::ranges::all_of(issue.kinds, IsFailure)) {
+Facet ReadFacet(const Field& entry) {
+  Facet facet;
+  for (const Verdict kind : entry["kinds"].List(&Field::Named<Verdict>)) facet.kinds.insert(kind);
+  if (facet.kinds.empty() || !std::ranges::all_of(facet.kinds, IsFailure)) {
     entry["kinds"].Reject("one or more verdicts that fail a run");
   }
   std::vector<std::string> families;
   entry.Take("families", families, Texts);
-  issue.families = {families.begin(), families.end()};
-  entry.Take("symptom", issue.symptom, &Field::Text);
-  issue.trigger = TraitPattern::Parse(Texts(entry["trigger"]));
-  issue.witness = ReadWitness(entry["witness"]);
-  if (!issue.trigger.Matches(TraitsOf(issue.witness))) {
+  facet.families = {families.begin(), families.end()};
+  entry.Take("symptom", facet.symptom, &Field::Text);
+  facet.trigger = TraitPattern::Parse(Texts(entry["trigger"]));
+  facet.witness = ReadWitness(entry["witness"]);
+  if (!facet.trigger.Matches(TraitsOf(facet.witness))) {
     entry["trigger"].Reject("traits that the witness has; `convfuzz traits CASE` lists them");
+  }
+  return facet;
+}
+
+KnownIssue ReadIssue(const Field& entry) {
+  entry.AllowOnly({"id", "backend", "kinds", "families", "symptom", "trigger", "witness", "reason",
+                   "link", "versions", "flaky", "also"});
+  KnownIssue issue{entry["id"].Text(), entry["backend"].Text(), {ReadFacet(entry)}};
+  if (!IsValidId(issue.id)) entry["id"].Reject("letters, digits, '_', '-' and '.'");
+  if (const auto also = entry.Find("also")) {
+    for (const Field& other : also->List([](const Field& field) { return field; })) {
+      other.AllowOnly({"kinds", "families", "symptom", "trigger", "witness"});
+      issue.facets.push_back(ReadFacet(other));
+    }
   }
   entry.Take("reason", issue.reason, &Field::Text);
   entry.Take("link", issue.link, &Field::Text);
@@ -133,26 +144,30 @@ std::string QuotedList(const Range& texts) {
   return fmt::format("[{}]", fmt::join(quoted, ", "));
 }
 
-std::string FormatIssue(const KnownIssue& issue) {
+std::string Line(std::string_view key, const std::string& value) {
+  return fmt::format("{} = {}\n", key, value);
+}
+
+std::string FormatFacet(const Facet& facet) {
   std::vector<std::string> kinds;
-  for (const Verdict kind : issue.kinds) kinds.emplace_back(Name(kind));
-  std::vector<std::string> trigger = TraitNames(issue.trigger.present);
-  for (const std::string& name : TraitNames(issue.trigger.absent)) trigger.push_back("!" + name);
-  std::string text = "\n[[issue]]\n";
-  const auto add = [&](std::string_view key, const std::string& value) {
-    text += fmt::format("{} = {}\n", key, value);
-  };
-  add("id", Quoted(issue.id));
-  add("backend", Quoted(issue.backend));
-  if (!issue.versions.empty()) add("versions", QuotedList(issue.versions));
-  add("kinds", QuotedList(kinds));
-  add("families", QuotedList(issue.families));
-  if (!issue.symptom.empty()) add("symptom", Quoted(issue.symptom));
-  add("trigger", QuotedList(trigger));
-  if (issue.flaky) add("flaky", "true");
-  add("witness", Quoted(FormatCase(issue.witness)));
-  add("reason", Quoted(issue.reason));
-  add("link", Quoted(issue.link));
+  kinds.reserve(facet.kinds.size());
+  for (const Verdict kind : facet.kinds) kinds.emplace_back(Name(kind));
+  std::vector<std::string> trigger = TraitNames(facet.trigger.present);
+  for (const std::string& name : TraitNames(facet.trigger.absent)) trigger.push_back("!" + name);
+  return Line("kinds", QuotedList(kinds)) + Line("families", QuotedList(facet.families)) +
+         (facet.symptom.empty() ? "" : Line("symptom", Quoted(facet.symptom))) +
+         Line("trigger", QuotedList(trigger)) + Line("witness", Quoted(FormatCase(facet.witness)));
+}
+
+std::string FormatIssue(const KnownIssue& issue) {
+  std::string text =
+      "\n[[issue]]\n" + Line("id", Quoted(issue.id)) + Line("backend", Quoted(issue.backend));
+  if (!issue.versions.empty()) text += Line("versions", QuotedList(issue.versions));
+  text += Line("reason", Quoted(issue.reason)) + Line("link", Quoted(issue.link));
+  if (issue.flaky) text += Line("flaky", "true");
+  for (const Facet& facet : issue.facets) {
+    text += (&facet == issue.facets.data() ? "" : "[[issue.also]]\n") + FormatFacet(facet);
+  }
   return text;
 }
 

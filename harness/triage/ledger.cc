@@ -10,14 +10,19 @@ namespace {
 auto IsOwnerOf(const std::string& backend, const Signature& signature, const TraitSet& traits) {
   return [&](const Finding& finding) {
     return finding.backend == backend && !finding.known && !finding.fixed &&
-           Matches(finding, signature, traits);
+           AnyMatches(finding.facets, signature, traits);
   };
 }
 
 Finding AsKnown(Finding finding, const KnownIssue& issue) {
   finding.id = issue.id;
   finding.known = true;
-  if (!finding.triaged) finding.trigger.traits = issue.trigger.present;
+  if (!finding.triaged) {
+    const auto facet = std::ranges::find_if(issue.facets, [&](const Facet& f) {
+      return f.Matches(finding.signature, TraitsOf(finding.minimal));
+    });
+    finding.trigger.traits = facet->trigger.present;
+  }
   return finding;
 }
 
@@ -31,7 +36,7 @@ const KnownIssue* Ledger::FindExcuse(const std::string& backend, const Signature
   return found == excuses_.end() ? nullptr : &*found;
 }
 
-const KnownIssue* Ledger::FindCover(const Finding& finding) const {
+KnownIssue* Ledger::FindCover(const Finding& finding) {
   const auto found = std::ranges::find_if(excuses_, [&](const KnownIssue& issue) {
     return issue.backend == finding.backend && issue.Covers(finding);
   });
@@ -85,7 +90,9 @@ Finding& Ledger::Insert(Finding finding) {
 const Finding& Ledger::Add(Finding finding) {
   if (finding.known) return AddKnown(std::move(finding));
   if (finding.fixed) return Insert(std::move(finding));
-  if (const KnownIssue* issue = FindCover(finding)) {
+  if (KnownIssue* issue = FindCover(finding)) {
+    // For the rest of the run, this face of it needs no triage either.
+    for (const Facet& facet : finding.facets) issue->facets.push_back(facet);
     return AddKnown(AsKnown(std::move(finding), *issue));
   }
   const auto shares_cause_with = [](const Finding& one) {

@@ -31,11 +31,12 @@ class Ledger {
   std::string CurrentId(std::string id) const;
   Finding* Find(const std::string& id);
   const std::vector<Finding>& findings() const { return findings_; }
+  const std::vector<KnownIssue>& excuses() const { return excuses_; }
 
  private:
   const KnownIssue* FindExcuse(const std::string& backend, const Signature& signature,
                                const TraitSet& traits) const;
-  const KnownIssue* FindCover(const Finding& finding) const;
+  KnownIssue* FindCover(const Finding& finding);
   Finding& AddKnown(Finding finding);
   Finding& Insert(Finding finding);
 

@@ -66,17 +66,35 @@ double TypeComplexity(const Case& c) {
   return total;
 }
 
+// Leaves out the pinned zero points that the seed would give anyway.
+Case WithoutDefaults(const Case& pinned) {
+  Case plain = pinned;
+  const auto drop = [&](auto QuantizationSpec::* field) {
+    Case shorter = plain;
+    (shorter.quantization.*field).reset();
+    Case again = shorter;
+    PinZeroPoints(again);
+    if (again == pinned) plain = std::move(shorter);
+  };
+  drop(&QuantizationSpec::per_channel);
+  drop(&QuantizationSpec::input_zero_point);
+  drop(&QuantizationSpec::weight_zero_point);
+  drop(&QuantizationSpec::output_zero_point);
+  return plain;
+}
+
 }  // namespace
 
 double Complexity(const Case& c) {
-  double total = GeometryComplexity(c) + TypeComplexity(c) + 0.01 * c.data.magnitude;
+  double total = GeometryComplexity(c) + TypeComplexity(c);
   if (c.layout) {
     total += c.layout->input_channel_gap + c.layout->input_row_gap + c.layout->output_channel_gap;
   }
   for (const bool set :
        {c.bias, c.layout.has_value(), c.weight_layout.has_value(), c.runtime_weights,
         c.guard != GuardSide::kAfter, c.data.mode != DataMode::kExact, c.data.full_range,
-        c.data.sparse_pass.has_value(), c.seed != 0}) {
+        c.data.magnitude != DataSpec::kDefaultMagnitude, c.data.sparse_pass.has_value(),
+        c.seed != 0}) {
     total += set ? 1 : 0;
   }
   return total;
@@ -109,7 +127,7 @@ Case Minimize(Case failing, const std::function<bool(const Case&)>& still_fails)
       while (accept(Apply(edit, failing))) shrank = true;
     }
   }
-  return failing;
+  return WithoutDefaults(failing);
 }
 
 std::vector<bool> MinimizeSubset(size_t count,

@@ -21,13 +21,23 @@ struct Effort {
   int confirmations;  // That must all fail for a failure to count as steady.
   int rate_runs;      // For a failure that is not.
   int tries_per_trait;
+  int reviews;
+  int refills;  // Of a neighbour that passes.
   size_t opinions_per_backend;
 };
 
 // Going by the worker's own word on its speed keeps a finding independent of the machine's load.
 Effort EffortFor(const Description& backend, Verdict kind) {
-  if (kind == Verdict::kHang) return {1, 3, 2, 2};
-  return backend.IsSlow() ? Effort{1, 4, 3, 3} : Effort{4, 24, 24, 32};
+  if (kind == Verdict::kHang) return {1, 3, 2, 0, 0, 2};
+  return backend.IsSlow() ? Effort{1, 4, 3, 0, 1, 3} : Effort{4, 24, 16, 3, 3, 32};
+}
+
+// Steps of four keep what else the seed decides, such as whether the last input is run twice.
+Case Reseeded(Case c, uint64_t step) {
+  c.tensors = {};
+  PinZeroPoints(c);
+  c.seed += 4 * step;
+  return c;
 }
 
 class Triager {
@@ -53,13 +63,19 @@ class Triager {
     if (Confirm(minimal)) {
       minimal = Shrink(minimal);
       finding_.trigger =
-          FindTrigger(minimal, repeats_ > 1 ? 4 : effort_.tries_per_trait,
-                      [this](std::span<const Case> cases) { return ProbeAll(cases); });
+          FindTrigger(minimal, repeats_ > 1 ? 4 : effort_.tries_per_trait, repeats_ > 1 ? 0 : effort_.reviews, [this](std::span<const Case> cases) { return ProbeWithMoreData(cases); });
       minimal = ShrinkData(minimal);
     }
     Explain(minimal);
     finding_.triaged = true;
     finding_.id = MakeId(finding_);
+    if (finding_.HasTrigger()) {
+      finding_.facets = {{finding_.kinds,
+                          finding_.families,
+                          finding_.signature.symptom,
+                          {finding_.trigger.traits},
+                          finding_.minimal}};
+    }
     TriageResult result{std::move(finding_)};
     for (auto& [signature, failure] : others_) result.met_on_the_way.push_back(std::move(failure));
     return result;
@@ -145,6 +161,11 @@ class Triager {
       return is_accounted_for_(failure_.signature, TraitsOf(c)) ? Probe::kSaysNothing
                                                                 : Probe::kFails;
     }
+    const Signature signature = Signature::Of(outcome);
+    if (MayShareCause(signature.kind, failure_.signature.kind) &&
+        signature.symptom == failure_.signature.symptom) {
+      return Probe::kFailsElsewhere;
+    }
     return IsRight(outcome.verdict) && !outcome.blind ? Probe::kPasses : Probe::kSaysNothing;
   }
 
@@ -162,6 +183,24 @@ class Triager {
             c, fresh_ ? CheckFresh(c, runner_) : oracle_.CheckOne(c, failure_.variant, runner_));
       }
       probes.push_back(probe);
+    }
+    return probes;
+  }
+
+  // With only a few small numbers, a wrong computation often gives the right answer by luck.
+  std::vector<Probe> ProbeWithMoreData(std::span<const Case> cases) {
+    std::vector<Probe> probes = ProbeAll(cases);
+    if (failure_.signature.kind != Verdict::kWrongValues) return probes;
+    for (int refill = 1; refill <= effort_.refills; ++refill) {
+      std::vector<Case> again;
+      for (size_t i = 0; i < cases.size(); ++i) {
+        if (probes[i] == Probe::kPasses) again.push_back(Reseeded(cases[i], refill));
+      }
+      const std::vector<Probe> results = ProbeAll(again);
+      auto result = results.begin();
+      for (Probe& probe : probes) {
+        if (probe == Probe::kPasses) probe = *result++;
+      }
     }
     return probes;
   }
@@ -200,10 +239,7 @@ class Triager {
     if (elements > kMaxExplicitElements) return c;
     int other_seeds_that_fail = 0;
     for (uint64_t offset = 1; offset <= 6; ++offset) {
-      Case reseeded = c;
-      reseeded.tensors = {};
-      reseeded.seed += 4 * offset;
-      other_seeds_that_fail += StillFails(reseeded) ? 1 : 0;
+      other_seeds_that_fail += StillFails(Reseeded(c, offset)) ? 1 : 0;
     }
     if (other_seeds_that_fail > 2 || !StillFails(given)) return c;
     const auto zeroed = [&](const std::vector<bool>& kept) {
@@ -325,6 +361,8 @@ void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& vari
     finding.values = Compare(*evidence.mismatch, kStoredValues);
   }
   if (finding.signature.kind == Verdict::kHarnessError) return;
+  // A program with nothing to expect would take any refusal for the right answer.
+  if (evidence.expected.empty() && IsPossible(Resolve(finding.minimal))) return;
   try {
     finding.reproducer = runner.Export(variant, oracle.Fill(finding.minimal), evidence.expected)
                              .value_or(Reproducer{});

@@ -1,7 +1,9 @@
 #include "harness/triage/trigger.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
+#include <utility>
 
 #include "harness/case/case_file.h"
 #include "harness/case/geometry.h"
@@ -14,46 +16,74 @@
 namespace convfuzz {
 namespace {
 
-// Losing one trait often takes another with it, unless a second edit puts that back.
-constexpr int kDoubleEdits = 3000;
+// Losing one trait often takes another with it, unless a second edit puts that back. A second edit
+// that does anything else would only risk meeting another bug.
+constexpr int kDoubleEdits = 6000;
+constexpr int kSampleSize = 1000;
 
 struct Neighbour {
   Case spelled;
   TraitSet traits;
   double distance;
   std::optional<Probe> result;
+  bool questioned = false;
 };
+
+bool Failed(std::optional<Probe> result) { return result == Probe::kFails || result == Probe::kFailsElsewhere; }
 
 std::vector<Neighbour> Neighbours(Case c, int double_edits) {
   c.tensors = {};
+  PinZeroPoints(c);
   const TraitSet own = TraitsOf(c);
   const bool possible = IsPossible(Resolve(c));
   const int64_t work_limit = std::max(kLargestGeneratedWork, 2 * WorkOf(c));
+  const double complexity = Complexity(c);
   std::vector<Neighbour> near;
-  std::set<std::string> seen;
-  const auto add = [&](std::optional<Case> edited, double edits) {
+  // `wanted` holds the traits of which the edited case must have one, if it holds any.
+  const auto add = [&](std::optional<Case> edited, double edits, const TraitSet& wanted) {
     // That an impossible case is declined says nothing of a possible one.
     if (!edited || (possible && !IsPossible(Resolve(*edited))) || WorkOf(*edited) > work_limit)
       return;
     PinZeroPoints(*edited);
     const TraitSet traits = TraitsOf(*edited);
-    if ((edits > 1 && Includes(traits, own)) || !seen.insert(FormatCase(*edited)).second) return;
+    if (Includes(traits, own) || (wanted.any() && (traits & wanted).none()) ||
+        std::ranges::any_of(
+            near, [&](const Neighbour& n) { return n.traits == traits && n.spelled == *edited; })) {
+      return;
+    }
     const double distance = edits + (own & ~traits).count() + 0.5 * (traits & ~own).count() +
-                            0.01 * std::abs(Complexity(*edited) - Complexity(c));
+                            0.01 * std::abs(Complexity(*edited) - complexity);
     near.push_back({*std::move(edited), traits, distance});
   };
-  for (const Edit& edit : AllEdits()) add(Apply(edit, c), 1);
+  for (const Edit& edit : AllEdits()) add(Apply(edit, c), 1, {});
   const size_t singles = near.size();
   Random random(0);
   for (int i = 0; i < double_edits && singles > 0; ++i) {
-    const Edit& edit = AllEdits()[random.Index(AllEdits().size())];
-    add(Apply(edit, near[random.Index(singles)].spelled), 2);
+    const Neighbour& first = near[random.Index(singles)];
+    const TraitSet lost = own & ~first.traits;
+    if (lost.count() > 1)
+      add(Apply(AllEdits()[random.Index(AllEdits().size())], first.spelled), 2, lost);
   }
   std::ranges::stable_sort(near, {}, &Neighbour::distance);
   return near;
 }
 
-std::string DescribeChange(const Case& failing, const Case& passing) {
+// How many of a fixed sample of generated cases have each trait.
+const std::vector<int>& BaseRates() {
+  static const std::vector<int> rates = [] {
+    std::vector<int> counts(TraitSet().size());
+    Random random(0);
+    for (int i = 0; i < kSampleSize; ++i) {
+      const TraitSet traits = TraitsOf(Generate(random));
+      for (size_t trait = 0; trait < counts.size(); ++trait) counts[trait] += traits[trait] ? 1 : 0;
+    }
+    return counts;
+  }();
+  return rates;
+}
+
+std::string DescribeChange(Case failing, const Case& passing) {
+  PinZeroPoints(failing);
   const Json before = CaseToJson(failing);
   const Json after = CaseToJson(passing);
   Json keys = before;
@@ -89,20 +119,33 @@ Neighbour* NextToRun(std::vector<Neighbour>& near, size_t trait, const TraitSet&
   return best;
 }
 
+// The nearest passing neighbour that only `trait` keeps out of `trigger`.
 const Neighbour* NearestPassing(const std::vector<Neighbour>& near, size_t trait,
-                                TraitSet keeping) {
-  keeping.reset(trait);
+                                TraitSet trigger) {
+  trigger.reset(trait);
   const auto found = std::ranges::find_if(near, [&](const Neighbour& n) {
-    return n.result == Probe::kPasses && !n.traits[trait] && Includes(n.traits, keeping);
+    return n.result == Probe::kPasses && !n.traits[trait] && Includes(n.traits, trigger);
   });
   return found == near.end() ? nullptr : &*found;
 }
 
-}  // namespace
+// Drops the suspects that no passing neighbour calls for. Where several would do, the commonest
+// goes first, since a rare trait is less likely to be there by chance.
+TraitSet DropNeedless(TraitSet suspects, const std::vector<Neighbour>& near) {
+  std::vector<size_t> order(suspects.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{}, [](size_t trait) { return BaseRates()[trait]; });
+  for (const size_t trait : order) {
+    if (suspects[trait] && NearestPassing(near, trait, suspects) == nullptr) suspects.reset(trait);
+  }
+  return suspects;
+}
 
-Trigger FindTrigger(const Case& failing, int tries, const ProbeCases& probe) {
-  std::vector<Neighbour> near = Neighbours(failing, kDoubleEdits);
-  TraitSet suspects = TraitsOf(failing);
+// Runs neighbours, and returns those of the `suspects` that every failing one has.
+TraitSet Narrow(TraitSet suspects, std::vector<Neighbour>& near, int tries, const ProbeCases& probe) {
+  for (const Neighbour& neighbour : near) {
+    if (Failed(neighbour.result)) suspects &= neighbour.traits;
+  }
   std::set<std::string> tried_sets;
   for (int round = 0; round < tries; ++round) {
     std::vector<Neighbour*> wave;
@@ -118,30 +161,47 @@ Trigger FindTrigger(const Case& failing, int tries, const ProbeCases& probe) {
     const std::vector<Probe> results = probe(cases);
     for (size_t i = 0; i < wave.size(); ++i) {
       wave[i]->result = results[i];
-      if (results[i] == Probe::kFails) suspects &= wave[i]->traits;
+      if (Failed(results[i])) suspects &= wave[i]->traits;
     }
   }
-  for (size_t trait = 0; trait < suspects.size(); ++trait) {
-    if (suspects[trait] && NearestPassing(near, trait, {}) == nullptr) suspects.reset(trait);
-  }
-  Trigger trigger{suspects};
-  for (size_t trait = 0; trait < suspects.size(); ++trait) {
-    if (suspects[trait]) trigger.traits &= ~AllTraits()[trait].implied;
-  }
-  // A trait that only ever went together with another has not been shown to matter itself.
-  for (size_t trait = 0; trait < suspects.size(); ++trait) {
-    if (trigger.traits[trait] && NearestPassing(near, trait, trigger.traits) == nullptr) {
-      trigger.traits.reset(trait);
-      trigger.traits |= AllTraits()[trait].implied & suspects;
+  return suspects;
+}
+
+// A neighbour that still fails with a trait of the trigger taken out fails for another reason, and
+// so clears no trait. Returns true if there was one.
+bool DismissStrangers(const TraitSet& trigger, std::vector<Neighbour>& near, const ProbeCases& probe) {
+  std::vector<Neighbour*> owners;
+  std::vector<Case> cases;
+  for (Neighbour& neighbour : near) {
+    if (trigger.none() || !Failed(neighbour.result) || std::exchange(neighbour.questioned, true)) continue;
+    const std::vector<Neighbour> second = Neighbours(neighbour.spelled, 0);
+    for (size_t trait = 0; trait < trigger.size(); ++trait) {
+      if (!trigger[trait]) continue;
+      const auto without = std::ranges::find_if(second, [&](auto& n) { return !n.traits[trait]; });
+      if (without == second.end()) continue;
+      owners.push_back(&neighbour);
+      cases.push_back(without->spelled);
     }
   }
-  for (size_t trait = 0; trait < suspects.size(); ++trait) {
-    if (trigger.traits[trait]) trigger.traits &= ~AllTraits()[trait].implied;
+  const std::vector<Probe> results = probe(cases);
+  for (size_t i = 0; i < owners.size(); ++i) {
+    if (Failed(results[i])) owners[i]->result = Probe::kSaysNothing;
   }
-  for (size_t trait = 0; trait < suspects.size(); ++trait) {
+  return std::ranges::any_of(results, Failed);
+}
+
+}  // namespace
+
+Trigger FindTrigger(const Case& failing, int tries, int reviews, const ProbeCases& probe) {
+  std::vector<Neighbour> near = Neighbours(failing, kDoubleEdits);
+  const TraitSet own = TraitsOf(failing);
+  Trigger trigger{DropNeedless(Narrow(own, near, tries, probe), near)};
+  while (reviews-- > 0 && DismissStrangers(trigger.traits, near, probe)) {
+    trigger.traits = DropNeedless(Narrow(own, near, (tries + 3) / 4, probe), near);
+  }
+  for (size_t trait = 0; trait < own.size(); ++trait) {
     if (!trigger.traits[trait]) continue;
-    const Neighbour* nearest = NearestPassing(near, trait, trigger.traits);
-    const Case& passing = (nearest != nullptr ? nearest : NearestPassing(near, trait, {}))->spelled;
+    const Case& passing = NearestPassing(near, trait, trigger.traits)->spelled;
     trigger.contrasts.push_back(
         {AllTraits()[trait].name, passing, DescribeChange(failing, passing)});
   }

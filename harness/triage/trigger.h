@@ -14,7 +14,8 @@
 namespace convfuzz {
 
 enum class Probe : uint8_t {
-  kFails,  // In the same way.
+  kFails,           // In the same way.
+  kFailsElsewhere,  // In another implementation, or in a way that the same cause could give.
   kPasses,
   kSaysNothing  // Unsupported, or another failure.
 };
@@ -33,9 +34,10 @@ struct Trigger {
   std::vector<Contrast> contrasts;
 };
 
-// A trait matters if a neighbour without it passes and none without it fails. `tries` is how many
-// neighbours each trait gets; each call of `probe` carries one for every trait still in question.
-Trigger FindTrigger(const Case& failing, int tries, const ProbeCases& probe);
+// The fewest traits that every failing neighbour has and every passing one lacks one of. `tries` is
+// how many neighbours each trait gets; each call of `probe` carries one for every trait still in
+// question. Up to `reviews` times, the failing neighbours are checked to be this bug and no other.
+Trigger FindTrigger(const Case& failing, int tries, int reviews, const ProbeCases& probe);
 
 // Up to `count` cases near `c` that lack one of the traits in `trigger`, the nearest first.
 std::vector<Case> WithoutTrigger(const Case& c, const TraitSet& trigger, size_t count);
