@@ -148,7 +148,7 @@ void DrawTypes(Case& c, Random& random) {
   if (IsCoded(c.dtype)) {
     if (random.Chance(0.4)) {
       c.output_dtype =
-          random.Pick({kF32, kF32, kF32, kInt32, kInt32, kQint8, kQuint8, kBf16, kF16});
+          random.Pick({kF32, kF32, kF32, kInt32, kInt32, kQint8, kQuint8, kQint16, kBf16, kF16});
     }
   } else if (random.Chance(0.1)) {
     c.output_dtype = random.Pick({kF32, kF32, kF16, kBf16});
