@@ -10,9 +10,7 @@ convfuzz_library(
   SOURCES worker/worker_main.cc
   LINKS convfuzz_oracles convfuzz_triage CLI11::CLI11)
 
-if(NOT CONVFUZZ_LIBFUZZER)
-  add_subdirectory(convfuzz)
-endif()
+add_subdirectory(convfuzz)
 
 if(CONVFUZZ_TESTS)
   convfuzz_library(testing SOURCES testing/test_rig.cc LINKS convfuzz_oracles)

@@ -3,6 +3,7 @@
 // the interval is a point. docs/numerics.md has the derivations.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -32,8 +33,9 @@ struct Enclosure {
     Unfold();
     for (size_t i = 0; i < value.size(); ++i) {
       const double amount = radius(i);
-      low[i] -= amount;
-      high[i] += amount;
+      // After an overflow nothing is known, and infinity less infinity would be no bound at all.
+      low[i] = std::isfinite(amount) ? low[i] - amount : -HUGE_VAL;
+      high[i] = std::isfinite(amount) ? high[i] + amount : HUGE_VAL;
     }
   }
   // Grows each interval to hold `other`'s too.

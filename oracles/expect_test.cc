@@ -130,6 +130,18 @@ TEST(Judge, OutputsAreComparedWhoeverRanThem) {
   EXPECT_EQ(VerdictOf(problem, {.status = Status::kFailed}), "refused");
 }
 
+TEST(Judge, OnlyASumThatMayOverflowMayBeNaN) {
+  const auto verdict = [](const std::string& weight, double actual) {
+    return VerdictOf(Given(R"("inputs": [[1, 1, 2]], "kernel": 2, "then": ["channel_add"],
+        "tensors": {"inputs": [[3e38, -3e38]], "weight": )" +
+                           weight + "}"),
+                     Answered({1, 1, 1}, {actual}));
+  };
+  EXPECT_EQ(verdict("[2, 2]", NAN), "pass");
+  EXPECT_EQ(verdict("[2, 2]", INFINITY), "pass");
+  EXPECT_EQ(verdict("[0.5, 0.5]", NAN), "wrong_values");
+}
+
 TEST(Judge, AnImpossibleCaseMustBeDeclined) {
   const Problem problem = Given(R"("inputs": [[1, 1, 1]], "kernel": 3)");
   EXPECT_EQ(VerdictOf(problem, {.status = Status::kDeclined}), "pass");

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "harness/case/error.h"
 
@@ -57,7 +58,12 @@ bool Compare(const ExpectedTensor& expected, const Tensor& actual, Outcome& outc
   }
   const std::vector<double> values = actual.Values();
   size_t wrong = 0;
-  for (size_t i = 0; i < values.size(); ++i) wrong += expected.Admits(i, values[i]) ? 0 : 1;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (expected.Admits(i, values[i])) continue;
+    // Where a sum may overflow, it may do so both ways.
+    const bool unbounded = expected.High(i) - expected.Low(i) == HUGE_VAL;
+    wrong += unbounded && std::isnan(values[i]) ? 0 : 1;
+  }
   if (wrong == 0) return true;
   outcome.verdict = Verdict::kWrongValues;
   outcome.reason = fmt::format("{} of {} values are wrong", wrong, values.size());

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "backends/planted/arithmetic.h"
@@ -80,6 +81,30 @@ TEST_F(Planted, CorrectModesGiveNoAlarmOnRealValuedData) {
       const Outcome outcome = Check(c, variant);
       ASSERT_EQ(Name(outcome.verdict), "pass") << variant.options << " " << FormatCase(c);
     }
+  }
+}
+
+// The generator leaves these to the seed, but a person's file or an imported model gives them.
+TEST_F(Planted, CorrectModesGiveNoAlarmOnGivenScalesAndMagnitudes) {
+  const std::vector<Variant> variants = backend_->Describe({}).variants;
+  Random random(5);
+  const auto scale = [&]() -> float {
+    const double significand = random.Chance(0.5) ? 1 : 1 + random.Unit();
+    return std::ldexp(significand, static_cast<int>(random.Between(-14, 6)));
+  };
+  for (int i = 0; i < 3000; ++i) {
+    Case c = Generate(random);
+    QuantizationSpec& q = c.quantization;
+    c.data.magnitude = random.Pick({1, 3, 8, 100, 1024});
+    if (IsCoded(c.dtype) && random.Chance(0.7)) q.input_scale = scale();
+    if (IsCoded(c.dtype) && random.Chance(0.3)) q.bias_scale = scale();
+    if (IsCoded(c.OutputType()) && random.Chance(0.7)) q.output_scale = scale();
+    if (IsCoded(c.WeightType()) && random.Chance(0.7)) {
+      q.weight_scale.resize(ResolveZeroPoints(c).per_channel ? c.out_channels : 1);
+      std::ranges::generate(q.weight_scale, scale);
+    }
+    const Variant& variant = variants[i % variants.size()];
+    ASSERT_EQ(Name(Check(c, variant).verdict), "pass") << variant.options << " " << FormatCase(c);
   }
 }
 
