@@ -16,8 +16,9 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
 
 # A fused multiply-add would make a seed's tensors depend on the machine.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -Wno-deprecated-declarations
-                    -ffp-contract=off)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -ffp-contract=off)
+# libstdc++ 12 warns of its own std::stable_sort under clang 19.
+add_compile_options(-Wno-deprecated-declarations)
 if(CONVFUZZ_LIBFUZZER)
   # This tree is a second build of the same sources, so each library is compiled as one file.
   set(CMAKE_UNITY_BUILD ON)
