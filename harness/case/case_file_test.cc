@@ -1,5 +1,6 @@
 #include "harness/case/case_file.h"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <unistd.h>
 
@@ -111,7 +112,7 @@ TEST(CaseFile, ABadValueIsNamedWithItsKey) {
       {R"("note": "\u001b[2J", "\u001b[2J": 1)", R"(unknown key "\u001b[2J")"},
   };
   for (const auto& [keys, message] : table) {
-    EXPECT_THAT(ErrorIn("{" + kSizes + ", " + keys + "}"), HasSubstr(message));
+    EXPECT_THAT(ErrorIn(fmt::format("{{{}, {}}}", kSizes, keys)), HasSubstr(message));
   }
   EXPECT_EQ(ErrorIn(R"({"inputs": [[1, 1, 1]], "kernel": 1})"), "out_channels is missing");
   EXPECT_THAT(ErrorIn(R"({"inputs": [1, 1, 1]})"),

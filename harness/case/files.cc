@@ -38,7 +38,7 @@ void WriteFile(const std::filesystem::path& path, std::string_view content) {
   std::filesystem::path partial = path;
   partial.replace_filename(fmt::format(".{}.{}.partial", path.filename().string(), gettid()));
   std::ofstream file(partial, std::ios::binary);
-  file.write(content.data(), std::ssize(content));
+  file << content;
   file.close();
   if (!file || std::rename(partial.c_str(), path.c_str()) != 0) {
     const std::string reason = error ? error.message() : std::strerror(errno);

@@ -22,7 +22,7 @@ int protocol_fd = -1;
 
 void WriteTo(int fd, std::string_view text) { std::ignore = write(fd, text.data(), text.size()); }
 
-void SendFrame(std::string header, uint64_t claimed_payload = 0) {
+void SendFrame(const std::string& header, uint64_t claimed_payload = 0) {
   std::string prefix(kFramePrefixBytes, 0);
   WriteFramePrefix(prefix.data(), header.size(), claimed_payload);
   WriteTo(protocol_fd, prefix + header);
@@ -69,7 +69,8 @@ class Echo : public Operator {
          }},
         {"hoard",
          [] {
-           const std::string hoard(size_t{256} << 20, 'x');
+           static std::string hoard;
+           hoard.assign(size_t{256} << 20, 'x');
            Hang();
          }},
         {"garbage", [] { WriteTo(protocol_fd, "not a frame\n"); }},
