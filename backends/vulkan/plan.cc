@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "harness/worker/guarded_tensor.h"
 
@@ -193,19 +194,33 @@ Binding LowerSteps(const Problem& problem) {
   return Flat("steps", DType::kF32, words);
 }
 
+// On each axis, the distance between the taps that meet an input.
+Dims TapSteps(const Geometry& g) {
+  Dims steps;
+  for (const Axis& axis : g.axes) {
+    const int64_t step = g.transposed ? axis.stride / std::gcd(axis.stride, axis.dilation) : 1;
+    steps.push_back(std::min(step, axis.kernel));
+  }
+  return steps;
+}
+
+int64_t FirstTapTries(const Geometry& g) { return std::ranges::max(TapSteps(g)) - 1; }
+
 // conv.glsl's Integers.
 Binding LowerIntegers(const Problem& problem, const Dims& weight_strides) {
   const Geometry& g = problem.graphs[0].conv;
   const std::vector<Tensor>* residuals = FindResiduals(problem);
-  const std::array<int64_t, 8> header = {g.transposed,
+  const std::array<int64_t, 9> header = {g.transposed,
                                          residuals != nullptr,
                                          problem.inputs[0].quantization.zero_point,
                                          problem.weight.quantization.zero_point,
                                          problem.output_quantization.zero_point,
                                          residuals ? (*residuals)[0].quantization.zero_point : 0,
                                          std::ssize(problem.spelled.then) + 1,
-                                         SlicesRead(g)};
+                                         SlicesRead(g),
+                                         FirstTapTries(g)};
   std::vector<double> words(header.begin(), header.end());
+  AppendAxes(words, TapSteps(g), g.axes.size(), 1);
   AppendStrides(words, weight_strides);
   const std::vector<double> bias =
       BiasJoinsSum(problem) ? problem.bias->Values() : std::vector<double>(g.out_channels);
@@ -265,10 +280,11 @@ Answer<Plan> Lower(const Problem& problem, Storage storage) {
     plan.dispatches.push_back(LowerRun(problem, i, storage));
   }
   // Each tap costs its inner loop, that loop's exit and a turn of the outer loop, whose own exit
-  // costs two. The steps come last.
+  // costs two. The search for the first tap comes before, and the steps after.
   const int64_t inner = textures ? SlicesRead(g) : g.group_in();
   const int64_t steps = (std::ssize(c.then) + 1) * (textures ? 4 : 1);
-  plan.loop_iterations = g.Taps() / g.group_in() * (inner + 2) + 2 + steps + 1;
+  plan.loop_iterations =
+      FirstTapTries(g) + 2 + g.Taps() / g.group_in() * (inner + 2) + 2 + steps + 1;
   return plan;
 }
 

@@ -40,6 +40,15 @@ TEST_P(BothStorages, PassesEachGeometry) {
            "then": ["batch_norm", "channel_add", "residual_add", "relu6"]})"});
 }
 
+// Trying all 32^2 taps at each of 6 * 220^2 outputs would be a hang, for only 55,296 products.
+TEST_P(BothStorages, ATransposedConvolutionVisitsOnlyTheTapsThatMeetAnInput) {
+  ExpectPass(worker_,
+             {R"({"op": "conv_transpose", "inputs": [[1, 6, 3, 3]], "out_channels": 6, "kernel": 32,
+                  "dilation": 7, "groups": 6})",
+              R"({"op": "conv_transpose", "inputs": [[1, 2, 3, 4, 5]], "out_channels": 3,
+                  "kernel": [2, 7, 5], "stride": [5, 6, 4], "dilation": [1, 4, 3], "padding": 1})"});
+}
+
 TEST_P(BothStorages, PassesEachCombinationOfTypes) {
   for (const std::string types : {
            R"("f16")",

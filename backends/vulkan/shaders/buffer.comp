@@ -30,9 +30,9 @@ void main() {
 #else
   float sum = 0;
 #endif
-  for (ivec3 tap = ivec3(0); tap.z < shape.kernel[2]; tap = NextTap(tap)) {
-    ivec3 source;
-    if (!FindSource(position, tap, source)) continue;
+  const Window window = FindWindow(position);
+  for (ivec3 tap = window.first; tap.z <= window.last.z; tap = NextTap(window, tap)) {
+    const ivec3 source = Source(position, tap);
     int x = OFFSET(shape.input_strides, source, first_input, image);
     int w = OFFSET(op.weight_strides, tap, weight_minor, weight_major);
     for (int i = 0; i < shape.group_in; ++i, x += shape.input_strides[3], w += weight_step) {

@@ -69,6 +69,8 @@ layout(binding = 4) readonly buffer Integers {
   int input_zero_point, weight_zero_point, output_zero_point, residual_zero_point;
   int steps;
   int slices_read;        // By one output texel, at each tap.
+  int first_tap_tries;    // How far the first tap that meets an input can be from the nearest.
+  int tap_step[3];
   int weight_strides[5];  // Of buffers: x, y, z, then the two channel dimensions.
   int bias[];             // For each channel.
 } op;
@@ -98,23 +100,47 @@ ivec3 SplitPosition(inout int index) {
   return ivec3(x, y, Split(index, shape.output_size[2]));
 }
 
-ivec3 NextTap(ivec3 tap) {
-  if (++tap.x == shape.kernel[0]) tap = ivec3(0, tap.y + 1, tap.z);
-  if (tap.y == shape.kernel[1]) tap = ivec3(0, 0, tap.z + 1);
+// The taps that join one output to an input: on each axis, every `tap_step` from first to last.
+// Visiting no others keeps the work in proportion to the products, on which a time limit rests.
+struct Window {
+  ivec3 first, last;
+};
+
+// A transposed convolution's tap may fall between two inputs.
+bvec3 FallsBetween(ivec3 position, ivec3 tap) {
+  const ivec3 spread = position + XYZ(shape.padding) - tap * XYZ(shape.dilation);
+  return notEqual(max(spread, 0) % XYZ(shape.stride), ivec3(0));
+}
+
+Window FindWindow(ivec3 position) {
+  const bool transposed = op.transposed != 0;
+  const ivec3 stride = XYZ(shape.stride);
+  const ivec3 dilation = XYZ(shape.dilation);
+  const ivec3 end = XYZ(shape.input_size) - 1;
+  // The range of tap * dilation that stays within the input.
+  const ivec3 low = XYZ(shape.padding) + (transposed ? position - end * stride : -position * stride);
+  const ivec3 high = low + (transposed ? end * stride : end);
+  ivec3 first = (max(low, 0) + dilation - 1) / dilation;
+  ivec3 last = min(XYZ(shape.kernel), (max(high, -1) + dilation) / dilation) - 1;
+  for (int i = 0; i < op.first_tap_tries; ++i) first += ivec3(FallsBetween(position, first));
+  if (any(greaterThan(first, last)) || (transposed && any(FallsBetween(position, first)))) {
+    last.z = -1;
+  }
+  return Window(first, last);
+}
+
+ivec3 NextTap(Window window, ivec3 tap) {
+  tap.x += op.tap_step[0];
+  if (tap.x > window.last.x) tap = ivec3(window.first.x, tap.y + op.tap_step[1], tap.z);
+  if (tap.y > window.last.y) tap = ivec3(window.first.xy, tap.z + op.tap_step[2]);
   return tap;
 }
 
-// Whether `tap` joins the output at `position` to an input, and to which.
-bool FindSource(ivec3 position, ivec3 tap, out ivec3 source) {
+// The input that a tap of its window joins to the output at `position`.
+ivec3 Source(ivec3 position, ivec3 tap) {
   const ivec3 stride = XYZ(shape.stride);
   const ivec3 reach = tap * XYZ(shape.dilation) - XYZ(shape.padding);
-  source = position * stride + reach;
-  if (op.transposed != 0) {
-    const ivec3 spread = position - reach;
-    source = max(spread, 0) / stride;
-    if (source * stride != spread) return false;
-  }
-  return all(greaterThanEqual(source, ivec3(0))) && all(lessThan(source, XYZ(shape.input_size)));
+  return op.transposed != 0 ? (position - reach) / stride : position * stride + reach;
 }
 
 float Apply(int step, int channel, float value, float residual) {

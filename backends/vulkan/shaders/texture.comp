@@ -42,10 +42,12 @@ void main() {
   const Sum input_zero = Sum(op.input_zero_point);
   const Sum weight_zero = Sum(op.weight_zero_point);
   Sum sum = Sum(op.bias[channel.x], op.bias[channel.y], op.bias[channel.z], op.bias[channel.w]);
-  int block = slice * shape.kernel[0] * shape.kernel[1] * shape.kernel[2] * slices_read;
-  for (ivec3 tap = ivec3(0); tap.z < shape.kernel[2]; tap = NextTap(tap), block += slices_read) {
-    ivec3 source;
-    if (!FindSource(position, tap, source)) continue;
+  const ivec3 kernel = XYZ(shape.kernel);
+  const Window window = FindWindow(position);
+  for (ivec3 tap = window.first; tap.z <= window.last.z; tap = NextTap(window, tap)) {
+    const ivec3 source = Source(position, tap);
+    const int block =
+        (((slice * kernel.z + tap.z) * kernel.y + tap.y) * kernel.x + tap.x) * slices_read;
     const ivec2 first = Texel(image, XYZ(shape.input_size), source, input_slices, first_slice);
     for (int i = 0; i < slices_read; ++i) {
       const Sum x = Sum(texelFetch(inputs, first + ivec2(i, 0), 0)) - input_zero;
