@@ -30,6 +30,7 @@ from convfuzz.frameworks import torch_source
 from convfuzz.frameworks.executorch_graph import Part, lower_together
 from convfuzz.frameworks.executorch_script import (
     CADENCE_QUANTIZERS,
+    has_dynamic_shapes,
     write_script,
     write_stages,
 )
@@ -39,7 +40,7 @@ from convfuzz.script import Script, ScriptBackend
 
 # A graph costs as much to lower as one to four convolutions in it, but one convolution that fails
 # sends every other in its graph round again. So graphs grow slowly, and halve at a failure.
-_BATCH = 16
+_BATCH = 8
 _FIRST_GRAPH_SIZE = 4.0
 _GROWTH_PER_CASE = 0.1
 
@@ -84,7 +85,7 @@ def _variant(options: Options) -> Variant:
     hints = {"cadence": ["transposed", "rank=3"], "vulkan": ["rank=3", "batched rank=2"]}
     return Variant(
         ",".join(f"{key}={options[key]}" for key in ("target", "quantization") if key in options),
-        avoid=limits.avoid(_limits(options), *hints.get(options["target"], ())),
+        avoid=limits.avoid(_limits(options), "empty_batch", *hints.get(options["target"], ())),
     )
 
 
@@ -144,6 +145,8 @@ class ExecuTorch(ScriptBackend):
     def classify(self, error: Exception, stage: str) -> Status:
         if type(error).__name__ == "BrokenContract":
             return "contract"
+        if "in strides is not supported" in self.summarize(error):
+            return "declined"  # How it turns down an empty tensor.
         return super().classify(error, stage)
 
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
@@ -154,14 +157,14 @@ class ExecuTorch(ScriptBackend):
     def prepare_batch(
         self, problems: Sequence[Problem], variant: Options, progress: Progress
     ) -> dict[int, Operator]:
-        groups: dict[tuple[object, ...], dict[int, Part]] = {}
+        groups: dict[tuple[str, ...], dict[int, Part]] = {}
         for index, problem in enumerate(problems):
-            if len(problems) == 1 or not problem.possible:
+            # Symbolic sizes take longer to trace than a graph of their own does.
+            if len(problems) == 1 or not problem.possible or has_dynamic_shapes(problem):
                 continue
             with contextlib.suppress(Refusal):
                 part = Part(self, problem, variant, progress)
-                flow = (*write_stages(problem, variant), part.has_dynamic_shapes)
-                groups.setdefault(flow, {})[index] = part
+                groups.setdefault(tuple(write_stages(problem, variant)), {})[index] = part
         operators: dict[int, Operator] = {}
         for flow, group in groups.items():
             waiting = list(group)

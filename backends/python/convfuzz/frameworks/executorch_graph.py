@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from convfuzz.backend import Numerics, Options, Path, Progress, Refusal
-from convfuzz.frameworks.executorch_script import has_runtime
+from convfuzz.frameworks.executorch_script import has_dynamic_shapes, has_runtime
 from convfuzz.frameworks.pt2e_grids import read_grids
 from convfuzz.problem import Problem
 from convfuzz.script import ScriptBackend, ScriptOperator, summarize
@@ -27,28 +27,27 @@ class Part(ScriptOperator):
         self._problem = problem
         self._variant = variant
         self.output_count = 1 + sum(step.op == "second_consumer" for step in problem.then)
-        self.has_dynamic_shapes = self.names["dynamic_shapes"] is not None
         self.numerics = Numerics(
             accumulator="f16" if problem.dtype == "f16" else None,
             rounds_either_way=variant["target"] == "vulkan",
             source="Half-precision kernels sum in halves (op_convolution.cpp, XNNPACK's f16-gemm); "
             "the Vulkan specification leaves the rounding direction open",
         )
-        if problem.possible or self.has_dynamic_shapes:
+        if problem.possible or has_dynamic_shapes(problem):
             progress("lower", self.path)
             self._check_in_pytorch()
 
     def _check_in_pytorch(self) -> None:
         """ExecuTorch promises nothing for an input that the module or its export rejects."""
-        model = self.names["model"]
+        model, dynamic = self.names["model"], has_dynamic_shapes(self._problem)
         try:
-            if self.has_dynamic_shapes:
+            if dynamic:
                 model = self.names["export"](model).module()
             for call in self.names["calls"]:
                 model(*call)
         except Exception as error:
             reason = "one export cannot take all these shapes"
-            if not self.has_dynamic_shapes:
+            if not dynamic:
                 reason = f"PyTorch itself raises {summarize(error)}"
             raise Refusal("inexpressible", reason) from error
 
@@ -117,7 +116,7 @@ def _slices(lengths: Iterator[int]) -> list[slice]:
 
 
 def lower_together(backend: ScriptBackend, parts: Sequence[Part], progress: Progress) -> None:
-    """Prepares parts whose scripts have the same stages. A refusal blames none of them."""
+    """Prepares parts with the same stages and static shapes. A refusal blames none of them."""
 
     def joined(rows: Any) -> tuple[Any, ...]:
         return tuple(itertools.chain.from_iterable(rows))
@@ -132,8 +131,6 @@ def lower_together(backend: ScriptBackend, parts: Sequence[Part], progress: Prog
         calls=calls,
         example=joined(part.names["example"] for part in parts),
     )
-    if parts[0].has_dynamic_shapes:
-        whole.names["dynamic_shapes"] = (joined(part.names["dynamic_shapes"] for part in parts),)
     _advance(whole, {f"parts.{index}": part for index, part in enumerate(parts)})
     (forward,) = whole.state
     with whole.entering("run"):

@@ -33,6 +33,10 @@ def has_runtime(variant: Options) -> bool:
     return backend is None or backend in Runtime.get().backend_registry.registered_backend_names
 
 
+def has_dynamic_shapes(problem: Problem) -> bool:
+    return len({tensor.values.shape for tensor in problem.inputs}) > 1
+
+
 def write_stages(problem: Problem, variant: Options) -> list[str]:
     """The parts of the script that follow the model: each is imports, a blank line, definitions."""
     target, quantization = variant["target"], variant.get("quantization", "none")
@@ -69,7 +73,7 @@ def write_script(problem: Problem, variant: Options) -> Script:
     example, dynamic_shapes = "calls[0]", "None"
     # Memory is planned for the example, so that has the largest size of each dimension.
     shapes = [np.array([array.shape for array in arrays]) for arrays in model.arguments.values()]
-    if any(np.ptp(sizes, axis=0).any() for sizes in shapes):
+    if has_dynamic_shapes(problem):
         zeros = (f'np.zeros({sizes.max(axis=0).tolist()}, "float32")' for sizes in shapes)
         example = call("arguments", *zeros)
         dynamic_shapes = f"[{', '.join(map(_dynamic_dimensions, shapes))}]"
