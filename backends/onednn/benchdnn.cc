@@ -50,8 +50,8 @@ std::string PostOpWord(const Plan& plan, const Call& call, int index) {
   }
   const Argument& addend = *plan.Find({.role = Slot::kSrc1, .post_op = index}, call);
   const bool whole = std::ranges::count(call.residuals, addend.slot, &Argument::slot) > 0;
-  return fmt::format("add:{}:{}:{}", TypeName(addend.tensor.type),
-                     whole ? (1 << addend.strides.size()) - 1 : 1 << 1, Tag(addend).value());
+  return fmt::format("add:{}:{}:{}", TypeName(addend.tensor.type), whole ? "per_tensor" : "per_oc",
+                     Tag(addend).value());
 }
 
 // benchdnn's comparison needs scales that are powers of two, so it gets those of its own tests.

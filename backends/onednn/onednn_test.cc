@@ -180,11 +180,13 @@ TEST_P(OneDnn, ExportsABenchdnnLine) {
   TestWorker worker = Worker("format=plain");
   const Problem problem = ReferenceOracle().Fill(
       ParseCase(R"({"inputs": [[2, 4, 7, 9]], "out_channels": 6, "kernel": [2, 3], "groups": 2,
-                    "stride": [1, 2], "dilation": [3, 1], "padding": [0, 1], "then": ["relu"]})"));
+                    "stride": [1, 2], "dilation": [3, 1], "padding": [0, 1],
+                    "then": ["relu", "channel_add"]})"));
   // The output is 7 - 4 + 1 by (9 + 2 - 3) / 2 + 1, and benchdnn counts dilation from 0.
   EXPECT_THAT(worker.runner().Export(worker.variants()[0], problem, {})->notes,
               HasSubstr("--stag=abcd --wtag=abcde --dtag=abcd --attr-scratchpad=user "
-                        "--attr-post-ops=relu g2mb2ic4oc6_ih7oh4kh2sh1dh2ph0_iw9ow5kw3sw2dw0pw1"));
+                        "--attr-post-ops=relu+add:f32:per_oc:abcd "
+                        "g2mb2ic4oc6_ih7oh4kh2sh1dh2ph0_iw9ow5kw3sw2dw0pw1"));
 }
 
 #ifdef CONVFUZZ_HAS_ONEDNN3

@@ -67,6 +67,7 @@ bool PredatesVnni(std::string_view implementation) {
 std::vector<std::vector<std::string>> Avoided(const Settings& settings) {
   std::vector<std::vector<std::string>> patterns = {
       {"dtype=qint16"},
+      {"output_dtype=qint16"},
       {"dtype=qint8_dynamic"},
       {"mixed_weights"},
       {"weight_zero_point"},
@@ -76,6 +77,9 @@ std::vector<std::vector<std::string>> Avoided(const Settings& settings) {
       {"then=conv", "spatial_kernel"},
       {"then=conv", "transposed"},
       {"then=conv", "!rank=2"},
+      {"then=conv", "strided"},
+      {"then=conv", "padded"},
+      {"then=conv", "output_zero_point"},
       {"dtype=f32", "mixed_output"},
   };
   const auto isas = ReachableIsas(settings.major_version);
