@@ -62,7 +62,13 @@ class OperatorTranslation : public Translation {
         input_order_(InputOrder(case_, order)) {}
 
   Path path() const override {
-    return {fmt::format("{}:{}", kind_.family, kind_.type), std::string(kind_.family)};
+    Path path{fmt::format("{}:{}", kind_.family, kind_.type), std::string(kind_.family)};
+    if (layout_.order == Order::kChannelsLast) return path;
+    // The NCHW operator is three microkernels that share no source.
+    path.family += input_order_ == Order::kChannelsLast ? "/conv_hwc2chw"
+                   : Elements(case_.kernel.values) == 1 ? "/spmm"
+                                                        : "/dwconv2d";
+    return path;
   }
 
   void Prepare(Calls& calls) override {
