@@ -204,8 +204,10 @@ TEST(OneDnn3, FixesSomeBugsOfVersion2AndKeepsTheRest) {
 }
 
 TEST(OneDnn3, PointwiseDeconvolutionIsWrongOnlyWithAvx512) {
+  const auto text = SharedCase("measured/onednn3_pointwise_transposed.json");
+  if (!text) GTEST_SKIP() << "the shared cases are absent";
   TestWorker worker("onednn3");
-  const Case c = ParseCase(SharedCase("measured/onednn3_pointwise_transposed.json"));
+  const Case c = ParseCase(*text);
   bool has_avx512 = false;
   bool is_wrong = false;
   for (const Variant& variant : worker.variants()) {

@@ -16,6 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kSharedCases = CONVFUZZ_SHARED_DIR "/cases";
+constexpr std::string_view kSharedModels = CONVFUZZ_SHARED_DIR "/data/onnx-models";
+
 std::vector<fs::path> FilesIn(const fs::path& folder, std::string_view extension) {
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
@@ -52,8 +55,9 @@ void ExpectUnsupported(TestWorker& worker, std::string_view c, std::string_view 
 }
 
 void ExpectModelLayersPass(TestWorker& worker) {
+  if (!fs::exists(kSharedModels)) GTEST_SKIP() << kSharedModels << " is absent";
   std::vector<Case> seen;
-  for (const fs::path& model : FilesIn(CONVFUZZ_SHARED_DIR "/data/onnx-models", ".onnx")) {
+  for (const fs::path& model : FilesIn(kSharedModels, ".onnx")) {
     const Imported imported = ImportFile(model, {});
     EXPECT_FALSE(imported.layers.empty()) << model;
     for (const Layer& layer : imported.layers) {
@@ -65,7 +69,8 @@ void ExpectModelLayersPass(TestWorker& worker) {
 }
 
 void ExpectSharedCasesAreJudged(TestWorker& worker) {
-  for (const fs::path& path : FilesIn(CONVFUZZ_SHARED_DIR "/cases", ".json")) {
+  if (!fs::exists(kSharedCases)) GTEST_SKIP() << kSharedCases << " is absent";
+  for (const fs::path& path : FilesIn(kSharedCases, ".json")) {
     const Outcome outcome = worker.Check(ReadFile(path, kMaxCaseBytes));
     EXPECT_NE(outcome.verdict, Verdict::kHarnessError) << path << ": " << outcome.reason;
   }
@@ -79,8 +84,9 @@ void ExpectExportedProgramsPass(TestWorker& worker, CaseTexts cases) {
   }
 }
 
-std::string SharedCase(std::string_view path) {
-  return ReadFile(fs::path(CONVFUZZ_SHARED_DIR "/cases") / path, kMaxCaseBytes);
+std::optional<std::string> SharedCase(std::string_view path) {
+  if (!fs::exists(kSharedCases)) return std::nullopt;
+  return ReadFile(fs::path(kSharedCases) / path, kMaxCaseBytes);
 }
 
 std::vector<Regression> LoadRegressions(std::string_view backend) {

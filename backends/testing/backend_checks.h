@@ -3,6 +3,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,13 +18,14 @@ using CaseTexts = std::initializer_list<std::string_view>;
 void ExpectPass(TestWorker& worker, CaseTexts cases);
 void ExpectUnsupported(TestWorker& worker, std::string_view c, std::string_view reason);
 
-// On the worker's first variant.
+// On the worker's first variant. The first two skip the test if there is no shared data.
 void ExpectModelLayersPass(TestWorker& worker);
 void ExpectSharedCasesAreJudged(TestWorker& worker);
 void ExpectExportedProgramsPass(TestWorker& worker, CaseTexts cases);
 
-// The text of a file under the shared `cases` folder, as in "measured/name.json".
-std::string SharedCase(std::string_view path);
+// The text of a file under the shared `cases` folder, as in "measured/name.json". Unset if there is
+// no such folder, as in a lone clone.
+std::optional<std::string> SharedCase(std::string_view path);
 
 // A case in corpus/regressions.
 struct Regression {

@@ -73,7 +73,9 @@ TEST_P(BothApis, SaysWhatItCannotExpress) {
 }
 
 TEST_P(BothApis, ReturnsZerosForSamePaddingWithALargeStride) {
-  const Evidence evidence = worker_.Examine(SharedCase("measured/xnnpack_same_large_stride.json"));
+  const auto text = SharedCase("measured/xnnpack_same_large_stride.json");
+  if (!text) GTEST_SKIP() << "the shared cases are absent";
+  const Evidence evidence = worker_.Examine(*text);
   ASSERT_EQ(evidence.outcome.verdict, Verdict::kWrongValues);
   EXPECT_THAT(evidence.mismatch->actual, Each(0));
 }
@@ -116,6 +118,17 @@ TEST(Xnnpack, NchwPassesEachOfItsKernelsAndDeclinesTheRest) {
                           "padding": 1})"});
   ExpectUnsupported(worker, R"({"inputs": [[1, 2, 4, 4]], "out_channels": 2, "kernel": 2})",
                     "xnn_status_unsupported_parameter");
+}
+
+TEST(Xnnpack, EachNchwKernelIsAFamily) {
+  TestWorker worker("xnnpack", "api=nchw");
+  const auto family = [&](const std::string& rest) {
+    return worker.Check(R"({"inputs": [[1, 3, 8, 8]], "out_channels": 3, )" + rest + "}")
+        .path.family;
+  };
+  EXPECT_EQ(family(R"("kernel": 1)"), "convolution2d_nchw/spmm");
+  EXPECT_EQ(family(R"("kernel": 3, "padding": 1, "groups": 3)"), "convolution2d_nchw/dwconv2d");
+  EXPECT_EQ(family(R"("kernel": 3, "padding": 1, "stride": 2)"), "convolution2d_nchw/conv_hwc2chw");
 }
 
 TEST(Xnnpack, PassesEveryLayerOfThreeModels) {
