@@ -10,3 +10,8 @@ set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0
 cmake_path(GET CONVFUZZ_BIN_DIR PARENT_PATH prefix)
 file(MAKE_DIRECTORY "${prefix}/share/convfuzz")
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/backends/python" "${prefix}/share/convfuzz/python" SYMBOLIC)
+
+convfuzz_test(
+  command
+  SOURCES fuzz_test.cc repro_test.cc
+  LINKS convfuzz_campaign convfuzz_planted convfuzz_testing)

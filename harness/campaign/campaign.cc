@@ -231,7 +231,7 @@ std::pair<std::string, bool> Campaign::TriageOnce(size_t target, const Failure& 
     }
   }
   if (reached) Stop();
-  return {id, Includes(own, finding.trigger.traits)};
+  return {id, finding.facets.empty() || finding.facets[0].trigger.Matches(own)};
 }
 
 bool Campaign::TriageNext() {

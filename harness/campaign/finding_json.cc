@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "harness/case/case_file.h"
+#include "harness/case/files.h"
 
 namespace convfuzz {
 namespace {
@@ -66,7 +67,7 @@ Json FileToJson(const ExportedFile& file) {
 }
 
 ExportedFile ReadExportedFile(const Field& field) {
-  if (!IsValidId(field["name"].Text())) field["name"].Reject("a plain file name");
+  if (!IsPlainName(field["name"].Text())) field["name"].Reject("a plain file name");
   return {field["name"].Text(), field["content"].Text()};
 }
 
@@ -79,14 +80,17 @@ Json FacetToJson(const Facet& facet) {
   return {{"kinds", ListToJson(facet.kinds, Name<Verdict>)},
           {"families", facet.families},
           {"trigger", TraitNames(facet.trigger.present)},
-          {"witness", CaseToJson(facet.witness)}};
+          {"witness", CaseToJson(facet.witness)},
+          {"clue", facet.clue}};
 }
 
 Facet ReadFacet(const Field& field, const std::string& symptom) {
   Facet facet{AsSet(field["kinds"].List(&Field::Named<Verdict>)),
-              AsSet(field["families"].List(&Field::Text)), symptom,
+              AsSet(field["families"].List(&Field::Text)),
+              symptom,
               TraitPattern::Parse(field["trigger"].List(&Field::Text)),
-              CaseFromJson(field["witness"].json())};
+              CaseFromJson(field["witness"].json()),
+              field["clue"].Text()};
   if (facet.kinds.empty()) field["kinds"].Reject("one or more verdicts");
   return facet;
 }
@@ -139,7 +143,7 @@ Json FindingToJson(const Finding& f) {
 }
 
 Finding ReadFinding(const Field& field) {
-  if (!IsValidId(field["id"].Text())) field["id"].Reject("letters, digits, '_', '-' and '.'");
+  if (!IsPlainName(field["id"].Text())) field["id"].Reject("letters, digits, '_', '-' and '.'");
   const Field reproducer = field["reproducer"];
   return {.id = field["id"].Text(),
           .backend = field["backend"].Text(),

@@ -12,6 +12,9 @@ namespace {
 
 // Failures that never resolve into a trigger must not take a whole run.
 constexpr double kTriageShare = 0.7;
+// A finding takes minutes on a slow backend, so this many cases run first. Triage then starts with
+// the gravest failure, and with the simplest of its cases.
+constexpr int64_t kSurveyCases = 64;
 
 // Decides what a job does next.
 class Scheduler {
@@ -90,6 +93,9 @@ class Scheduler {
   }
 
   bool IsTriageDue() {
+    const bool all_slow = std::ranges::all_of(
+        campaign_.targets(), [](const Target& target) { return target.description.IsSlow(); });
+    if (all_slow && campaign_.headline().cases < kSurveyCases) return false;
     const std::lock_guard lock(mutex_);
     return !plan_.seconds || triage_seconds_ <= kTriageShare * plan_.jobs * campaign_.seconds();
   }

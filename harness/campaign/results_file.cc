@@ -84,7 +84,7 @@ Json BackendToJson(const BackendResults& backend) {
 }
 
 BackendResults ReadBackend(const Field& field) {
-  if (!IsValidId(field["name"].Text())) field["name"].Reject("letters, digits, '_', '-' and '.'");
+  if (!IsPlainName(field["name"].Text())) field["name"].Reject("letters, digits, '_', '-' and '.'");
   return {.name = field["name"].Text(),
           .version = field["version"].Text(),
           .device = field["device"].Text(),

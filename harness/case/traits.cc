@@ -121,6 +121,8 @@ class Vocabulary {
     Add("strided", "a stride is above 1", AnyAxis([](const Axis& a) { return a.stride > 1; }));
     Add("stride_exceeds_kernel", "a stride is larger than the dilated kernel",
         AnyAxis([](const Axis& a) { return a.stride > a.span(); }), {"strided"});
+    Add("stride_exceeds_output", "a stride is larger than the output",
+        AnyAxis([](const Axis& a) { return a.output > 0 && a.stride > a.output; }), {"strided"});
     Add("stride_large", "a stride is 4 or more",
         AnyAxis([](const Axis& a) { return a.stride >= 4; }), {"strided"});
     Add("stride_nonsquare", "the stride differs between axes",

@@ -1,8 +1,10 @@
 #include "harness/generate/generator.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "harness/case/geometry.h"
+#include "harness/case/traits.h"
 #include "harness/case/validate.h"
 #include "harness/generate/aspects.h"
 #include "harness/generate/edits.h"
@@ -86,6 +88,20 @@ Case Generate(Random& random) {
     for (const Aspect& aspect : Aspects()) aspect.draw(c, random);
     if (Finish(c, random)) return c;
   }
+}
+
+double Rarity(size_t trait) {
+  constexpr int kSample = 1000;
+  static const std::vector<int> counts = [] {
+    std::vector<int> seen(TraitSet().size());
+    Random random(0);
+    for (int i = 0; i < kSample; ++i) {
+      const TraitSet traits = TraitsOf(Generate(random));
+      for (size_t t = 0; t < seen.size(); ++t) seen[t] += traits[t] ? 1 : 0;
+    }
+    return seen;
+  }();
+  return std::log2((kSample + 1.0) / (counts[trait] + 1));
 }
 
 Case Mutate(const Case& parent, Random& random) {

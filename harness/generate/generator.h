@@ -17,6 +17,9 @@ int64_t WorkOf(const Case& c);
 
 Case Generate(Random& random);
 
+// How surprising it is, in bits, that a generated case has the trait at this index.
+double Rarity(size_t trait);
+
 // Changes a few aspects of `parent`, which may be any well-formed case.
 Case Mutate(const Case& parent, Random& random);
 

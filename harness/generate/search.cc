@@ -1,5 +1,7 @@
 #include "harness/generate/search.h"
 
+#include <cmath>
+
 #include "harness/generate/generator.h"
 
 namespace convfuzz {
@@ -26,9 +28,12 @@ Case Search::Propose(Random& random) const {
 
 std::optional<Candidate> Search::Next(Random& random, const Filter& filter, int choices) {
   std::optional<Candidate> best;
-  int64_t best_novelty = -1;
+  double best_novelty = -1;
+  // Choosing among mutants, or by the count of new triples, piles traits onto each case until it is
+  // slow, fails for several reasons at once, and takes long to shrink.
+  const bool selective = choices > 1;
   for (int rejections = 0; choices > 0 && rejections < kMaxRejections;) {
-    Case c = Propose(random);
+    Case c = selective ? Generate(random) : Propose(random);
     const TraitSet traits = TraitsOf(c);
     if (!filter(traits)) {
       ++rejections;
@@ -37,7 +42,7 @@ std::optional<Candidate> Search::Next(Random& random, const Filter& filter, int 
     if (!guided_) return Candidate{std::move(c), traits};
     rejections = 0;
     --choices;
-    const int64_t novelty = triples_.CountNew(traits);
+    const double novelty = triples_.CountNew(traits) / std::pow(traits.count(), 3);
     if (novelty <= best_novelty) continue;
     best = {std::move(c), traits};
     best_novelty = novelty;

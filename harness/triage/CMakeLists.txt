@@ -5,3 +5,7 @@ convfuzz_library(
   SOURCES comparison.cc facet.cc finding.cc grouping.cc known_issues.cc known_issues_file.cc ledger.cc
           minimize.cc retrace.cc triage.cc trigger.cc
   LINKS convfuzz_generate convfuzz_worker tomlplusplus::tomlplusplus)
+convfuzz_test(
+  triage
+  SOURCES known_issues_test.cc minimize_test.cc triage_test.cc
+  LINKS convfuzz_triage convfuzz_planted convfuzz_testing)

@@ -4,13 +4,35 @@
 #include <array>
 #include <cctype>
 
+#include "harness/generate/generator.h"
+#include "harness/triage/trigger.h"
+
 namespace convfuzz {
 namespace {
 
 constexpr size_t kSymptomLength = 100;
 
-// The words of a message's first line that do not depend on the case: none with a digit, and none
-// in square brackets.
+// The side that the guard pages are on only decides how a bug shows.
+TraitSet Closure(const TraitSet& trigger) {
+  static const TraitSet guard = TraitsNamed(std::array<std::string, 1>{"guard=before"});
+  return WithImplied(trigger) & ~guard;
+}
+
+// Sharing a rare trait says more than sharing a common one.
+double Weight(const TraitSet& traits) {
+  double weight = 0;
+  for (size_t i = 0; i < AllTraits().size(); ++i) weight += traits[i] ? Rarity(i) : 0;
+  return weight;
+}
+
+template <typename T>
+bool Overlap(const std::set<T>& a, const std::set<T>& b) {
+  return a.empty() || b.empty() ||
+         std::ranges::any_of(a, [&](const T& item) { return b.contains(item); });
+}
+
+}  // namespace
+
 std::string Symptom(std::string_view message) {
   std::string symptom;
   std::string word;
@@ -31,24 +53,6 @@ std::string Symptom(std::string_view message) {
   }
   return symptom;
 }
-
-// A trigger with the traits that it implies, and without the one that only says where the guard is.
-TraitSet Closure(const TraitSet& trigger) {
-  static const TraitSet guard = TraitsNamed(std::array<std::string, 1>{"guard=before"});
-  TraitSet closure = trigger;
-  for (size_t i = 0; i < AllTraits().size(); ++i) {
-    if (trigger[i]) closure |= AllTraits()[i].implied;
-  }
-  return closure & ~guard;
-}
-
-template <typename T>
-bool Overlap(const std::set<T>& a, const std::set<T>& b) {
-  return a.empty() || b.empty() ||
-         std::ranges::any_of(a, [&](const T& item) { return b.contains(item); });
-}
-
-}  // namespace
 
 Signature Signature::Of(const Outcome& outcome) {
   const bool has_message = outcome.verdict == Verdict::kRefused ||
@@ -72,18 +76,21 @@ bool Facet::Has(const Signature& signature) const {
 
 bool ShareCause(const Facet& a, const Facet& b) {
   if (a.symptom != b.symptom && !a.symptom.empty() && !b.symptom.empty()) return false;
+  if (!MayShareCause(*a.kinds.begin(), *b.kinds.begin())) return false;
   const bool same_kind = Overlap(a.kinds, b.kinds);
   const bool same_place = Overlap(a.families, b.families);
+  const bool same_clue = !a.clue.empty() && a.clue == b.clue;
   const TraitSet first = Closure(a.trigger.present);
   const TraitSet second = Closure(b.trigger.present);
-  const bool a_covers_b = Includes(TraitsOf(b.witness), first);
-  const bool b_covers_a = Includes(TraitsOf(a.witness), second);
-  if (same_kind && same_place) {
-    return a_covers_b || b_covers_a || 2 * (first & second).count() > (first | second).count();
+  const bool interchangeable =
+      Includes(TraitsOf(b.witness), first) && Includes(TraitsOf(a.witness), second);
+  const bool nested = Includes(first, second) || Includes(second, first);
+  const double likeness = Weight(first & second) / std::max(Weight(first | second), 1e-9);
+  if (same_place) {
+    return interchangeable || (nested && same_kind) || likeness > (same_clue ? 0.25 : 0.5);
   }
-  if (!MayShareCause(*a.kinds.begin(), *b.kinds.begin()) || !a_covers_b || !b_covers_a)
-    return false;
-  return same_place || (same_kind && (first & second).any());
+  return same_kind && likeness > 0 &&
+         (first == second || (same_clue && (interchangeable || nested || likeness > 0.5)));
 }
 
 }  // namespace convfuzz

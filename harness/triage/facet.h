@@ -21,6 +21,10 @@ struct Signature {
   auto operator<=>(const Signature&) const = default;
 };
 
+// The words of a message's first line that do not depend on the case: none with a digit, and none
+// in square brackets.
+std::string Symptom(std::string_view message);
+
 // Whether one cause could give both. What a stray address does depends on what happens to lie
 // there.
 bool MayShareCause(Verdict a, Verdict b);
@@ -31,6 +35,7 @@ struct Facet {
   std::string symptom;             // Empty: any.
   TraitPattern trigger;
   Case witness;
+  std::string clue;  // What the witness's failure says of its cause, if anything.
 
   bool Has(const Signature& signature) const;
   bool Matches(const Signature& signature, const TraitSet& traits) const {

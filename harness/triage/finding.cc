@@ -3,8 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <cctype>
+#include <sstream>
 
 #include "harness/case/case_file.h"
 #include "harness/generate/feedback.h"
@@ -37,11 +36,18 @@ Finding Finding::Untriaged(const Failure& failure, const Description& backend) {
   return finding;
 }
 
-bool IsValidId(std::string_view id) {
-  return !id.empty() && id.size() <= 120 && id[0] != '.' && id[0] != '-' &&
-         std::ranges::all_of(id, [](unsigned char c) {
-           return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
-         });
+std::string ClueOf(const Finding& finding) {
+  if (finding.signature.kind == Verdict::kMemory) return Symptom(finding.reason);
+  if (finding.signature.kind != Verdict::kCrash) return finding.instead;
+  // A failed assertion, or else the innermost frame in a library other than libc.
+  std::istringstream log(finding.log);
+  for (std::string line; std::getline(log, line);) {
+    if (line.contains(": Assertion ")) return line.substr(line.find(": Assertion ") + 2);
+    if (!line.contains(".so") || !line.contains(")[0x") || line.contains("/libc.so")) continue;
+    line.resize(line.rfind('['));
+    return line.substr(line.rfind('/') + 1);
+  }
+  return "";
 }
 
 std::string MakeId(const Finding& finding) {

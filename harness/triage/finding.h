@@ -82,8 +82,8 @@ struct Finding {
   bool HasTrigger() const { return triaged && history.empty() && rate > 0; }
 };
 
-// Whether an id is safe as the name of a folder.
-bool IsValidId(std::string_view id);
+// Where a crash was, which buffer was overrun, or what was computed instead. May be empty.
+std::string ClueOf(const Finding& finding);
 
 // An opaque label, the same for the same backend, signature and trigger.
 std::string MakeId(const Finding& finding);

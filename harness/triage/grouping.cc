@@ -11,6 +11,23 @@ bool AnyMatches(const std::vector<Facet>& facets, const Signature& signature,
   return std::ranges::any_of(facets, [&](const Facet& f) { return f.Matches(signature, traits); });
 }
 
+bool FollowsFrom(const Finding& loose, const std::vector<Facet>& facets) {
+  if (!loose.triaged || loose.HasTrigger() ||
+      !MayShareCause(loose.signature.kind, Verdict::kMemory))
+    return false;
+  return std::ranges::any_of(facets, [&](const Facet& facet) {
+    const auto is_inside = [&](const Case& c) {
+      return facet.trigger.present.any() && facet.trigger.Matches(TraitsOf(c));
+    };
+    if (!MayShareCause(*facet.kinds.begin(), Verdict::kMemory)) return false;
+    if (facet.families.contains(loose.signature.family) && is_inside(loose.minimal)) return true;
+    // In a long history, some case lies in every facet.
+    return (facet.kinds.contains(Verdict::kMemory) || facet.kinds.contains(Verdict::kCrash)) &&
+           loose.history.size() <= 2 &&
+           std::ranges::any_of(loose.history, is_inside, &Trial::spelled);
+  });
+}
+
 void AddFacet(std::vector<Facet>& facets, const Facet& facet) {
   const auto same = std::ranges::find_if(facets, [&](const Facet& other) {
     return other.trigger.present == facet.trigger.present &&
@@ -26,7 +43,9 @@ bool ShareCause(const Finding& a, const Finding& b) {
   if (a.backend != b.backend || a.signature.symptom != b.signature.symptom) return false;
   if (a.HasTrigger() != b.HasTrigger()) {
     const Finding& loose = a.HasTrigger() ? b : a;
-    return AnyMatches((a.HasTrigger() ? a : b).facets, loose.signature, TraitsOf(loose.minimal));
+    const std::vector<Facet>& facets = (a.HasTrigger() ? a : b).facets;
+    return AnyMatches(facets, loose.signature, TraitsOf(loose.minimal)) ||
+           FollowsFrom(loose, facets);
   }
   if (!a.HasTrigger()) {
     // What follows damage to a process says little of where it shows.

@@ -10,6 +10,10 @@ namespace convfuzz {
 bool AnyMatches(const std::vector<Facet>& facets, const Signature& signature,
                 const TraitSet& traits);
 
+// Whether a finding that does not repeat alone is explained by damage from one of these facets: it,
+// or a case that it needs before it, lies in one that can corrupt memory.
+bool FollowsFrom(const Finding& loose, const std::vector<Facet>& facets);
+
 // Adds a facet, or widens the one that has the same trigger.
 void AddFacet(std::vector<Facet>& facets, const Facet& facet);
 

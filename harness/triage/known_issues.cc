@@ -43,6 +43,7 @@ bool KnownIssue::Covers(const Finding& finding) const {
     return facets[0].Has(finding.signature) && finding.triaged &&
            (!finding.HasTrigger() || finding.rate < 1);
   }
+  if (FollowsFrom(finding, facets)) return true;
   const TraitSet traits = TraitsOf(finding.minimal);
   return std::ranges::any_of(facets, [&](const Facet& facet) {
     if (!facet.Has(finding.signature) || (traits & facet.trigger.absent).any()) return false;

@@ -71,6 +71,7 @@ Facet ReadFacet(const Field& entry) {
   std::vector<std::string> families;
   entry.Take("families", families, Texts);
   facet.families = {families.begin(), families.end()};
+  entry.Take("clue", facet.clue, &Field::Text);
   entry.Take("symptom", facet.symptom, &Field::Text);
   facet.trigger = TraitPattern::Parse(Texts(entry["trigger"]));
   facet.witness = ReadWitness(entry["witness"]);
@@ -81,13 +82,13 @@ Facet ReadFacet(const Field& entry) {
 }
 
 KnownIssue ReadIssue(const Field& entry) {
-  entry.AllowOnly({"id", "backend", "kinds", "families", "symptom", "trigger", "witness", "reason",
-                   "link", "versions", "flaky", "also"});
+  entry.AllowOnly({"id", "backend", "kinds", "families", "symptom", "trigger", "witness", "clue",
+                   "reason", "link", "versions", "flaky", "also"});
   KnownIssue issue{entry["id"].Text(), entry["backend"].Text(), {ReadFacet(entry)}};
-  if (!IsValidId(issue.id)) entry["id"].Reject("letters, digits, '_', '-' and '.'");
+  if (!IsPlainName(issue.id)) entry["id"].Reject("letters, digits, '_', '-' and '.'");
   if (const auto also = entry.Find("also")) {
     for (const Field& other : also->List([](const Field& field) { return field; })) {
-      other.AllowOnly({"kinds", "families", "symptom", "trigger", "witness"});
+      other.AllowOnly({"kinds", "families", "symptom", "trigger", "witness", "clue"});
       issue.facets.push_back(ReadFacet(other));
     }
   }
@@ -156,7 +157,8 @@ std::string FormatFacet(const Facet& facet) {
   for (const std::string& name : TraitNames(facet.trigger.absent)) trigger.push_back("!" + name);
   return Line("kinds", QuotedList(kinds)) + Line("families", QuotedList(facet.families)) +
          (facet.symptom.empty() ? "" : Line("symptom", Quoted(facet.symptom))) +
-         Line("trigger", QuotedList(trigger)) + Line("witness", Quoted(FormatCase(facet.witness)));
+         Line("trigger", QuotedList(trigger)) + Line("witness", Quoted(FormatCase(facet.witness))) +
+         (facet.clue.empty() ? "" : Line("clue", Quoted(facet.clue)));
 }
 
 std::string FormatIssue(const KnownIssue& issue) {

@@ -40,6 +40,18 @@ Case Reseeded(Case c, uint64_t step) {
   return c;
 }
 
+// A facet names its implementations, so the traits that lead there would only split it. A slow
+// backend has had too few neighbours to tell those from the rest.
+Facet FacetOf(const Finding& finding, bool slow) {
+  const Trigger& trigger = finding.trigger;
+  return {finding.kinds,
+          finding.families,
+          finding.signature.symptom,
+          {slow || trigger.core.none() ? trigger.traits : trigger.core},
+          finding.minimal,
+          ClueOf(finding)};
+}
+
 class Triager {
  public:
   Triager(const Failure& failure, const Target& target, const Oracle& oracle, const Limits& limits,
@@ -62,20 +74,15 @@ class Triager {
     minimal.found_on.reset();
     if (Confirm(minimal)) {
       minimal = Shrink(minimal);
-      finding_.trigger =
-          FindTrigger(minimal, repeats_ > 1 ? 4 : effort_.tries_per_trait, repeats_ > 1 ? 0 : effort_.reviews, [this](std::span<const Case> cases) { return ProbeWithMoreData(cases); });
+      finding_.trigger = FindTrigger(
+          minimal, repeats_ > 1 ? 4 : effort_.tries_per_trait, repeats_ > 1 ? 0 : effort_.reviews,
+          [this](std::span<const Case> cases) { return ProbeWithMoreData(cases); });
       minimal = ShrinkData(minimal);
     }
     Explain(minimal);
     finding_.triaged = true;
     finding_.id = MakeId(finding_);
-    if (finding_.HasTrigger()) {
-      finding_.facets = {{finding_.kinds,
-                          finding_.families,
-                          finding_.signature.symptom,
-                          {finding_.trigger.traits},
-                          finding_.minimal}};
-    }
+    if (finding_.HasTrigger()) finding_.facets = {FacetOf(finding_, slow_)};
     TriageResult result{std::move(finding_)};
     for (auto& [signature, failure] : others_) result.met_on_the_way.push_back(std::move(failure));
     return result;
@@ -166,7 +173,9 @@ class Triager {
         signature.symptom == failure_.signature.symptom) {
       return Probe::kFailsElsewhere;
     }
-    return IsRight(outcome.verdict) && !outcome.blind ? Probe::kPasses : Probe::kSaysNothing;
+    if (!IsRight(outcome.verdict) || outcome.blind) return Probe::kSaysNothing;
+    const std::string& family = failure_.signature.family;
+    return family.empty() || family == signature.family ? Probe::kPasses : Probe::kPassesElsewhere;
   }
 
   std::vector<Probe> ProbeAll(std::span<const Case> cases) {
@@ -178,7 +187,7 @@ class Triager {
     }
     for (const Case& c : cases) {
       Probe probe = Probe::kPasses;
-      for (int i = 0; i < repeats_ && probe == Probe::kPasses; ++i) {
+      for (int i = 0; i < repeats_ && Passed(probe); ++i) {
         probe = Classify(
             c, fresh_ ? CheckFresh(c, runner_) : oracle_.CheckOne(c, failure_.variant, runner_));
       }
@@ -194,12 +203,12 @@ class Triager {
     for (int refill = 1; refill <= effort_.refills; ++refill) {
       std::vector<Case> again;
       for (size_t i = 0; i < cases.size(); ++i) {
-        if (probes[i] == Probe::kPasses) again.push_back(Reseeded(cases[i], refill));
+        if (Passed(probes[i])) again.push_back(Reseeded(cases[i], refill));
       }
       const std::vector<Probe> results = ProbeAll(again);
       auto result = results.begin();
       for (Probe& probe : probes) {
-        if (probe == Probe::kPasses) probe = *result++;
+        if (Passed(probe)) probe = *result++;
       }
     }
     return probes;

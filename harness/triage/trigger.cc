@@ -19,7 +19,8 @@ namespace {
 // Losing one trait often takes another with it, unless a second edit puts that back. A second edit
 // that does anything else would only risk meeting another bug.
 constexpr int kDoubleEdits = 6000;
-constexpr int kSampleSize = 1000;
+// A rare trait that leads to an implementation is likely to be what that gets wrong, too.
+constexpr double kRareBits = 3.3;
 
 struct Neighbour {
   Case spelled;
@@ -29,7 +30,9 @@ struct Neighbour {
   bool questioned = false;
 };
 
-bool Failed(std::optional<Probe> result) { return result == Probe::kFails || result == Probe::kFailsElsewhere; }
+bool Failed(std::optional<Probe> result) {
+  return result == Probe::kFails || result == Probe::kFailsElsewhere;
+}
 
 std::vector<Neighbour> Neighbours(Case c, int double_edits) {
   c.tensors = {};
@@ -66,20 +69,6 @@ std::vector<Neighbour> Neighbours(Case c, int double_edits) {
   }
   std::ranges::stable_sort(near, {}, &Neighbour::distance);
   return near;
-}
-
-// How many of a fixed sample of generated cases have each trait.
-const std::vector<int>& BaseRates() {
-  static const std::vector<int> rates = [] {
-    std::vector<int> counts(TraitSet().size());
-    Random random(0);
-    for (int i = 0; i < kSampleSize; ++i) {
-      const TraitSet traits = TraitsOf(Generate(random));
-      for (size_t trait = 0; trait < counts.size(); ++trait) counts[trait] += traits[trait] ? 1 : 0;
-    }
-    return counts;
-  }();
-  return rates;
 }
 
 std::string DescribeChange(Case failing, const Case& passing) {
@@ -120,29 +109,35 @@ Neighbour* NextToRun(std::vector<Neighbour>& near, size_t trait, const TraitSet&
 }
 
 // The nearest passing neighbour that only `trait` keeps out of `trigger`.
-const Neighbour* NearestPassing(const std::vector<Neighbour>& near, size_t trait,
-                                TraitSet trigger) {
+const Neighbour* NearestPassing(const std::vector<Neighbour>& near, size_t trait, TraitSet trigger,
+                                bool on_same_path = false) {
   trigger.reset(trait);
   const auto found = std::ranges::find_if(near, [&](const Neighbour& n) {
-    return n.result == Probe::kPasses && !n.traits[trait] && Includes(n.traits, trigger);
+    const bool passed =
+        n.result == Probe::kPasses || (!on_same_path && n.result == Probe::kPassesElsewhere);
+    return passed && !n.traits[trait] && Includes(n.traits, trigger);
   });
   return found == near.end() ? nullptr : &*found;
 }
 
 // Drops the suspects that no passing neighbour calls for. Where several would do, the commonest
 // goes first, since a rare trait is less likely to be there by chance.
-TraitSet DropNeedless(TraitSet suspects, const std::vector<Neighbour>& near) {
+TraitSet DropNeedless(TraitSet suspects, const std::vector<Neighbour>& near,
+                      bool on_same_path = false) {
   std::vector<size_t> order(suspects.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [](size_t trait) { return BaseRates()[trait]; });
+  std::ranges::stable_sort(order, {}, Rarity);
   for (const size_t trait : order) {
-    if (suspects[trait] && NearestPassing(near, trait, suspects) == nullptr) suspects.reset(trait);
+    const bool strictly = on_same_path && Rarity(trait) < kRareBits;
+    if (suspects[trait] && NearestPassing(near, trait, suspects, strictly) == nullptr)
+      suspects.reset(trait);
   }
   return suspects;
 }
 
 // Runs neighbours, and returns those of the `suspects` that every failing one has.
-TraitSet Narrow(TraitSet suspects, std::vector<Neighbour>& near, int tries, const ProbeCases& probe) {
+TraitSet Narrow(TraitSet suspects, std::vector<Neighbour>& near, int tries,
+                const ProbeCases& probe) {
   for (const Neighbour& neighbour : near) {
     if (Failed(neighbour.result)) suspects &= neighbour.traits;
   }
@@ -169,11 +164,13 @@ TraitSet Narrow(TraitSet suspects, std::vector<Neighbour>& near, int tries, cons
 
 // A neighbour that still fails with a trait of the trigger taken out fails for another reason, and
 // so clears no trait. Returns true if there was one.
-bool DismissStrangers(const TraitSet& trigger, std::vector<Neighbour>& near, const ProbeCases& probe) {
+bool DismissStrangers(const TraitSet& trigger, std::vector<Neighbour>& near,
+                      const ProbeCases& probe) {
   std::vector<Neighbour*> owners;
   std::vector<Case> cases;
   for (Neighbour& neighbour : near) {
-    if (trigger.none() || !Failed(neighbour.result) || std::exchange(neighbour.questioned, true)) continue;
+    if (trigger.none() || !Failed(neighbour.result) || std::exchange(neighbour.questioned, true))
+      continue;
     const std::vector<Neighbour> second = Neighbours(neighbour.spelled, 0);
     for (size_t trait = 0; trait < trigger.size(); ++trait) {
       if (!trigger[trait]) continue;
@@ -199,6 +196,7 @@ Trigger FindTrigger(const Case& failing, int tries, int reviews, const ProbeCase
   while (reviews-- > 0 && DismissStrangers(trigger.traits, near, probe)) {
     trigger.traits = DropNeedless(Narrow(own, near, (tries + 3) / 4, probe), near);
   }
+  trigger.core = DropNeedless(WithImplied(trigger.traits), near, true);
   for (size_t trait = 0; trait < own.size(); ++trait) {
     if (!trigger.traits[trait]) continue;
     const Case& passing = NearestPassing(near, trait, trigger.traits)->spelled;
@@ -206,6 +204,14 @@ Trigger FindTrigger(const Case& failing, int tries, int reviews, const ProbeCase
         {AllTraits()[trait].name, passing, DescribeChange(failing, passing)});
   }
   return trigger;
+}
+
+TraitSet WithImplied(const TraitSet& traits) {
+  TraitSet closure = traits;
+  for (size_t i = 0; i < AllTraits().size(); ++i) {
+    if (traits[i]) closure |= AllTraits()[i].implied;
+  }
+  return closure;
 }
 
 std::vector<Case> WithoutTrigger(const Case& c, const TraitSet& trigger, size_t count) {

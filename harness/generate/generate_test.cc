@@ -1,0 +1,88 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "harness/case/case_file.h"
+#include "harness/case/validate.h"
+#include "harness/generate/edits.h"
+#include "harness/generate/generator.h"
+#include "harness/generate/search.h"
+
+namespace convfuzz {
+namespace {
+
+TEST(Generator, ReachesEveryTraitWithMostlyTinyCases) {
+  constexpr int kCases = 20'000;
+  Random random(1);
+  TraitSet seen;
+  int tiny = 0;
+  int64_t largest = 0;
+  for (int i = 0; i < kCases; ++i) {
+    const Case c = Generate(random);
+    ASSERT_EQ(FindFlaw(c), std::nullopt) << FormatCase(c);
+    seen |= TraitsOf(c);
+    tiny += WorkOf(c) <= 40'000 ? 1 : 0;
+    largest = std::max(largest, WorkOf(c));
+  }
+  EXPECT_THAT(TraitNames(~seen), testing::IsEmpty());
+  EXPECT_GT(tiny, 0.75 * kCases);
+  EXPECT_GT(largest, 1'000'000);
+  EXPECT_LE(largest, kLargestGeneratedWork);
+}
+
+TEST(Generator, DependsOnTheSeedAlone) {
+  Random first(7);
+  Random again(7);
+  Random other(8);
+  const Case c = Generate(first);
+  EXPECT_EQ(Generate(again), c);
+  EXPECT_NE(Generate(other), c);
+}
+
+TEST(Generator, MutationsAndCrossoversSurviveTheirFiles) {
+  Random random(2);
+  Case c = Generate(random);
+  int changed = 0;
+  for (int i = 0; i < 3000; ++i) {
+    const Case next = i % 3 == 0 ? CrossOver(c, Generate(random), random) : Mutate(c, random);
+    ASSERT_EQ(ParseCase(FormatCase(next)), next) << FormatCase(next);
+    changed += next != c ? 1 : 0;
+    c = next;
+  }
+  EXPECT_GT(changed, 2700);
+}
+
+TEST(Edits, GiveCasesThatSurviveTheirFiles) {
+  Random random(3);
+  for (int i = 0; i < 30; ++i) {
+    const Case c = Generate(random);
+    for (const Edit& edit : AllEdits()) {
+      const std::optional<Case> edited = Apply(edit, c);
+      if (edited) ASSERT_EQ(ParseCase(FormatCase(*edited)), *edited) << FormatCase(*edited);
+    }
+  }
+}
+
+TEST(Search, GivesOnlyWhatTheFilterAdmits) {
+  const TraitSet wanted = TraitsNamed(std::vector<std::string>{"transposed", "grouped"});
+  Random random(4);
+  Search search(true);
+  const auto filter = [&](const TraitSet& traits) { return Includes(traits, wanted); };
+  for (int i = 0; i < 50; ++i) {
+    const Case c = search.Next(random, filter, 2).value().spelled;
+    EXPECT_TRUE(c.transposed() && c.groups > 1);
+  }
+  EXPECT_FALSE(search.Next(random, [](const TraitSet&) { return false; }, 1));
+}
+
+TEST(Search, KeepsACaseOnlyForANewFeature) {
+  const Case c = ParseCase(R"({"inputs": [[1, 1, 4]], "out_channels": 1, "kernel": 2})");
+  Search search(true);
+  EXPECT_TRUE(search.Learn({c, TraitsOf(c)}, "gemm"));
+  EXPECT_FALSE(search.Learn({c, TraitsOf(c)}, "gemm"));
+  EXPECT_TRUE(search.Learn({c, TraitsOf(c)}, "direct"));
+  EXPECT_EQ(search.corpus().size(), 2);
+}
+
+}  // namespace
+}  // namespace convfuzz

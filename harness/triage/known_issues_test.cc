@@ -1,0 +1,111 @@
+#include "harness/triage/known_issues.h"
+
+#include <gmock/gmock.h>
+
+#include "harness/case/case_file.h"
+#include "harness/case/error.h"
+
+namespace convfuzz {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+const std::string& Entry() {
+  static const std::string text = R"(# Why we live with it.
+[[issue]]
+id = "bias"
+backend = "lib"
+versions = ["2.6.*"]
+kinds = ["wrong_values"]
+families = ["gemm"]
+trigger = ["bias", "!grouped"]
+witness = '{"inputs": [[1, 1, 1]], "out_channels": 1, "kernel": 1, "bias": true}'
+reason = "dropped"
+)";
+  return text;
+}
+
+std::string Replaced(std::string text, std::string_view from, std::string_view to) {
+  return text.replace(text.find(from), from.size(), to);
+}
+
+TraitSet Named(const std::vector<std::string>& names) { return TraitsNamed(names); }
+
+TEST(KnownIssues, AnotherSymptomOrImplementationIsNew) {
+  const KnownIssue issue = ParseKnownIssues(Entry()).at(0);
+  EXPECT_TRUE(issue.Matches({Verdict::kWrongValues, "gemm"}, Named({"bias", "strided"})));
+  EXPECT_FALSE(issue.Matches({Verdict::kCrash, "gemm"}, Named({"bias"})));
+  EXPECT_FALSE(issue.Matches({Verdict::kWrongValues, "jit"}, Named({"bias"})));
+  EXPECT_FALSE(issue.Matches({Verdict::kWrongValues, "gemm"}, Named({"strided"})));
+  EXPECT_FALSE(issue.Matches({Verdict::kWrongValues, "gemm"}, Named({"bias", "grouped"})));
+}
+
+TEST(KnownIssues, ApplyOnlyToTheirBackendAndVersions) {
+  const KnownIssue issue = ParseKnownIssues(Entry()).at(0);
+  EXPECT_TRUE(issue.AppliesTo({"lib", "2.6.3"}));
+  EXPECT_FALSE(issue.AppliesTo({"lib", "3.0"}));
+  EXPECT_FALSE(issue.AppliesTo({"other", "2.6.3"}));
+}
+
+TEST(KnownIssues, OneWithNoTriggerThatIsFlakyExcusesNoSteadyFailure) {
+  const std::string text = Replaced(Entry(), R"(["bias", "!grouped"])", "[]\nflaky = true");
+  const KnownIssue issue = ParseKnownIssues(text).at(0);
+  Finding finding{.signature = {Verdict::kWrongValues, "gemm"},
+                  .triaged = true,
+                  .minimal = issue.facets[0].witness};
+  EXPECT_FALSE(issue.Matches(finding.signature, Named({"bias"})));
+  EXPECT_FALSE(issue.Covers(finding));
+  finding.rate = 0;
+  EXPECT_TRUE(issue.Covers(finding));
+}
+
+TEST(KnownIssues, AppendingKeepsCommentsAndAnyText) {
+  KnownIssue issue = ParseKnownIssues(Entry()).at(0);
+  issue.id = "second";
+  issue.reason = "it's \"quoted\" \\ '''\n[[issue]]\x1b \xc3\xa9";
+  issue.facets.push_back(issue.facets[0]);
+  issue.facets[1].kinds = {Verdict::kCrash};
+  const std::string text = AppendKnownIssues(Entry(), {&issue, 1});
+  EXPECT_TRUE(text.starts_with(Entry()));
+  const KnownIssue read = ParseKnownIssues(text).at(1);
+  EXPECT_EQ(read.reason, issue.reason);
+  EXPECT_EQ(read.facets.at(1).witness, issue.facets[0].witness);
+  EXPECT_TRUE(read.Matches({Verdict::kCrash, "gemm"}, Named({"bias"})));
+  EXPECT_FALSE(read.Matches({Verdict::kCrash, "gemm"}, Named({"bias", "grouped"})));
+}
+
+TEST(KnownIssues, OpenAsWindowsSavesThem) {
+  std::string saved = "\xef\xbb\xbf";
+  for (const char c : Entry()) saved += c == '\n' ? "\r\n" : std::string(1, c);
+  EXPECT_EQ(ParseKnownIssues(saved).at(0).reason, "dropped");
+}
+
+TEST(KnownIssues, ErrorsNameTheLineAndTheCause) {
+  std::string deep_key = "a";
+  for (int i = 0; i < 100'000; ++i) deep_key += ".a";
+  const std::vector<std::pair<std::string, std::string>> examples = {
+      {Replaced(Entry(), "reason", "resaon"), "line 2: unknown key \"resaon\""},
+      {Replaced(Entry(), "\"bias\",", "\"biass\","), "\"biass\" is not a trait"},
+      {Replaced(Entry(), "\"bias\",", "\"strided\","), "traits that the witness has"},
+      {Replaced(Entry(), "wrong_values", "pass"), "verdicts that fail a run"},
+      {Replaced(Entry(), "id = \"bias\"", "id = \"../x\""), "id has \"../x\""},
+      {Replaced(Entry(), "\"kernel\": 1", "\"kernel\": 0"), "witness: kernel"},
+      {Replaced(Entry(), "[[issue]]", "[issue]"), "write [[issue]]"},
+      {Replaced(Entry(), "\"dropped\"", "\"dropped"), "line 10: not valid TOML"},
+      {Entry() + Entry(), "is used twice"},
+      {"convfuzz_known_issues = 2", "a newer convfuzz"},
+      {"a = " + std::string(100'000, '['), "not valid TOML"},
+      {deep_key + " = 1", "dots"},
+  };
+  for (const auto& [text, message] : examples) {
+    EXPECT_THAT([&text] { ParseKnownIssues(text); }, ThrowsMessage<InputError>(HasSubstr(message)));
+  }
+}
+
+TEST(KnownIssues, TheShippedFileOpens) {
+  EXPECT_GT(LoadKnownIssues(CONVFUZZ_SOURCE_DIR "/corpus/known-issues.toml").size(), 10);
+}
+
+}  // namespace
+}  // namespace convfuzz

@@ -1,0 +1,105 @@
+// Triage of the planted backend's faults, whose true conditions are known.
+#include "harness/triage/triage.h"
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "backends/planted/faults.h"
+#include "fuzzers/testing/test_rig.h"
+#include "harness/case/case_file.h"
+#include "harness/generate/search.h"
+#include "oracles/reference_oracle.h"
+
+namespace convfuzz {
+namespace {
+
+class PlantedTriage {
+ public:
+  explicit PlantedTriage(std::string_view faults)
+      : worker_("planted", fmt::format("mode=plain,faults={}", faults)) {}
+
+  Outcome Check(const Case& c) {
+    return oracle_.CheckOne(c, worker_.variants()[0], worker_.runner());
+  }
+
+  TriageResult Of(const Outcome& outcome) {
+    Failure failure = Failure::Of(outcome, worker_.variants()[0]);
+    failure.history = outcome.history.Trials();
+    return Triage(failure, worker_.target(), oracle_, {}, [](auto&, auto&) { return false; });
+  }
+
+  // Of the first generated case that has `condition` and fails.
+  Finding OfGenerated(const TraitPattern& condition) {
+    Random random(1);
+    Search search(false);
+    for (int i = 0; i < 1000; ++i) {
+      const auto next =
+          search.Next(random, [&](auto& traits) { return condition.Matches(traits); }, 1);
+      const Outcome outcome = next ? Check(next->spelled) : Outcome{};
+      if (outcome.failing) return Of(outcome).finding;
+    }
+    return {};
+  }
+
+ private:
+  TestWorker worker_;
+  ReferenceOracle oracle_;
+};
+
+TEST(Triage, NamesTheConditionOfNinePlantedFaultsInTen) {
+  size_t named = 0;
+  for (const planted::Fault& fault : planted::AllFaults()) {
+    const TraitPattern condition = TraitPattern::Parse(fault.condition);
+    const Finding finding = PlantedTriage(fault.name).OfGenerated(condition);
+    EXPECT_EQ(Name(finding.signature.kind), fault.verdict) << fault.name;
+    EXPECT_EQ(finding.rate, 1) << fault.name;
+    const bool is_named = Includes(WithImplied(finding.trigger.traits), condition.present);
+    named += is_named ? 1 : 0;
+    fmt::print("{} {}: {}\n", is_named ? "named " : "missed", fault.name,
+               fmt::join(TraitNames(finding.trigger.traits), ", "));
+  }
+  EXPECT_GE(named, 0.9 * planted::AllFaults().size());
+}
+
+TEST(Triage, KeepsTheOneEarlierCaseThatAFailureNeeds) {
+  PlantedTriage triage("after_transposed");
+  for (const std::string op : {"conv", "conv", "conv_transpose", "conv"}) {
+    triage.Check(ParseCase(R"({"inputs": [[2, 3, 9, 9]], "out_channels": 5, "kernel": 3, "op": ")" +
+                           op + "\"}"));
+  }
+  const Finding finding =
+      triage
+          .Of(triage.Check(
+              ParseCase(R"({"inputs": [[1, 8, 9]], "out_channels": 4, "kernel": 3, "groups": 4})")))
+          .finding;
+  ASSERT_EQ(finding.history.size(), 1);
+  EXPECT_EQ(
+      finding.history[0].spelled,
+      ParseCase(
+          R"({"op": "conv_transpose", "inputs": [[1, 1, 1]], "out_channels": 1, "kernel": 1})"));
+  EXPECT_EQ(finding.minimal.inputs[0], (Dims{1, 2, 1}));
+  EXPECT_EQ(finding.rate, 1);
+}
+
+TEST(Triage, KeepsAFlakyFailureWithItsRate) {
+  const Finding finding =
+      PlantedTriage("flaky").OfGenerated(TraitPattern::Parse(std::vector<std::string>{"dilated"}));
+  EXPECT_TRUE(finding.triaged);
+  EXPECT_LT(finding.rate, 1);
+  EXPECT_TRUE(
+      Includes(TraitsOf(finding.minimal), TraitsNamed(std::vector<std::string>{"dilated"})));
+}
+
+TEST(Triage, KeepsItsKindAndReportsTheBugsItMeets) {
+  PlantedTriage triage("bias_dropped+input_overread");
+  const auto [finding, others] = triage.Of(triage.Check(ParseCase(
+      R"({"inputs": [[1, 7, 4]], "out_channels": 7, "kernel": 1, "groups": 7, "bias": true})")));
+  EXPECT_EQ(finding.signature.kind, Verdict::kWrongValues);
+  EXPECT_EQ(finding.instead, "the bias was dropped");
+  EXPECT_THAT(others,
+              testing::Contains(testing::Field(
+                  &Failure::signature, testing::Field(&Signature::kind, Verdict::kMemory))));
+}
+
+}  // namespace
+}  // namespace convfuzz
