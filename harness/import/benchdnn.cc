@@ -67,7 +67,7 @@ LayerCase WithTypes(Case c, std::string_view types) {
   std::vector<std::string_view> names = Split(types, ':');
   if (names.size() == 1) names = {types, types, types};
   if (names.size() != 3 || !std::ranges::all_of(names, [](auto n) { return kTypes.contains(n); })) {
-    return std::unexpected(fmt::format("a case cannot have the types {}", Printable(types)));
+    return std::unexpected(fmt::format("a case cannot have the types {}", Excerpt(types)));
   }
   c.dtype = kTypes.at(names[0]);
   if (kTypes.at(names[1]) != c.WeightType()) c.weight_dtype = kTypes.at(names[1]);
@@ -121,12 +121,12 @@ class ListReader {
       settings_.bias = value.empty() || value.contains("FWD_B") || value.contains("BWD_WB");
     } else if (key == "--batch") {
       const std::string reason =
-          fmt::format("it includes {}; import that file itself", Printable(value));
+          fmt::format("it includes {}; import that file itself", Excerpt(value));
       imported_.layers.push_back({"", Place(word), std::unexpected(reason)});
     } else if (key.starts_with("--") && key == word.text) {
       throw InputError("only the drivers --conv and --deconv describe convolutions");
     } else {
-      ignored_.insert(Printable(key));
+      ignored_.insert(Excerpt(key));
     }
   }
 
@@ -157,7 +157,7 @@ class ListReader {
           if (batch > 0) conv->inputs[0][0] = batch;
           conv = Finished(*std::move(conv), options_);
         }
-        imported_.layers.push_back({Printable(shape.name), Place(word), std::move(conv)});
+        imported_.layers.push_back({Excerpt(shape.name), Place(word), std::move(conv)});
       }
     }
   }
@@ -180,8 +180,7 @@ Imported ImportBenchdnn(std::string_view text, const ImportOptions& options) {
     try {
       reader.Read(word);
     } catch (const InputError& error) {
-      throw InputError(
-          fmt::format("line {}: {}: {}", word.line, Printable(word.text), error.what()));
+      throw InputError(fmt::format("line {}: {}: {}", word.line, Excerpt(word.text), error.what()));
     }
   }
   return std::move(reader).Finish();

@@ -54,7 +54,7 @@ class Descriptor {
   size_t ReadEntry(std::string_view text) {
     const auto key = std::ranges::find_if(kKeys, [&](auto k) { return text.starts_with(k); });
     if (key == kKeys.end()) {
-      throw InputError(fmt::format("no descriptor key starts \"{}\"", Printable(text)));
+      throw InputError(fmt::format("no descriptor key starts \"{}\"", Excerpt(text)));
     }
     int64_t value = 0;
     const auto [end, error] =

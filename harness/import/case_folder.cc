@@ -51,7 +51,7 @@ std::vector<fs::path> WriteCases(std::span<const Layer> layers, const fs::path& 
     if (!layer.conv || !seen.insert(FormatCase(*layer.conv)).second) continue;
     Case c = *layer.conv;
     const std::string& label = SafeName(layer.name).empty() ? layer.place : layer.name;
-    c.note = fmt::format("{}: {}", Printable(source.filename().string()), label);
+    c.note = fmt::format("{}: {}", Excerpt(source.filename().string()), label);
     const std::string stem = (prefix.empty() ? "" : prefix + "-") + SafeName(label);
     while (true) {
       const int use = ++uses[stem];

@@ -29,7 +29,7 @@ LayerCase Finished(Case c, const ImportOptions& options) {
   return std::unexpected(*flaw + (IsWellFormed(c) ? "; it fits with --batch 1" : ""));
 }
 
-std::string Printable(std::string_view text) {
+std::string Excerpt(std::string_view text) {
   constexpr size_t kLongest = 200;
   std::string printable(text.substr(0, kLongest));
   std::ranges::replace_if(printable, [](char c) { return c < ' ' || c > '~'; }, '?');

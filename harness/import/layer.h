@@ -40,6 +40,6 @@ Padding Spelled(const std::vector<PadPair>& pairs);
 LayerCase Finished(Case c, const ImportOptions& options);
 
 // A file's text, cut short and with only printable ASCII, for messages and notes.
-std::string Printable(std::string_view text);
+std::string Excerpt(std::string_view text);
 
 }  // namespace convfuzz

@@ -63,7 +63,7 @@ void ReadPadding(const OnnxNode& node, Case& c) {
       {"SAME_LOWER", PaddingKind::kSameLower}};
   const std::string mode = node.strings.contains("auto_pad") ? node.strings.at("auto_pad") : "";
   if (!kAutomatic.contains(mode) && !mode.empty() && mode != "NOTSET") {
-    throw InputError(fmt::format("auto_pad is \"{}\", which ONNX does not have", Printable(mode)));
+    throw InputError(fmt::format("auto_pad is \"{}\", which ONNX does not have", Excerpt(mode)));
   }
   const size_t rank = c.rank();
   if (c.transposed()) c.output_padding = {Spelled(Attribute(node, "output_padding", rank, 0, 0))};
@@ -126,7 +126,7 @@ class LayerReader {
     const bool is_linear = node.op == "QLinearConv";
     const bool is_integer = node.op == "ConvInteger";
     if (!is_linear && !is_integer && node.op != "Conv" && node.op != "ConvTranspose") {
-      throw Skip{fmt::format("{} is not an operator that import knows", Printable(node.op))};
+      throw Skip{fmt::format("{} is not an operator that import knows", Excerpt(node.op))};
     }
     const auto in = [&](size_t index) { return InputName(node, index); };
     if (in(0).empty() || in(is_linear ? 3 : 1).empty() || node.outputs.empty()) {
@@ -168,7 +168,7 @@ class LayerReader {
 
   Dims Shape(const std::string& name, std::string_view role) const {
     if (Value(name).shape) return *Value(name).shape;
-    throw Skip{fmt::format("the shape of its {} {} is not known", role, Printable(name))};
+    throw Skip{fmt::format("the shape of its {} {} is not known", role, Excerpt(name))};
   }
 
   DType Type(const std::string& name) const {
@@ -177,7 +177,7 @@ class LayerReader {
         {"INT8", DType::kQint8}, {"UINT8", DType::kQuint8}, {"INT16", DType::kQint16}};
     const std::string& type = Value(name).type;
     if (kTypes.contains(type)) return kTypes.at(type);
-    throw Skip{fmt::format("{} has the type {}", Printable(name), type.empty() ? "unknown" : type)};
+    throw Skip{fmt::format("{} has the type {}", Excerpt(name), type.empty() ? "unknown" : type)};
   }
 
   // Looks through a DequantizeLinear that makes `name`.
@@ -245,7 +245,7 @@ Imported ImportOnnx(std::string_view bytes, const ImportOptions& options) {
   Imported imported{.notes = model.notes};
   for (const OnnxNode& node : model.nodes) {
     if (!node.op.contains("Conv") || node.op.contains("Convert")) continue;
-    Layer layer{Printable(node.name), "node " + Printable(node.name)};
+    Layer layer{Excerpt(node.name), "node " + Excerpt(node.name)};
     try {
       layer.conv = Finished(reader.Read(node), options);
     } catch (const Skip& skip) {

@@ -43,7 +43,7 @@ void SizeDynamicDimensions(onnx::GraphProto& graph, const ImportOptions& options
         sizes.insert(*given);
       } else if (sizes.emplace(name, usual).second) {
         notes.push_back(fmt::format("took the dynamic dimension {0} as {1}; --dim {0}=N sets it",
-                                    Printable(name), usual));
+                                    Excerpt(name), usual));
       }
       dim.set_dim_value(sizes.at(name));
     });
@@ -51,9 +51,9 @@ void SizeDynamicDimensions(onnx::GraphProto& graph, const ImportOptions& options
   for (const auto& [name, size] : options.dims) {
     if (sizes.contains(name)) continue;
     std::vector<std::string> names;
-    for (const auto& entry : sizes) names.push_back(Printable(entry.first));
+    for (const auto& entry : sizes) names.push_back(Excerpt(entry.first));
     throw InputError(fmt::format("--dim names {}, but the inputs' dynamic dimensions are [{}]",
-                                 Printable(name), fmt::join(names, ", ")));
+                                 Excerpt(name), fmt::join(names, ", ")));
   }
   for (auto* values : {graph.mutable_value_info(), graph.mutable_output()}) {
     for (onnx::ValueInfoProto& value : *values) {
@@ -75,7 +75,7 @@ void SizeDynamicDimensions(onnx::GraphProto& graph, const ImportOptions& options
                                               /*enable_data_propagation=*/true);
     onnx::shape_inference::InferShapes(model, onnx::OpSchemaRegistry::Instance(), lenient);
   } catch (const std::exception& error) {
-    inferred.set_doc_string(Printable(error.what()));
+    inferred.set_doc_string(Excerpt(error.what()));
   }
   *inferred.mutable_value_info() = model.graph().value_info();
   *inferred.mutable_output() = model.graph().output();

@@ -173,7 +173,8 @@ class Triager {
         signature.symptom == failure_.signature.symptom) {
       return Probe::kFailsElsewhere;
     }
-    if (!IsRight(outcome.verdict) || outcome.blind) return Probe::kSaysNothing;
+    // Even a blind pass counts: leaving it out could only widen the trigger.
+    if (!IsRight(outcome.verdict)) return Probe::kSaysNothing;
     const std::string& family = failure_.signature.family;
     return family.empty() || family == signature.family ? Probe::kPasses : Probe::kPassesElsewhere;
   }
