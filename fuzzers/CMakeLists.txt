@@ -12,6 +12,9 @@ convfuzz_library(
 
 add_subdirectory(convfuzz)
 
+add_executable(convfuzz-make-suite suite/main.cc)
+target_link_libraries(convfuzz-make-suite PRIVATE convfuzz_conform)
+
 if(CONVFUZZ_TESTS)
   convfuzz_library(testing SOURCES testing/test_rig.cc LINKS convfuzz_oracles)
   target_compile_definitions(convfuzz_testing PRIVATE CONVFUZZ_BIN_DIR="${CONVFUZZ_BIN_DIR}")

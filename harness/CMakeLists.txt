@@ -1,5 +1,6 @@
 add_subdirectory(campaign)
 add_subdirectory(case)
+add_subdirectory(conform)
 add_subdirectory(generate)
 add_subdirectory(import)
 add_subdirectory(triage)

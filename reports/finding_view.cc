@@ -88,8 +88,6 @@ std::string BareCase(const Case& c) {
 }
 
 Json ViewOf(const Finding& finding, const Results& results) {
-  std::set<std::string> cpus;
-  for (const Sitting& sitting : results.sittings) cpus.insert(sitting.cpu);
   const auto backend = std::ranges::find(results.backends, finding.backend, &BackendResults::name);
   Json contrasts = Json::array();
   for (const Contrast& contrast : finding.trigger.contrasts) {
@@ -111,7 +109,7 @@ Json ViewOf(const Finding& finding, const Results& results) {
           {"implementation", finding.implementation},
           {"stage", finding.stage},
           {"fell_back", !finding.delegated},
-          {"cpu", fmt::to_string(fmt::join(cpus, "; "))},
+          {"cpu", results.Cpus()},
           {"device", backend == results.backends.end() ? "" : backend->device},
           {"count", finding.count},
           {"case", BareCase(finding.minimal)},

@@ -10,8 +10,12 @@
 #include "harness/case/case_file.h"
 #include "harness/case/error.h"
 #include "harness/case/files.h"
+#include "harness/conform/pins.h"
+#include "reports/ci_formats.h"
 #include "reports/finding_view.h"
+#include "reports/pages.h"
 #include "reports/render.h"
+#include "reports/run_view.h"
 
 namespace convfuzz {
 
@@ -38,6 +42,7 @@ std::map<std::string, std::string> FilesOf(const Finding& finding, const Results
       files[fmt::format("{}/{:04}.json", folder, i + 1)] = FormatCase(c) + '\n';
     }
   }
+  files["index.html"] = FindingPage(finding, results);
   files["report.md"] = RenderMarkdown(kFindingMarkdown, ViewOf(finding, results));
   return files;
 }
@@ -94,6 +99,25 @@ void RunFolder::Save(const Results& results) {
     }
     if (written_[id].empty()) written_.erase(id);
   }
+}
+
+void RunFolder::Publish(const Results& results) const {
+  const Json run = ViewOf(results);
+  for (size_t i = 0; i < results.backends.size(); ++i) {
+    const std::string& name = results.backends[i].name;
+    WriteFile(path_ / "backends" / (name + ".html"), BackendPage(i, results, run));
+    WriteFile(path_ / "backends" / (name + ".svg"), Badge(i, run));
+  }
+  WriteFile(path_ / "index.html", OverviewPage(results, run));
+  WriteFile(path_ / "summary.md", JobSummary(run));
+  WriteFile(path_ / "junit.xml", JUnit(results));
+  if (results.command == "conform") WriteFile(path_ / "passed.txt", FormatPins(results));
+}
+
+std::string RunFolder::Directions() const {
+  return Printable(fmt::format("Results: {}\nReport: {}", path_.string(),
+                               (path_ / "index.html").string())) +
+         '\n';
 }
 
 }  // namespace convfuzz

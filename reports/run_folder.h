@@ -1,4 +1,4 @@
-// A run's output folder: `results.json`, and a folder for each finding.
+// A run's output folder: `results.json`, a folder for each finding, and the reports.
 #pragma once
 
 #include <filesystem>
@@ -26,6 +26,10 @@ class RunFolder {
   // Whenever this is interrupted or fails, `results.json` is whole and each finding in it has its
   // folder. Throws HarnessError.
   void Save(const Results& results);
+  // Writes the reports on the whole run. Throws HarnessError.
+  void Publish(const Results& results) const;
+  // Lines that say where the results and the report are.
+  std::string Directions() const;
 
  private:
   std::filesystem::path path_;

@@ -55,4 +55,21 @@ std::string FormatFinding(const Finding& finding, const Results& results) {
   return RenderText(kFindingText, ViewOf(finding, results));
 }
 
+std::string FormatChanges(const std::vector<Change>& changes) {
+  if (changes.empty()) return "Nothing changed.\n";
+  std::string text;
+  std::optional<ChangeKind> heading;
+  for (const auto& [kind, finding, reason, rows] : changes) {
+    if (std::exchange(heading, kind) != kind)
+      text += fmt::format("{}{}:\n", text.empty() ? "" : "\n", Name(kind));
+    const std::string cause = finding != nullptr ? finding->id + ": " + TitleOf(*finding) : reason;
+    text += fmt::format("  {}\n", Printable(cause, "  "));
+    if (rows.empty()) continue;
+    text += Printable(fmt::format("    {} row{}, such as {} on {}", rows.size(),
+                                  rows.size() == 1 ? "" : "s", rows[0]->name, rows[0]->variant)) +
+            '\n';
+  }
+  return text;
+}
+
 }  // namespace convfuzz

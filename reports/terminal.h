@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "harness/campaign/results.h"
+#include "harness/conform/changes.h"
 
 namespace convfuzz {
 
@@ -12,5 +12,8 @@ std::string FormatSummary(const Results& results);
 
 // All that is known of one finding but its program.
 std::string FormatFinding(const Finding& finding, const Results& results);
+
+// Each kind of change, with its causes and an example of each.
+std::string FormatChanges(const std::vector<Change>& changes);
 
 }  // namespace convfuzz

@@ -34,7 +34,7 @@ constexpr std::array<Native, 4> kNatives = {{
 fs::path BinFolder() { return fs::read_symlink("/proc/self/exe").parent_path(); }
 
 Command FrameworkCommand(const std::string& name, const std::string& python) {
-  std::string path = BinFolder().parent_path() / "share/convfuzz/python";
+  std::string path = ShareFolder() / "python";
   if (const char* more = std::getenv("PYTHONPATH"); more != nullptr && *more != '\0') {
     path += fmt::format(":{}", more);
   }
@@ -82,6 +82,8 @@ void Add(std::vector<Target>& targets, Target target) {
 }
 
 }  // namespace
+
+fs::path ShareFolder() { return BinFolder().parent_path() / "share/convfuzz"; }
 
 std::vector<std::string> NativeBackends() {
   std::set<std::string> others;

@@ -1,6 +1,7 @@
 // Turns the names of backends into the commands that start their workers.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,9 @@
 #include "harness/worker/worker_runner.h"
 
 namespace convfuzz {
+
+// Where the Python workers and the conformance suites are installed.
+std::filesystem::path ShareFolder();
 
 // Ours, whether installed or not, and any other `convfuzz-worker-NAME` beside this program.
 std::vector<std::string> NativeBackends();

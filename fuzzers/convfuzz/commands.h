@@ -46,6 +46,17 @@ struct FuzzFlags {
   std::vector<std::string> until;
 };
 
+struct ConformFlags {
+  RunFlags run;
+  std::vector<std::string> paths;
+  std::string level = "full";
+  int suite = 0;
+  std::string supported;
+  int jobs = 1;
+  std::string shard = "1/1";
+  bool no_triage = false;
+};
+
 struct ReproFlags {
   RunFlags run;
   std::vector<std::string> paths;
@@ -69,6 +80,8 @@ struct AcceptFlags {
 
 int RunAccept(const AcceptFlags& flags);
 int RunBackends(const Selection& selection);
+int RunCompare(const std::string& old_run, const std::string& new_run);
+int RunConform(const ConformFlags& flags);
 int RunFuzz(const FuzzFlags& flags);
 int RunImport(const ImportFlags& flags);
 int RunMinimize(const RunFlags& flags, const std::string& path);

@@ -7,6 +7,7 @@
 
 #include "fuzzers/convfuzz/commands.h"
 #include "harness/case/error.h"
+#include "harness/conform/suite.h"
 #include "harness/triage/comparison.h"
 
 namespace convfuzz {
@@ -84,6 +85,7 @@ class CommandLine {
     AddListings();
     AddFuzz();
     AddReplays();
+    AddConformance();
     AddFileCommands();
   }
 
@@ -153,6 +155,35 @@ class CommandLine {
     AddRunFlags(minimize, run_, "Where the finding goes. Default: a new folder");
   }
 
+  void AddConformance() {
+    CLI::App& conform =
+        Add("conform", "Run the fixed conformance suite", [this] { return RunConform(conform_); });
+    conform.add_option("PATH", conform_.paths,
+                       "Your own case files, or folders of them, to run too");
+    AddRunFlags(conform, conform_.run, "Where results go. Default: a new folder");
+    conform
+        .add_option("--level", conform_.level,
+                    "Every triple of traits, every pair, or only your own cases")
+        ->check(CLI::IsMember({"full", "quick", "none"}))
+        ->capture_default_str();
+    conform_.suite = kLatestSuite;
+    conform.add_option("--suite", conform_.suite, "The suite's version")
+        ->type_name("N")
+        ->capture_default_str()
+        ->transform(Within(1, kLatestSuite));
+    conform
+        .add_option("--supported", conform_.supported,
+                    "Cases that must stay supported, as in a run's passed.txt")
+        ->type_name("FILE");
+    AddJobs(conform, conform_.jobs, conform_.shard);
+    conform.add_flag("--no-triage", conform_.no_triage, "Give the verdicts, and minimize nothing");
+
+    CLI::App& compare = Add("compare", "Say what broke and what was fixed between two runs",
+                            [this] { return RunCompare(path_, new_run_); });
+    compare.add_option("OLD", path_, "A run's folder, or its results.json")->required();
+    compare.add_option("NEW", new_run_, "The same; a regression in it exits 1")->required();
+  }
+
   void AddFileCommands() {
     CLI::App& accept = Add("accept", "Add a run's new findings to a known-issue file",
                            [this] { return RunAccept(accept_); });
@@ -195,6 +226,8 @@ class CommandLine {
   std::vector<std::string> paths_;
   RunFlags run_;
   FuzzFlags fuzz_;
+  ConformFlags conform_;
+  std::string new_run_;
   ReproFlags repro_;
   AcceptFlags accept_;
   ImportFlags import_;

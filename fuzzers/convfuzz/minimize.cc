@@ -1,6 +1,8 @@
 // `convfuzz minimize`
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "fuzzers/convfuzz/replay.h"
 #include "fuzzers/convfuzz/run.h"
 #include "harness/campaign/recheck.h"
@@ -10,6 +12,8 @@
 
 namespace convfuzz {
 namespace {
+
+constexpr int kMostNeighbours = 12;
 
 // Works up the failure on the first variant that has one.
 void MinimizeOn(Campaign& campaign, const Replay& replay, const Venue& venue) {
@@ -43,6 +47,10 @@ int RunMinimize(const RunFlags& flags, const std::string& path) {
     campaign.RunJobs(1, [&](int) {
       for (const Venue& venue : replays[0].venues) MinimizeOn(campaign, replays[0], venue);
       asked_for = campaign.CountFindings([](const Finding&) { return true; });
+      // Most failures beside this one turn out to be the same bug in another implementation.
+      const bool slow = std::ranges::any_of(targets, &Description::IsSlow, &Target::description);
+      for (int left = slow ? 0 : kMostNeighbours; left > 0 && campaign.TriageNext(); --left) {
+      }
     });
   });
   for (size_t i = 0; i < results.findings.size(); ++i) {

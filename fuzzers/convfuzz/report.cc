@@ -30,7 +30,8 @@ int RunReport(const std::vector<std::string>& runs, const std::string& out) {
   }
   const Results merged = in_place ? loaded[0] : Merge(loaded);
   folder.Save(merged);
-  fmt::print("{}Results: {}\n", FormatSummary(merged), Printable(folder.path().string()));
+  folder.Publish(merged);
+  fmt::print("{}{}", FormatSummary(merged), folder.Directions());
   return ExitCodeOf(merged);
 }
 

@@ -119,7 +119,9 @@ int RunRepro(const ReproFlags& flags) {
       PlaceReplays(replays, flags.run.selection, run.oracle(), run.limits());
   const bool saves = !flags.run.out.empty();
   if (saves) run.Open(flags.run.out);
-  return run.Conclude(run.Conduct(targets, {}, {}, [&](Campaign& campaign) {
+  Results start;
+  for (const Replay& replay : replays) start.cases.push_back({replay.path, replay.spelled});
+  return run.Conclude(run.Conduct(targets, start, {}, [&](Campaign& campaign) {
     TakeAsKnown(campaign, run.known());
     campaign.RunJobs(1, [&](int) {
       Replayer replayer(campaign, flags.debug, saves);

@@ -55,12 +55,6 @@ std::optional<std::string> FindIdleBackend(const Results& results) {
   return is_replay ? std::optional<std::string>("no case executed") : std::nullopt;
 }
 
-bool HasHarnessErrors(const Results& results) {
-  return std::ranges::any_of(results.findings, [](const Finding& finding) {
-    return !finding.fixed && finding.signature.kind == Verdict::kHarnessError;
-  });
-}
-
 }  // namespace
 
 std::string NewFolderName(const std::string& command) {
@@ -69,7 +63,7 @@ std::string NewFolderName(const std::string& command) {
 }
 
 int ExitCodeOf(const Results& results) {
-  if (HasHarnessErrors(results)) return kExitHarness;
+  if (results.HasHarnessErrors()) return kExitHarness;
   if (std::ranges::any_of(results.findings, &Finding::IsNew)) return kExitNewFailure;
   return results.complete && !FindIdleBackend(results) ? kExitClean : kExitHarness;
 }
@@ -122,6 +116,7 @@ Results Run::Conduct(std::span<const Target> targets, Results results, Sitting s
   results.complete = !error && !signalled;
   try {
     observer.save(results);
+    if (folder_) folder_->Publish(results);
   } catch (const HarnessError&) {
     error = std::current_exception();
   }
@@ -133,9 +128,9 @@ Results Run::Conduct(std::span<const Target> targets, Results results, Sitting s
 }
 
 int Run::Conclude(const Results& results) const {
-  if (folder_) fmt::print("Results: {}\n", Printable(folder_->path().string()));
+  if (folder_) fmt::print("{}", folder_->Directions());
   std::fflush(stdout);
-  if (HasHarnessErrors(results)) {
+  if (results.HasHarnessErrors()) {
     fmt::print(stderr,
                "convfuzz: a worker or convfuzz itself is at fault; see the harness errors\n");
   } else if (const auto idle = FindIdleBackend(results)) {

@@ -1,6 +1,7 @@
 #include "harness/campaign/results.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>
@@ -89,6 +90,23 @@ double Results::Seconds() const {
   return seconds;
 }
 
+std::string Results::Cpus() const {
+  std::set<std::string> cpus;
+  for (const Sitting& sitting : sittings) cpus.insert(sitting.cpu);
+  return fmt::to_string(fmt::join(cpus, "; "));
+}
+
+bool Results::HasHarnessErrors() const {
+  return std::ranges::any_of(findings, [](const Finding& finding) {
+    return !finding.fixed && finding.signature.kind == Verdict::kHarnessError;
+  });
+}
+
+const Finding* Results::Find(const std::string& id) const {
+  const auto found = std::ranges::find(findings, id, &Finding::id);
+  return found == findings.end() ? nullptr : &*found;
+}
+
 const KnownCheck* Results::KnownIssueOf(const Finding& finding) const {
   const auto found = std::ranges::find(known_issues, finding.id, &KnownCheck::id);
   return finding.known && found != known_issues.end() ? &*found : nullptr;
@@ -107,10 +125,16 @@ std::vector<Shard> Results::MissingShards() const {
 }
 
 Results Merge(const std::vector<Results>& runs) {
-  Results merged{.command = runs[0].command, .complete = true, .merged = true};
+  Results merged{
+      .command = runs[0].command, .complete = true, .merged = true, .suite = runs[0].suite};
   Ledger ledger;
+  std::set<std::string> case_names;
   for (const Results& run : runs) {
     if (run.command != merged.command) merged.command = "report";
+    if (run.suite != merged.suite) merged.suite.clear();
+    for (const NamedCase& c : run.cases) {
+      if (case_names.insert(c.name).second) merged.cases.push_back(c);
+    }
     merged.complete &= run.complete;
     merged.sittings.insert(merged.sittings.end(), run.sittings.begin(), run.sittings.end());
     for (const BackendResults& backend : run.backends) {

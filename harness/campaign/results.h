@@ -54,6 +54,11 @@ struct BackendResults {
   BackendResults& operator+=(const BackendResults& other);
 };
 
+struct NamedCase {
+  std::string name;
+  Case spelled;
+};
+
 // One case on one variant.
 struct Row {
   std::string name;
@@ -100,9 +105,15 @@ struct Results {
   std::vector<BackendResults> backends;
   std::vector<Finding> findings;  // Harness errors too.
   std::vector<KnownCheck> known_issues;
+  std::string suite;             // Its version and level, as in "1 full".
+  std::vector<NamedCase> cases;  // Those that the rows name.
   std::vector<Row> rows;
 
   double Seconds() const;
+  std::string Cpus() const;
+  bool HasHarnessErrors() const;
+  // Null if there is no such finding.
+  const Finding* Find(const std::string& id) const;
   // What the known-issue file says of a finding. Null if it is not known.
   const KnownCheck* KnownIssueOf(const Finding& finding) const;
   // Shards that the sittings' own counts call for, and that none of them ran.

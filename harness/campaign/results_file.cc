@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "harness/campaign/finding_json.h"
+#include "harness/case/case_file.h"
 #include "harness/case/error.h"
 #include "harness/case/files.h"
 
@@ -146,6 +147,14 @@ Sitting ReadSitting(const Field& field) {
 
 }  // namespace
 
+Json NamedCaseToJson(const NamedCase& c) {
+  return {{"name", c.name}, {"case", CaseToJson(c.spelled)}};
+}
+
+NamedCase ReadNamedCase(const Field& field) {
+  return {field["name"].Text(), CaseFromJson(field["case"].json())};
+}
+
 std::string FormatResults(const Results& results) {
   Json json = {{"convfuzz_results", kResultsFormat},
                {"complete", results.complete},
@@ -156,6 +165,8 @@ std::string FormatResults(const Results& results) {
                {"findings", Json::array()},
                {"harness_errors", Json::array()},
                {"known_issues", ListToJson(results.known_issues, CheckToJson)},
+               {"suite", results.suite},
+               {"cases", ListToJson(results.cases, NamedCaseToJson)},
                {"rows", ListToJson(results.rows, RowToJson)}};
   for (const Finding& finding : results.findings) {
     json[IsFailure(finding.signature.kind) ? "findings" : "harness_errors"].push_back(
@@ -177,6 +188,8 @@ Results ParseResults(std::string_view text) {
                   .backends = root["backends"].List(ReadBackend),
                   .findings = root["findings"].List(ReadFinding),
                   .known_issues = root["known_issues"].List(ReadCheck),
+                  .suite = root["suite"].Text(),
+                  .cases = root["cases"].List(ReadNamedCase),
                   .rows = root["rows"].List(ReadRow)};
   for (Finding& error : root["harness_errors"].List(ReadFinding)) {
     results.findings.push_back(std::move(error));

@@ -5,12 +5,16 @@
 #include <string>
 
 #include "harness/campaign/results.h"
+#include "harness/case/json.h"
 
 namespace convfuzz {
 
 inline constexpr int kResultsFormat = 1;
 inline constexpr size_t kMaxResultsBytes = size_t{1} << 30;
 inline constexpr int64_t kMaxShards = 10'000;
+
+Json NamedCaseToJson(const NamedCase& c);
+NamedCase ReadNamedCase(const Field& field);
 
 std::string FormatResults(const Results& results);
 

@@ -137,10 +137,14 @@ bool IsPossible(const std::vector<Graph>& graphs) {
   return std::ranges::all_of(graphs, [](const Graph& graph) { return graph.conv.IsPossible(); });
 }
 
-int64_t Products(const std::vector<Graph>& graphs) {
+namespace {
+
+int64_t CountTaps(const std::vector<Graph>& graphs, bool at_every_output) {
   int64_t total = 0;
   const auto add = [&](const Geometry& conv) {
-    const int64_t positions = Volume(conv.axes, conv.transposed ? &Axis::input : &Axis::output);
+    const int64_t positions =
+        std::max(conv.transposed ? Volume(conv.axes, &Axis::input) : 0,
+                 !conv.transposed || at_every_output ? Volume(conv.axes, &Axis::output) : 0);
     const int64_t products =
         Times(Times(conv.batch, positions), Times(conv.out_channels, conv.Taps()));
     total = products > kHuge - total ? kHuge : total + products;
@@ -151,5 +155,11 @@ int64_t Products(const std::vector<Graph>& graphs) {
   }
   return total;
 }
+
+}  // namespace
+
+int64_t Products(const std::vector<Graph>& graphs) { return CountTaps(graphs, false); }
+
+int64_t LoopTurns(const std::vector<Graph>& graphs) { return CountTaps(graphs, true); }
 
 }  // namespace convfuzz

@@ -71,4 +71,8 @@ bool IsPossible(const std::vector<Graph>& graphs);
 // The multiplications of all the convolutions, saturating at INT64_MAX.
 int64_t Products(const std::vector<Graph>& graphs);
 
+// The turns of the slowest reasonable loop, which tries every tap at every output. With a stride,
+// a transposed convolution has far more of those than products.
+int64_t LoopTurns(const std::vector<Graph>& graphs);
+
 }  // namespace convfuzz

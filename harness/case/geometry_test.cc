@@ -133,5 +133,12 @@ TEST(Traits, APatternNeedsSomePresentAndSomeAbsent) {
   EXPECT_THROW(parse({"kernel_evn"}), InputError);
 }
 
+TEST(Geometry, ATransposedLoopOverOutputsTurnsMoreOftenThanItMultiplies) {
+  const std::vector<Graph> graphs = Resolve(ParseCase(
+      R"({"op": "conv_transpose", "inputs": [[1, 1, 3]], "out_channels": 1, "kernel": 4, "stride": 4})"));
+  EXPECT_EQ(Products(graphs), 3 * 4);
+  EXPECT_EQ(LoopTurns(graphs), 12 * 4);
+}
+
 }  // namespace
 }  // namespace convfuzz

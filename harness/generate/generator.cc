@@ -79,7 +79,7 @@ int64_t WorkOf(const Case& c) {
     }
     elements += inputs + outputs;
   }
-  return std::min(0x1p62, Products(graphs) + kWorkPerElement * elements);
+  return std::min(0x1p62, LoopTurns(graphs) + kWorkPerElement * elements);
 }
 
 Case Generate(Random& random) {

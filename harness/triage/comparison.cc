@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 namespace convfuzz {
 namespace {
 
@@ -33,11 +35,19 @@ std::vector<ComparedValue> Compare(const Mismatch& mismatch, size_t limit) {
 
 std::string FormatComparison(const std::vector<ComparedValue>& values, std::string_view indent) {
   if (values.empty()) return "";
-  std::string table =
-      fmt::format("{}{:<18} {:>16} {:>16}\n", indent, "index", "expected", "actual");
+  size_t left = std::string_view("index").size();
+  size_t right = std::string_view("expected").size();
   for (const ComparedValue& value : values) {
-    table += fmt::format("{}{:<18} {:>16} {:>16}", indent, fmt::to_string(value.index),
-                         Number(value.expected), Number(value.actual));
+    left = std::max(left, fmt::to_string(value.index).size());
+    right = std::max({right, Number(value.expected).size(), Number(value.actual).size()});
+  }
+  const auto row = [&](std::string_view index, std::string_view expected, std::string_view actual) {
+    return fmt::format("{}{:<{}}  {:>{}}  {:>{}}", indent, index, left, expected, right, actual,
+                       right);
+  };
+  std::string table = row("index", "expected", "actual") + '\n';
+  for (const ComparedValue& value : values) {
+    table += row(fmt::to_string(value.index), Number(value.expected), Number(value.actual));
     if (value.wrong()) table += "  wrong";
     if (value.wrong() && value.low != value.high) {
       table += fmt::format(" (allowed {} to {})", Number(value.low), Number(value.high));

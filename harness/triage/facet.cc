@@ -77,8 +77,10 @@ bool Facet::Has(const Signature& signature) const {
 bool ShareCause(const Facet& a, const Facet& b) {
   if (a.symptom != b.symptom && !a.symptom.empty() && !b.symptom.empty()) return false;
   if (!MayShareCause(*a.kinds.begin(), *b.kinds.begin())) return false;
-  const bool same_kind = Overlap(a.kinds, b.kinds);
   const bool same_place = Overlap(a.families, b.families);
+  const std::set deaths = {Verdict::kCrash, Verdict::kMemory};
+  const bool same_kind = Overlap(a.kinds, b.kinds) ||
+                         (same_place && Overlap(a.kinds, deaths) && Overlap(b.kinds, deaths));
   const bool same_clue = !a.clue.empty() && a.clue == b.clue;
   const TraitSet first = Closure(a.trigger.present);
   const TraitSet second = Closure(b.trigger.present);
@@ -87,7 +89,10 @@ bool ShareCause(const Facet& a, const Facet& b) {
   const bool nested = Includes(first, second) || Includes(second, first);
   const double likeness = Weight(first & second) / std::max(Weight(first | second), 1e-9);
   if (same_place) {
-    return interchangeable || (nested && same_kind) || likeness > (same_clue ? 0.25 : 0.5);
+    return interchangeable || (nested && same_kind) ||
+           likeness > (!same_kind  ? 0.75
+                       : same_clue ? 0.25
+                                   : 0.5);
   }
   return same_kind && likeness > 0 &&
          (first == second || (same_clue && (interchangeable || nested || likeness > 0.5)));

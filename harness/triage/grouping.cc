@@ -5,6 +5,11 @@
 #include "harness/triage/minimize.h"
 
 namespace convfuzz {
+namespace {
+
+constexpr size_t kMaxOthers = 32;
+
+}  // namespace
 
 bool AnyMatches(const std::vector<Facet>& facets, const Signature& signature,
                 const TraitSet& traits) {
@@ -79,7 +84,7 @@ void Absorb(Finding& finding, const Finding& other) {
   merged.id = finding.id;
   AddTallies(merged, rest);
   for (const Facet& facet : rest.facets) AddFacet(merged.facets, facet);
-  if (!merged.triaged) {
+  if (!merged.triaged && merged.others.size() < kMaxOthers) {
     merged.others.push_back({rest.original, rest.variant});
     merged.others.insert(merged.others.end(), rest.others.begin(), rest.others.end());
   }

@@ -77,7 +77,8 @@ TEST(Triage, KeepsTheOneEarlierCaseThatAFailureNeeds) {
       finding.history[0].spelled,
       ParseCase(
           R"({"op": "conv_transpose", "inputs": [[1, 1, 1]], "out_channels": 1, "kernel": 1})"));
-  EXPECT_EQ(finding.minimal.inputs[0], (Dims{1, 2, 1}));
+  // Any smaller, and it would be pointwise or depthwise, which are other implementations.
+  EXPECT_EQ(finding.minimal.inputs[0], (Dims{1, 4, 2}));
   EXPECT_EQ(finding.rate, 1);
 }
 

@@ -106,7 +106,7 @@ double WorkerRunner::TimeLimit(std::span<const Task> tasks) const {
   double seconds = 0;
   for (const Task& task : tasks) {
     seconds += limits_.timeout_seconds +
-               static_cast<double>(Products(task.problem->graphs)) / kProductsPerSecond;
+               static_cast<double>(LoopTurns(task.problem->graphs)) / kProductsPerSecond;
   }
   return seconds;
 }

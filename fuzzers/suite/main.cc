@@ -1,0 +1,31 @@
+// Prints a new version of the conformance suite: `convfuzz-make-suite VERSION FOLDER...`. The case
+// files in the folders join the derived cases, named after their paths.
+#include <fmt/format.h>
+
+#include <set>
+
+#include "harness/case/case_file.h"
+#include "harness/conform/derive.h"
+#include "harness/conform/suite.h"
+
+int main(int argc, char** argv) try {
+  using namespace convfuzz;
+  namespace fs = std::filesystem;
+  if (argc < 2) throw std::invalid_argument("usage: convfuzz-make-suite VERSION FOLDER...");
+  Suite suite{std::stoi(argv[1]), TraitNames(~TraitSet())};
+  for (const fs::path folder : std::span(argv + 2, argv + argc)) {
+    for (const fs::path& file : std::set<fs::path>(fs::recursive_directory_iterator(folder), {})) {
+      if (file.extension() != ".json") continue;
+      Case c = LoadCase(file);
+      c.found_on.reset();
+      c.note.clear();
+      suite.cases.push_back({relative(file, folder / "..").replace_extension(), std::move(c)});
+    }
+  }
+  for (NamedCase& c : DeriveCases()) suite.cases.push_back(std::move(c));
+  fmt::print("{}", FormatSuite(suite));
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 2;
+}

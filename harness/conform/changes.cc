@@ -1,0 +1,115 @@
+#include "harness/conform/changes.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "harness/case/error.h"
+#include "harness/triage/grouping.h"
+
+namespace convfuzz {
+namespace {
+
+std::optional<ChangeKind> Classify(Verdict then, Verdict now) {
+  using enum ChangeKind;
+  if (then == now || then == Verdict::kHarnessError) return std::nullopt;
+  if (now == Verdict::kHarnessError) return kNotRun;
+  if (IsFailure(now)) return IsFailure(then) ? std::nullopt : std::optional(kNewlyFailing);
+  if (IsFailure(then)) return IsRight(now) ? kFixed : kNowDeclined;
+  if (now == Verdict::kUnsupported) return kNewlyUnsupported;
+  return then == Verdict::kPass ? kNewlyFallingBack : kNewlySupported;
+}
+
+class Comparer {
+ public:
+  Comparer(const Results& before, const Results& after) : before_(before), after_(after) {}
+
+  void CompareRows(const std::string& then_name, const std::string& now_name) {
+    std::map<std::pair<std::string_view, std::string_view>, const Row*> now_rows;
+    for (const Row& row : after_.rows) {
+      if (row.backend == now_name) now_rows[{row.name, row.variant}] = &row;
+    }
+    for (const Row& then : before_.rows) {
+      if (then.backend != then_name) continue;
+      const auto found = now_rows.find({then.name, then.variant});
+      if (found == now_rows.end()) {
+        Add(ChangeKind::kNotRun, nullptr, then.backend + ':' + then.variant).rows.push_back(&then);
+        continue;
+      }
+      compared_ = true;
+      const Row& now = *found->second;
+      std::optional<ChangeKind> kind = Classify(then.verdict, now.verdict);
+      if (!kind) continue;
+      const Finding* cause =
+          IsFailure(then.verdict) ? before_.Find(then.finding) : after_.Find(now.finding);
+      if (kind == ChangeKind::kNewlyFailing && cause != nullptr && cause->known)
+        kind = ChangeKind::kNewlyFailingButKnown;
+      const std::string& reason = kind == ChangeKind::kNewlySupported ? then.reason : now.reason;
+      Add(*kind, cause, cause != nullptr ? "" : now_name + (reason.empty() ? "" : ": " + reason))
+          .rows.push_back(&now);
+    }
+  }
+
+  // A search that misses a bug has not shown it to be fixed.
+  void CompareFindings(const std::string& then_name, const std::string& now_name) {
+    compared_ = true;
+    const auto is_in = [](Finding finding, const Results& results, const std::string& name) {
+      finding.backend = name;
+      return !finding.fixed && std::ranges::any_of(results.findings, [&](const Finding& other) {
+        return !other.fixed && other.backend == name &&
+               (other.id == finding.id || ShareCause(other, finding));
+      });
+    };
+    for (const Finding& now : after_.findings) {
+      if (now.backend != now_name || now.fixed || !IsFailure(now.signature.kind) ||
+          is_in(now, before_, then_name))
+        continue;
+      Add(now.known ? ChangeKind::kNewlyFailingButKnown : ChangeKind::kNewlyFailing, &now, "");
+    }
+    for (const Finding& then : before_.findings) {
+      if (then.backend != then_name || then.fixed || is_in(then, after_, now_name)) continue;
+      const auto check = std::ranges::find(after_.known_issues, then.id, &KnownCheck::id);
+      const bool fixed = check != after_.known_issues.end() && check->status == KnownStatus::kFixed;
+      Add(fixed ? ChangeKind::kFixed : ChangeKind::kNotSeenAgain, &then, "");
+    }
+  }
+
+  Change& Add(ChangeKind kind, const Finding* finding, const std::string& reason) {
+    return changes_
+        .try_emplace({kind, finding != nullptr ? finding->id : reason}, kind, finding, reason)
+        .first->second;
+  }
+
+  std::vector<Change> Finish() && {
+    if (!compared_) throw InputError("the two runs have no backend, variant and case in common");
+    std::vector<Change> changes;
+    changes.reserve(changes_.size());
+    for (auto& [key, change] : changes_) changes.push_back(std::move(change));
+    return changes;
+  }
+
+ private:
+  const Results& before_;
+  const Results& after_;
+  bool compared_ = false;
+  std::map<std::pair<ChangeKind, std::string>, Change> changes_;
+};
+
+}  // namespace
+
+std::vector<Change> FindChanges(const Results& before, const Results& after) {
+  Comparer comparer(before, after);
+  const bool one_each = before.backends.size() == 1 && after.backends.size() == 1;
+  for (const BackendResults& then : before.backends) {
+    const std::string& now = one_each ? after.backends[0].name : then.name;
+    if (std::ranges::count(after.backends, now, &BackendResults::name) == 0) {
+      comparer.Add(ChangeKind::kNotRun, nullptr, then.name);
+    } else if (before.rows.empty() || after.rows.empty()) {
+      comparer.CompareFindings(then.name, now);
+    } else {
+      comparer.CompareRows(then.name, now);
+    }
+  }
+  return std::move(comparer).Finish();
+}
+
+}  // namespace convfuzz

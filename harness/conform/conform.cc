@@ -1,0 +1,175 @@
+#include "harness/conform/conform.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "harness/triage/minimize.h"
+
+namespace convfuzz {
+namespace {
+
+constexpr size_t kChunk = 64;
+
+class Examination {
+ public:
+  Examination(Campaign& campaign, std::span<const NamedCase> cases)
+      : campaign_(campaign), cases_(cases) {
+    for (const NamedCase& c : cases) traits_.push_back(TraitsOf(c.spelled));
+    for (size_t target = 0; target < campaign.targets().size(); ++target) {
+      const size_t variants = VariantsOf(target).size();
+      for (size_t variant = 0; variant < variants; ++variant) {
+        for (size_t first = 0; first < cases.size(); first += kChunk) {
+          chunks_.push_back({target, variant, first, slots_.size() + variant});
+        }
+      }
+      slots_.resize(slots_.size() + variants * cases.size(), {target});
+    }
+  }
+
+  void RunCases() {
+    std::optional<WorkerRunner> runner;
+    size_t runner_target = SIZE_MAX;
+    for (size_t next = next_chunk_++; next < chunks_.size(); next = next_chunk_++) {
+      if (campaign_.limits().should_stop()) return;
+      const Chunk& chunk = chunks_[next];
+      if (std::exchange(runner_target, chunk.target) != chunk.target) {
+        runner.emplace(campaign_.targets()[chunk.target], campaign_.limits());
+      }
+      Run(chunk, *runner);
+    }
+  }
+
+  // The plainest failures go first, since they explain the most for the least work.
+  void OrderFailures() {
+    for (Slot& slot : slots_) {
+      if (slot.failure) failed_.push_back(&slot);
+    }
+    std::ranges::stable_sort(failed_, {},
+                             [](const Slot* slot) { return Complexity(slot->failure->spelled); });
+  }
+
+  void TriageFailures() {
+    for (size_t next = next_failure_++; next < failed_.size(); next = next_failure_++) {
+      if (campaign_.limits().should_stop()) return;
+      Slot& slot = *failed_[next];
+      const std::optional<std::string> id = campaign_.Attribute(slot.target, *slot.failure);
+      slot.row->finding = id ? *id : campaign_.WorkUp(slot.target, *slot.failure);
+    }
+    while (campaign_.TriageNext()) {
+    }
+  }
+
+  void CheckPins(const Pins& pins) {
+    for (size_t first = 0; first < slots_.size();
+         first += VariantsOf(slots_[first].target).size()) {
+      const size_t target = slots_[first].target;
+      const std::span<Slot> variants = std::span(slots_).subspan(first, VariantsOf(target).size());
+      const auto is_declined = [](const Slot& slot) {
+        return slot.row && (slot.row->verdict == Verdict::kUnsupported ||
+                            slot.row->verdict == Verdict::kFallback);
+      };
+      if (!std::ranges::all_of(variants, is_declined)) continue;
+      Row& row = *variants[0].row;
+      if (!pins.contains({row.backend, row.name})) continue;
+      const Failure failure{std::ranges::find(cases_, row.name, &NamedCase::name)->spelled,
+                            VariantsOf(target)[0],
+                            {Verdict::kRefused, "pinned"},
+                            row.implementation,
+                            "prepare",
+                            "it is pinned as supported, but no variant runs it: " + row.reason};
+      row.finding = KeepUntriaged(target, failure);
+    }
+  }
+
+  void HandOverRows() {
+    std::vector<Row> rows;
+    for (Slot& slot : slots_) {
+      if (!slot.row) continue;
+      if (slot.failure && slot.row->finding.empty())
+        slot.row->finding = KeepUntriaged(slot.target, *slot.failure);
+      rows.push_back(*std::move(slot.row));
+    }
+    campaign_.AddRows(std::move(rows));
+  }
+
+ private:
+  struct Chunk {
+    size_t target;
+    size_t variant;
+    size_t first_case;
+    size_t first_slot;  // Of case 0 on this variant.
+  };
+  struct Slot {
+    size_t target;
+    std::optional<Row> row;
+    std::shared_ptr<const Failure> failure;
+  };
+
+  const std::vector<Variant>& VariantsOf(size_t target) const {
+    return campaign_.targets()[target].description.variants;
+  }
+
+  std::string KeepUntriaged(size_t target, const Failure& failure) {
+    return campaign_.Keep(Finding::Untriaged(failure, campaign_.targets()[target].description));
+  }
+
+  void Run(const Chunk& chunk, Runner& runner) {
+    const Description& backend = campaign_.targets()[chunk.target].description;
+    const Variant& variant = backend.variants[chunk.variant];
+    std::vector<Case> batch;
+    for (const NamedCase& c : cases_.subspan(chunk.first_case) | std::views::take(kChunk))
+      batch.push_back(c.spelled);
+    std::vector<Outcome> outcomes = campaign_.oracle().Check(batch, variant, runner, false);
+    for (size_t i = 0; i < batch.size(); ++i) {
+      Outcome& outcome = outcomes[i];
+      // A row must not depend on what ran before it, so a failure's verdict comes from a new
+      // worker.
+      if (outcome.failing && outcome.history.count > 0 && !backend.IsSlow()) {
+        Failure first = Failure::Of(outcome, variant);
+        first.history = outcome.history.Trials();
+        runner.Restart();
+        outcome = campaign_.oracle().CheckOne(batch[i], variant, runner);
+        if (outcome.failing) {
+          runner.Restart();
+        } else {
+          campaign_.Defer(chunk.target, std::move(first), {});
+        }
+      }
+      const size_t index = chunk.first_case + i;
+      campaign_.Count(chunk.target, batch[i], traits_[index], outcome);
+      Slot& slot = slots_[chunk.first_slot + index * backend.variants.size()];
+      slot.row = {cases_[index].name, backend.name,      variant.options,
+                  outcome.verdict,    outcome.path.name, outcome.reason};
+      if (outcome.failing) slot.failure = std::make_shared<Failure>(Failure::Of(outcome, variant));
+    }
+  }
+
+  Campaign& campaign_;
+  std::span<const NamedCase> cases_;
+  std::vector<TraitSet> traits_;
+  std::vector<Chunk> chunks_;
+  std::vector<Slot> slots_;
+  std::vector<Slot*> failed_;
+  std::atomic<size_t> next_chunk_ = 0;
+  std::atomic<size_t> next_failure_ = 0;
+};
+
+}  // namespace
+
+void Conform(Campaign& campaign, std::span<const NamedCase> cases, const Pins& pins, int jobs,
+             bool triage) {
+  Examination examination(campaign, cases);
+  try {
+    campaign.RunJobs(jobs, [&](int) { examination.RunCases(); });
+    examination.CheckPins(pins);
+    examination.OrderFailures();
+    if (triage) campaign.RunJobs(jobs, [&](int) { examination.TriageFailures(); });
+  } catch (...) {
+    examination.HandOverRows();
+    throw;
+  }
+  examination.HandOverRows();
+}
+
+}  // namespace convfuzz

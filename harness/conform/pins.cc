@@ -1,0 +1,66 @@
+#include "harness/conform/pins.h"
+
+#include <fmt/format.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "harness/case/case_file.h"
+#include "harness/case/error.h"
+#include "harness/case/files.h"
+
+namespace convfuzz {
+
+Pins LoadPins(const std::filesystem::path& path, std::span<const Target> targets,
+              std::span<const NamedCase> cases) {
+  std::string text = ReadFile(path, kMaxCaseBytes);
+  if (text.contains('\0'))
+    throw InputError(path.string() + ": holds NUL bytes, as UTF-16 does; save it as UTF-8");
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  std::set<std::string> names;
+  for (const NamedCase& c : cases) names.insert(c.name);
+  Pins pins;
+  std::istringstream lines(text);
+  int number = 0;
+  for (std::string line; ++number, std::getline(lines, line);) {
+    std::string backend;
+    std::string pattern;
+    std::istringstream words(line);
+    if (!(words >> backend) || backend.starts_with('#')) continue;
+    std::getline(words >> std::ws, pattern);
+    pattern.erase(pattern.find_last_not_of(" \t\r") + 1);
+    const auto fail = [&](std::string_view why) {
+      throw InputError(fmt::format("{}: line {}: {}", path.string(), number, why));
+    };
+    if (pattern.empty() || !IsPlainName(backend))
+      fail("write a backend, a space, and a case's name or pattern");
+    if (std::ranges::count(targets, backend, &Target::name) == 0) continue;
+    if (names.contains(pattern)) {
+      pins.emplace(backend, pattern);
+      continue;
+    }
+    bool matched = false;
+    for (const std::string& name : names) {
+      if (fnmatch(pattern.c_str(), name.c_str(), 0) != 0) continue;
+      pins.emplace(backend, name);
+      matched = true;
+    }
+    if (!matched) fail(fmt::format("\"{}\" matches no case of this run", pattern));
+  }
+  if (pins.empty()) throw InputError(path.string() + ": no line is for a selected backend");
+  return pins;
+}
+
+std::string FormatPins(const Results& results) {
+  Pins pins;
+  for (const Row& row : results.rows) {
+    if (row.verdict == Verdict::kPass && !row.name.contains('\n'))
+      pins.emplace(row.backend, row.name);
+  }
+  std::string text = "# Cases that must stay supported, for `convfuzz conform --supported`.\n";
+  for (const auto& [backend, name] : pins) text += fmt::format("{} {}\n", backend, name);
+  return text;
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,31 @@
+#include "harness/conform/suite.h"
+
+#include "harness/campaign/results_file.h"
+#include "harness/case/case_file.h"
+#include "harness/case/error.h"
+#include "harness/case/files.h"
+#include "harness/case/json.h"
+
+namespace convfuzz {
+
+Suite LoadSuite(const std::filesystem::path& path) {
+  const std::string text = ReadFile(path, kMaxCaseBytes);
+  try {
+    const Json json = ParseJson(text);
+    const Field root(json);
+    return {static_cast<int>(root["convfuzz_suite"].Integer()), root["traits"].List(&Field::Text),
+            root["cases"].List(ReadNamedCase)};
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+  }
+}
+
+std::string FormatSuite(const Suite& suite) {
+  std::vector<std::string> lines;
+  lines.reserve(suite.cases.size());
+  for (const NamedCase& c : suite.cases) lines.push_back(Dump(NamedCaseToJson(c)));
+  return fmt::format("{{\"convfuzz_suite\":{},\n\"traits\":{},\n\"cases\":[\n{}\n]}}\n",
+                     suite.version, Dump(suite.traits), fmt::join(lines, ",\n"));
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,124 @@
+#include "reports/run_view.h"
+
+#include <algorithm>
+
+#include "harness/campaign/results_file.h"
+#include "reports/finding_view.h"
+
+namespace convfuzz {
+namespace {
+
+// Failures that known issues excuse.
+int64_t KnownFailures(const BackendResults& backend, const Results& results) {
+  if (results.rows.empty()) {
+    // A search has only its findings' counts, which also hold a few witnesses and neighbours.
+    int64_t known = 0;
+    bool any_other = false;
+    for (const Finding& finding : results.findings) {
+      if (finding.backend != backend.name) continue;
+      known += finding.known ? finding.count : 0;
+      any_other |= !finding.known;
+    }
+    return any_other ? std::min(known, backend.counts.Failures()) : backend.counts.Failures();
+  }
+  return std::ranges::count_if(results.rows, [&](const Row& row) {
+    if (row.backend != backend.name || !IsFailure(row.verdict)) return false;
+    const Finding* finding = results.Find(row.finding);
+    return finding != nullptr && finding->known;
+  });
+}
+
+Json FindingsOf(const BackendResults& backend, const Results& results) {
+  std::map<std::string, int64_t> rows;
+  for (const Row& row : results.rows) ++rows[row.finding];
+  std::vector<const Finding*> findings;
+  for (const Finding& finding : results.findings) {
+    if (finding.backend == backend.name) findings.push_back(&finding);
+  }
+  std::ranges::stable_sort(
+      findings, {}, [](const Finding* f) { return std::pair(!f->IsNew(), f->signature.kind); });
+  Json view = Json::array();
+  for (const Finding* finding : findings) {
+    view.push_back(
+        {{"id", finding->id},
+         {"kind", Name(finding->signature.kind)},
+         {"trigger", finding->HasTrigger() && finding->trigger.traits.none()
+                         ? "no trait explains it"
+                         : fmt::to_string(fmt::join(TraitNames(finding->trigger.traits), ", "))},
+         {"implementation", finding->implementation},
+         {"status", StatusOf(*finding)},
+         {"is_new", finding->IsNew()},
+         {"count", WithCommas(results.rows.empty() ? finding->count : rows[finding->id])}});
+  }
+  return view;
+}
+
+Json BackendView(const BackendResults& backend, const Results& results) {
+  const Counts& counts = backend.counts;
+  const int64_t known = KnownFailures(backend, results);
+  const auto count_findings = [&](auto holds) {
+    return std::ranges::count_if(results.findings, [&](const Finding& f) {
+      return f.backend == backend.name && std::invoke(holds, f);
+    });
+  };
+  const int64_t new_findings = count_findings(&Finding::IsNew);
+  const int64_t known_findings = count_findings(&Finding::known);
+  const bool sound =
+      results.complete && backend.executed > 0 && counts[Verdict::kHarnessError] == 0;
+  std::string headline =
+      fmt::format("{} new finding{}", new_findings, new_findings == 1 ? "" : "s");
+  if (new_findings == 0)
+    headline = !sound ? "inconclusive" : known_findings > 0 ? "nothing new" : "no failures";
+  if (known_findings > 0) headline += fmt::format(", {} known", known_findings);
+  return {{"name", backend.name},
+          {"version", backend.version},
+          {"device", backend.device},
+          {"headline", headline},
+          {"state", new_findings > 0     ? "fail"
+                    : !sound             ? "none"
+                    : known_findings > 0 ? "part"
+                                         : "pass"},
+          {"variants", backend.variants},
+          {"total", WithCommas(counts.Total())},
+          {"pass", WithCommas(counts[Verdict::kPass])},
+          {"fallback", WithCommas(counts[Verdict::kFallback])},
+          {"unsupported", WithCommas(counts[Verdict::kUnsupported])},
+          {"known", WithCommas(known)},
+          {"failed", WithCommas(counts.Failures() - known)},
+          {"harness_errors", WithCommas(counts[Verdict::kHarnessError])},
+          {"implementation_count", backend.implementations.size()},
+          {"findings", FindingsOf(backend, results)}};
+}
+
+}  // namespace
+
+std::string WithCommas(int64_t count) { return fmt::to_string(fmt::group_digits(count)); }
+
+Json ViewOf(const Results& results) {
+  Json backends = Json::array();
+  for (const BackendResults& backend : results.backends)
+    backends.push_back(BackendView(backend, results));
+  Json fixed = Json::array();
+  for (const KnownCheck& check : results.known_issues) {
+    if (check.status == KnownStatus::kFixed)
+      fixed.push_back({{"id", check.id}, {"reason", check.reason}});
+  }
+  std::vector<std::string> missing;
+  for (const Shard& shard : results.MissingShards()) missing.push_back(FormatShard(shard));
+  std::set<uint64_t> seeds;
+  for (const Sitting& sitting : results.sittings) seeds.insert(sitting.seed);
+  const bool is_fuzz = results.command == "fuzz";
+  return {{"title", is_fuzz ? "Fuzzing report" : "Conformance report"},
+          {"label", is_fuzz ? "convfuzz" : "conv conformance"},
+          {"command", results.command},
+          {"suite", results.suite},
+          {"seeds", is_fuzz ? fmt::to_string(fmt::join(seeds, ", ")) : ""},
+          {"cpu", results.Cpus()},
+          {"seconds", fmt::format("{:.0f}", results.Seconds())},
+          {"complete", results.complete},
+          {"missing_shards", fmt::to_string(fmt::join(missing, ", "))},
+          {"backends", backends},
+          {"fixed", fixed}};
+}
+
+}  // namespace convfuzz
