@@ -204,14 +204,14 @@ std::string Campaign::WorkUp(size_t target, const Failure& failure) {
 std::pair<std::string, bool> Campaign::TriageOnce(size_t target, const Failure& failure,
                                                   const TraitSet& own) {
   const Target& backend = targets_[target];
-  auto [finding, others] = Triage(failure, backend, oracle_, limits_,
-                                  [&](const Signature& signature, const TraitSet& traits) {
-                                    const std::lock_guard lock(mutex_);
-                                    // A user can ask for a known failure to be minimized.
-                                    return ledger_.Accounts(backend.name(), signature, traits) &&
-                                           (signature != failure.signature ||
-                                            !ledger_.Accounts(backend.name(), signature, own));
-                                  });
+  auto [finding, others, is_explained] = Triage(
+      failure, backend, oracle_, limits_, [&](const Signature& signature, const TraitSet& traits) {
+        const std::lock_guard lock(mutex_);
+        // A user can ask for a known failure to be minimized.
+        return ledger_.Accounts(backend.name(), signature, traits) &&
+               (signature != failure.signature ||
+                !ledger_.Accounts(backend.name(), signature, own));
+      });
   for (Failure& other : others) Defer(target, std::move(other), {});
   const std::string id = Keep(finding);
   const auto is_the_witness = [&](const Finding& kept) {
@@ -231,7 +231,7 @@ std::pair<std::string, bool> Campaign::TriageOnce(size_t target, const Failure& 
     }
   }
   if (reached) Stop();
-  return {id, finding.facets.empty() || finding.facets[0].trigger.Matches(own)};
+  return {id, !is_explained || finding.facets.empty() || finding.facets[0].trigger.Matches(own)};
 }
 
 bool Campaign::TriageNext() {

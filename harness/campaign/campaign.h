@@ -3,7 +3,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
@@ -14,18 +13,9 @@
 #include "harness/campaign/backlog.h"
 #include "harness/campaign/results.h"
 #include "harness/triage/ledger.h"
+#include "harness/triage/stopwatch.h"
 
 namespace convfuzz {
-
-class Stopwatch {
- public:
-  double Seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
 
 struct Headline {
   double seconds = 0;

@@ -1,5 +1,7 @@
 #include "harness/conform/changes.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <tuple>
 
@@ -32,7 +34,8 @@ class Comparer {
       if (then.backend != then_name) continue;
       const auto found = now_rows.find({then.name, then.variant});
       if (found == now_rows.end()) {
-        Add(ChangeKind::kNotRun, nullptr, then.backend + ':' + then.variant).rows.push_back(&then);
+        Add(ChangeKind::kNotRun, nullptr, fmt::format("{}:{}", then.backend, then.variant))
+            .rows.push_back(&then);
         continue;
       }
       compared_ = true;
@@ -44,7 +47,9 @@ class Comparer {
       if (kind == ChangeKind::kNewlyFailing && cause != nullptr && cause->known)
         kind = ChangeKind::kNewlyFailingButKnown;
       const std::string& reason = kind == ChangeKind::kNewlySupported ? then.reason : now.reason;
-      Add(*kind, cause, cause != nullptr ? "" : now_name + (reason.empty() ? "" : ": " + reason))
+      Add(*kind, cause,
+          cause != nullptr ? ""
+                           : fmt::format("{}{}{}", now_name, reason.empty() ? "" : ": ", reason))
           .rows.push_back(&now);
     }
   }

@@ -135,8 +135,8 @@ class ListReader {
     std::vector<int64_t> batches;
     for (const std::string_view number : Split(list, ',')) {
       int64_t& batch = batches.emplace_back();
-      const char* const end = number.data() + number.size();
-      const auto read = std::from_chars(number.data(), end, batch);
+      const char* const end = std::to_address(number.end());
+      const auto read = std::from_chars(std::to_address(number.begin()), end, batch);
       if (read.ec != std::errc{} || read.ptr != end || batch < 0 || batch > kMaxDimension) {
         throw InputError(fmt::format("--mb needs numbers from 0 to {}", kMaxDimension));
       }

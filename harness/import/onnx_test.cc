@@ -107,6 +107,7 @@ TEST(Onnx, SaysWhyALayerIsSkipped) {
       b = Conv(a, w)
       c = Conv(d, d) })");
   std::vector<std::string> reasons;
+  reasons.reserve(imported.layers.size());
   for (const Layer& layer : imported.layers)
     reasons.push_back(layer.conv ? "" : layer.conv.error());
   EXPECT_THAT(reasons,

@@ -8,12 +8,16 @@
 #include "harness/case/error.h"
 #include "harness/triage/minimize.h"
 #include "harness/triage/retrace.h"
+#include "harness/triage/stopwatch.h"
 #include "harness/worker/selection.h"
 
 namespace convfuzz {
 namespace {
 
 constexpr size_t kStoredValues = 256;
+// Shrinking, and then explaining, each stop after this long. They take about a second, unless a
+// library needs seconds to compile every case near the failure.
+constexpr double kStepSeconds = 12;
 constexpr int64_t kMaxExplicitElements = 256;
 
 // How many runs each step may spend.
@@ -72,23 +76,33 @@ class Triager {
   TriageResult Run() && {
     Case minimal = failure_.spelled;
     minimal.found_on.reset();
+    bool is_explained = true;
     if (Confirm(minimal)) {
+      step_ = {};
       minimal = Shrink(minimal);
+      step_ = {};
       finding_.trigger = FindTrigger(
           minimal, repeats_ > 1 ? 4 : effort_.tries_per_trait, repeats_ > 1 ? 0 : effort_.reviews,
           [this](std::span<const Case> cases) { return ProbeWithMoreData(cases); });
+      is_explained = !IsOutOfTime();
       minimal = ShrinkData(minimal);
     }
     Explain(minimal);
     finding_.triaged = true;
     finding_.id = MakeId(finding_);
     if (finding_.HasTrigger()) finding_.facets = {FacetOf(finding_, slow_)};
-    TriageResult result{std::move(finding_)};
+    // A trigger that was cut short may lack a trait, and would then swallow other bugs.
+    if (finding_.HasTrigger() && !is_explained)
+      finding_.facets[0].trigger.present = TraitsOf(finding_.minimal);
+    TriageResult result{.finding = std::move(finding_), .is_explained = is_explained};
     for (auto& [signature, failure] : others_) result.met_on_the_way.push_back(std::move(failure));
     return result;
   }
 
  private:
+  // Slow backends and hangs have their few runs counted instead.
+  bool IsOutOfTime() const { return effort_.confirmations > 1 && step_.Seconds() > kStepSeconds; }
+
   bool IsSame(const Outcome& outcome) const { return Signature::Of(outcome) == failure_.signature; }
 
   Outcome CheckFresh(const Case& c, Runner& runner) {
@@ -181,6 +195,7 @@ class Triager {
 
   std::vector<Probe> ProbeAll(std::span<const Case> cases) {
     std::vector<Probe> probes;
+    if (IsOutOfTime()) return std::vector(cases.size(), Probe::kSaysNothing);
     if (!fresh_ && repeats_ == 1) {
       const std::vector<Outcome> outcomes = oracle_.Check(cases, failure_.variant, runner_, false);
       for (size_t i = 0; i < cases.size(); ++i) probes.push_back(Classify(cases[i], outcomes[i]));
@@ -291,6 +306,7 @@ class Triager {
   WorkerRunner impatient_;
   WorkerRunner& runner_;
   Finding finding_;
+  Stopwatch step_;
   bool fresh_ = false;  // Each candidate gets a new worker, and the history.
   int repeats_ = 1;
   std::map<Signature, Failure> others_;

@@ -13,6 +13,7 @@ namespace convfuzz {
 struct TriageResult {
   Finding finding;
   std::vector<Failure> met_on_the_way;  // One for each other signature.
+  bool is_explained = true;             // Or else the search for its trigger ran out of time.
 };
 
 // Whether a failure is already accounted for. Shrinking never steps onto such a one, or a rare bug

@@ -93,7 +93,7 @@ TEST(Triage, KeepsAFlakyFailureWithItsRate) {
 
 TEST(Triage, KeepsItsKindAndReportsTheBugsItMeets) {
   PlantedTriage triage("bias_dropped+input_overread");
-  const auto [finding, others] = triage.Of(triage.Check(ParseCase(
+  const auto [finding, others, is_explained] = triage.Of(triage.Check(ParseCase(
       R"({"inputs": [[1, 7, 4]], "out_channels": 7, "kernel": 1, "groups": 7, "bias": true})")));
   EXPECT_EQ(finding.signature.kind, Verdict::kWrongValues);
   EXPECT_EQ(finding.instead, "the bias was dropped");
