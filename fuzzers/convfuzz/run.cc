@@ -97,6 +97,13 @@ std::optional<Results> Run::Open(const std::string& out) {
 
 Results Run::Conduct(std::span<const Target> targets, Results results, Sitting sitting,
                      const std::function<void(Campaign&)>& work) {
+  const auto applies = [&](const KnownIssue& issue) {
+    return std::ranges::any_of(targets,
+                               [&](const Target& t) { return issue.AppliesTo(t.description); });
+  };
+  if (!known_.empty() && std::ranges::none_of(known_, applies)) {
+    fmt::print(stderr, "None of the known issues is for these backends and versions.\n");
+  }
   results.command = command_;
   sitting.cpu = CpuName();
   results.sittings.push_back(std::move(sitting));

@@ -5,4 +5,4 @@ convfuzz_library(
 convfuzz_test(
   conform
   SOURCES conform_test.cc
-  LINKS convfuzz_conform convfuzz_planted convfuzz_testing)
+  LINKS convfuzz_conform convfuzz_import convfuzz_planted convfuzz_testing)

@@ -11,6 +11,7 @@
 #include "harness/conform/suite.h"
 #include "harness/generate/feedback.h"
 #include "harness/generate/generator.h"
+#include "harness/import/import.h"
 #include "oracles/reference_oracle.h"
 
 namespace convfuzz {
@@ -73,6 +74,30 @@ TEST(Suite, CatchesNinePlantedFaultsInTen) {
   const size_t caught = CountCaught(cases);
   fmt::print("The suite catches {} of {}\n", caught, planted::AllFaults().size());
   EXPECT_GE(caught, 0.9 * planted::AllFaults().size());
+}
+
+// An upper bound on what some shapes catch: the faults that they switch on at all.
+size_t CountReached(const std::filesystem::path& folder, const std::string& file_in_each) {
+  std::vector<TraitSet> traits;
+  for (const std::filesystem::path& entry : std::filesystem::directory_iterator(folder)) {
+    for (const Layer& layer :
+         ImportFile(file_in_each.empty() ? entry : entry / file_in_each, {}).layers) {
+      if (layer.conv) traits.push_back(TraitsOf(*layer.conv));
+    }
+  }
+  return std::ranges::count_if(planted::AllFaults(), [&](const planted::Fault& fault) {
+    const TraitPattern condition = TraitPattern::Parse(fault.condition);
+    return std::ranges::any_of(traits, [&](const TraitSet& t) { return condition.Matches(t); });
+  });
+}
+
+TEST(Suite, OtherProjectsShapesReachUnderHalfOfThePlantedFaults) {
+  const std::filesystem::path data = CONVFUZZ_SHARED_DIR "/data";
+  if (!exists(data)) GTEST_SKIP() << data << " is absent";
+  const size_t onnx = CountReached(data / "onnx-vectors", "model.onnx");
+  const size_t benchdnn = CountReached(data / "benchdnn-shapes", "");
+  fmt::print("ONNX's vectors reach {}, and benchdnn's shapes {}\n", onnx, benchdnn);
+  EXPECT_LT(std::max(onnx, benchdnn), planted::AllFaults().size() / 2);
 }
 
 Results RunWith(const std::string& backend, const std::vector<Verdict>& verdicts) {
