@@ -85,6 +85,8 @@ class Replayer {
             outcome.verdict, outcome.path.name, outcome.reason};
     Group group{std::string(Name(outcome.verdict)), FormatEvidence(evidence, "  "), {&variant}};
     if (outcome.failing) {
+      // Whatever went wrong may have damaged the process.
+      if (!backend.IsSlow()) runner.Restart();
       Finding finding = Finding::Untriaged(Failure::Of(outcome, variant), backend);
       if (export_programs_ && examined) AddEvidence(finding, evidence, variant, oracle, runner);
       row.finding = campaign_.Keep(std::move(finding));
@@ -92,8 +94,7 @@ class Replayer {
               [&](const Finding& f) { return f.known && f.id == row.finding; }) > 0) {
         group.verdict += fmt::format(" (known: {})", row.finding);
       }
-      // Whatever went wrong may have damaged the process.
-      if (!backend.IsSlow()) runner.Restart();
+
     } else if (IsRight(outcome.verdict) && c.found_on && c.found_on->backend == backend.name &&
                !PassesOnSamePath(c, {}, outcome)) {
       group.details += Printable(fmt::format("  this did not reach {}, where it was found, but {}",

@@ -50,7 +50,7 @@ class Rechecker {
         return KnownStatus::kUnconfirmed;
       }
       Finding finding = Finding::Untriaged(failure, backend_);
-      AddEvidence(finding, evidence, variant, campaign_.oracle(), runner);
+      AddEvidence(finding, evidence, variant, campaign_.oracle(), Fresh(facet.kinds));
       finding.id = issue.id;
       finding.known = finding.triaged = true;
       finding.trigger.traits = facet.trigger.present;

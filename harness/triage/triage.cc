@@ -294,6 +294,7 @@ class Triager {
       evidence = oracle_.Examine(minimal, failure_.variant, patient_);
     }
     finding_.minimal = minimal;
+    if (!slow_) patient_.Restart();
     AddEvidence(finding_, evidence, failure_.variant, oracle_, patient_);
   }
 
