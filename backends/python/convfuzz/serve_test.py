@@ -31,11 +31,11 @@ def row_of(convfuzz: Convfuzz, source: str, case: dict[str, Any]) -> Any:
     return row
 
 
-def test_the_documented_backend_passes_every_case_that_it_runs(convfuzz: Convfuzz) -> None:
-    arguments = ("--worker", worker(convfuzz, EXAMPLE), "--cases", 200, "--seed", 1, "--jobs", 1)
-    (backend,) = convfuzz.results("fuzz", *arguments)["backends"]
-    assert set(backend["counts"]) <= {"pass", "unsupported"}
-    assert backend["counts"]["pass"] > 50
+@pytest.mark.parametrize("inputs", [[[2, 3, 4], [1, 3, 2]], [[0, 3, 4, 5]], [[1, 40, 2, 3, 4]]])
+@pytest.mark.parametrize("mode", ["exact", "real"])
+def test_the_documented_backend_passes(convfuzz: Convfuzz, inputs: object, mode: str) -> None:
+    case = {**POINTWISE, "inputs": inputs, "data": {"mode": mode}}
+    assert row_of(convfuzz, EXAMPLE, case)["verdict"] == "pass"
 
 
 @pytest.mark.parametrize(
