@@ -71,10 +71,18 @@ std::vector<Neighbour> Neighbours(Case c, int double_edits) {
   return near;
 }
 
+// The file's keys, with those of `quantization` among them.
+Json Flattened(const Case& c) {
+  Json json = CaseToJson(c);
+  json.update(json.value("quantization", Json::object()));
+  json.erase("quantization");
+  return json;
+}
+
 std::string DescribeChange(Case failing, const Case& passing) {
   PinZeroPoints(failing);
-  const Json before = CaseToJson(failing);
-  const Json after = CaseToJson(passing);
+  const Json before = Flattened(failing);
+  const Json after = Flattened(passing);
   Json keys = before;
   keys.update(after);
   std::vector<std::string> was;
