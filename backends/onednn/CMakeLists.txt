@@ -1,3 +1,4 @@
+set(CONVFUZZ_ONEDNN_ROOT "" CACHE PATH "The prefix of your own oneDNN, such as an instrumented one")
 set(CONVFUZZ_ONEDNN3_ROOT "" CACHE PATH "The prefix of a second oneDNN, to build as onednn3")
 
 # What needs no oneDNN header is compiled once for both versions.
@@ -6,30 +7,31 @@ convfuzz_library(onednn_plan SOURCES benchdnn.cc export.cc plan.cc variants.cc
 convfuzz_embed(convfuzz_onednn_plan kOneDnnDefinitions export_definitions.inc)
 
 # oneDNN's own CMake package is not used: Debian's demands OpenCL's development files.
-function(onednn_backend name library prefix)
+function(onednn_backend name prefix)
+  if(prefix)
+    find_library(library dnnl PATHS "${prefix}/lib" NO_DEFAULT_PATH NO_CACHE REQUIRED)
+  else()
+    find_library(library dnnl NO_CACHE)
+  endif()
+  if(NOT library)
+    message(STATUS "Leaving out the onednn backend: install libdnnl-dev")
+    return()
+  endif()
+  # Linking by path puts that folder on the run path, and with it the prefix's own libstdc++.
   convfuzz_backend(${name} FACTORY MakeOneDnnBackend
                    SOURCES convolution.cc descriptors.cc onednn_backend.cc
                    LINKS convfuzz_onednn_plan "${library}" -l:libgomp.so.1)
   target_compile_definitions(convfuzz_${name} PRIVATE CONVFUZZ_ONEDNN_NAME="${name}"
                                                       CONVFUZZ_ONEDNN_PREFIX="${prefix}")
+  if(prefix)
+    target_include_directories(convfuzz_${name} SYSTEM PRIVATE "${prefix}/include")
+  endif()
 endfunction()
 
-find_library(CONVFUZZ_ONEDNN_LIBRARY dnnl)
-if(CONVFUZZ_ONEDNN_LIBRARY)
-  onednn_backend(onednn "${CONVFUZZ_ONEDNN_LIBRARY}" "")
-else()
-  message(STATUS "Leaving out the onednn backend: install libdnnl-dev")
-endif()
-
+onednn_backend(onednn "${CONVFUZZ_ONEDNN_ROOT}")
 # One process cannot hold both versions, and the libFuzzer target for all backends is one process.
 if(CONVFUZZ_ONEDNN3_ROOT AND NOT CONVFUZZ_LIBFUZZER)
-  set(library "${CONVFUZZ_ONEDNN3_ROOT}/lib/libdnnl.so")
-  if(NOT EXISTS "${library}")
-    message(FATAL_ERROR "CONVFUZZ_ONEDNN3_ROOT is ${CONVFUZZ_ONEDNN3_ROOT}, with no lib/libdnnl.so")
-  endif()
-  # Linking by path puts that folder on the run path, and with it the prefix's own libstdc++.
-  onednn_backend(onednn3 "${library}" "${CONVFUZZ_ONEDNN3_ROOT}")
-  target_include_directories(convfuzz_onednn3 SYSTEM PRIVATE "${CONVFUZZ_ONEDNN3_ROOT}/include")
+  onednn_backend(onednn3 "${CONVFUZZ_ONEDNN3_ROOT}")
 endif()
 
 if(CONVFUZZ_TESTS AND TARGET convfuzz-worker-onednn)

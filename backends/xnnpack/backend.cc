@@ -114,7 +114,7 @@ class XnnpackBackend : public Backend {
         {.library = fmt::format("XNNPACK {}, {}", CONVFUZZ_XNNPACK_VERSION, variant.Text()),
          .includes = "#include <xnnpack.h>",
          .definitions = RenderSkeleton(kXnnpackDefinitions, fields),
-         .flags = "-lXNNPACK -lpthreadpool"});
+         .flags = CONVFUZZ_XNNPACK_FLAGS});
   }
 
  private:

@@ -100,7 +100,7 @@ std::string Calls::UniqueName(std::string_view stem) {
 std::string Calls::Declare(std::string_view type, std::string_view stem) {
   if (!printing()) return {};
   std::string name = UniqueName(stem);
-  program_->Add(fmt::format("{} {};", type, name));
+  program_->Add(fmt::format("{} {}{{}};", type, name));
   return name;
 }
 
@@ -130,6 +130,18 @@ Buffer Calls::Output(const char* role, DType type, Dims shape, Dims strides) {
   Buffer buffer{UniqueName(role)};
   program_->Output(buffer.name, type, shape, strides, placement_);
   return buffer;
+}
+
+Argument Calls::Workspace(const Argument& size) {
+  // The largest alignment that any version asks for.
+  constexpr size_t kAlignment = 128;
+  if (printing()) {
+    return {static_cast<const void*>(nullptr), nullptr,
+            fmt::format("std::aligned_alloc({0}, ({1} / {0} + 1) * {0})", kAlignment, size.text)};
+  }
+  workspace_.emplace("workspace", As<size_t>(size), DType::kQuint8,
+                     GuardedBuffer::Placement{placement_.side, XNN_EXTRA_BYTES, kAlignment});
+  return {static_cast<const void*>(workspace_->data())};
 }
 
 void Calls::BeginRun() {

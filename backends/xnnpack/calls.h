@@ -18,6 +18,9 @@
 
 namespace convfuzz::xnnpack {
 
+// Whether this XNNPACK takes new shapes in a call of their own, before it is set up.
+inline constexpr bool kReshapes = CONVFUZZ_XNNPACK_RESHAPES != 0;
+
 struct Argument {
   std::variant<int64_t, float, const void*> value;
   const char* label = nullptr;  // For the reader of the program.
@@ -37,8 +40,14 @@ Argument Flags(const Arguments& flags);
 // functions of every data type.
 struct Function {
   std::string_view name;
+  size_t arity = 0;
   xnn_status (*invoke)(const Arguments&) = nullptr;
 };
+
+template <typename... Parameters>
+constexpr size_t Arity(xnn_status (* /*function*/)(Parameters...)) {
+  return sizeof...(Parameters);
+}
 
 template <typename Parameter>
 Parameter As(const Argument& argument) {
@@ -63,8 +72,15 @@ xnn_status Invoke(xnn_status (*function)(Parameters...), const Arguments& argume
 
 #define CONVFUZZ_XNN_FUNCTION(name)                                           \
   ::convfuzz::xnnpack::Function {                                             \
-    #name, [](const Arguments& arguments) { return Invoke(name, arguments); } \
+    #name, Arity(name), [](const Arguments& arguments) { return Invoke(name, arguments); } \
   }
+
+// A function that exists only where kReshapes holds.
+#if CONVFUZZ_XNNPACK_RESHAPES
+#define CONVFUZZ_XNN_NEWER_FUNCTION(name) CONVFUZZ_XNN_FUNCTION(name)
+#else
+#define CONVFUZZ_XNN_NEWER_FUNCTION(name) ::convfuzz::xnnpack::Function {}
+#endif
 
 // A tensor's memory.
 struct Buffer {
@@ -97,6 +113,8 @@ class Calls {
   // `role` must be a literal. A buffer made before the first run lasts as long as this object.
   Buffer Input(const char* role, const Tensor& tensor, Dims strides);
   Buffer Output(const char* role, DType type, Dims shape, Dims strides);
+  // Scratch memory of the size that an earlier call stored in `size`.
+  Argument Workspace(const Argument& size);
 
   void BeginRun();
   // The first error since the run began, or else any damage to a buffer.
@@ -118,6 +136,7 @@ class Calls {
   Tensors constants_;
   Tensors current_;
   Tensors previous_;
+  std::optional<GuardedBuffer> workspace_;
 };
 
 // A variable that one call sets and later calls read.

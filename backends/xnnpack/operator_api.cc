@@ -14,26 +14,34 @@ struct OperatorKind {
   std::string_view family;
   std::string_view type;
   Function create;
+  Function reshape;
   Function setup;
 };
 
-#define CONVFUZZ_XNN_OPERATOR(family, type)                              \
-  OperatorKind {                                                         \
-    #family, #type, CONVFUZZ_XNN_FUNCTION(xnn_create_##family##_##type), \
-        CONVFUZZ_XNN_FUNCTION(xnn_setup_##family##_##type)               \
+#define CONVFUZZ_XNN_OPERATOR_NAMED(family, type, suffix) \
+  OperatorKind { \
+    #family, #type, CONVFUZZ_XNN_FUNCTION(xnn_create_##family##_##suffix), \
+        CONVFUZZ_XNN_NEWER_FUNCTION(xnn_reshape_##family##_##suffix), \
+        CONVFUZZ_XNN_FUNCTION(xnn_setup_##family##_##suffix) \
   }
+#define CONVFUZZ_XNN_OPERATOR(family, type) CONVFUZZ_XNN_OPERATOR_NAMED(family, type, type)
 
 constexpr std::array kOperators = {
     CONVFUZZ_XNN_OPERATOR(convolution2d_nhwc, f32),
     CONVFUZZ_XNN_OPERATOR(convolution2d_nhwc, f16),
     CONVFUZZ_XNN_OPERATOR(convolution2d_nhwc, qs8),
-    CONVFUZZ_XNN_OPERATOR(convolution2d_nhwc, qc8),
     CONVFUZZ_XNN_OPERATOR(convolution2d_nhwc, qu8),
     CONVFUZZ_XNN_OPERATOR(deconvolution2d_nhwc, f32),
     CONVFUZZ_XNN_OPERATOR(deconvolution2d_nhwc, f16),
     CONVFUZZ_XNN_OPERATOR(deconvolution2d_nhwc, qs8),
     CONVFUZZ_XNN_OPERATOR(deconvolution2d_nhwc, qu8),
     CONVFUZZ_XNN_OPERATOR(convolution2d_nchw, f32),
+#if CONVFUZZ_XNNPACK_RESHAPES
+    CONVFUZZ_XNN_OPERATOR_NAMED(convolution2d_nhwc, qc8, qs8_qc8w),
+    CONVFUZZ_XNN_OPERATOR_NAMED(deconvolution2d_nhwc, qc8, qs8_qc8w),
+#else
+    CONVFUZZ_XNN_OPERATOR(convolution2d_nhwc, qc8),
+#endif
 };
 
 // The NCHW operator has no SAME flag.
@@ -86,6 +94,8 @@ class OperatorTranslation : public Translation {
     arguments.push_back(Bias(calls));
     AppendOutputRange(arguments);
     arguments.push_back(CreationFlags());
+    // Some versions take a weights cache here, and some a code cache too.
+    arguments.resize(kind_.create.arity - 1, Null());
     op_.name = calls.Declare("xnn_operator_t", "op");
     arguments.push_back(op_.Address());
     calls.Try(kind_.create, arguments);
@@ -102,7 +112,9 @@ class OperatorTranslation : public Translation {
     Arguments arguments = {op_.Get(), {conv.batch, "batch"}};
     AppendPair(arguments, conv, &Axis::input, "height, width");
     if (conv.transposed) AppendPair(arguments, conv, &Axis::output_padding, "adjustment");
-    arguments.insert(arguments.end(), {input.Data(), output.Data(), calls.Pool()});
+    if (kReshapes) arguments = Reshape(calls, std::move(arguments));
+    arguments.insert(arguments.end(), {input.Data(), output.Data()});
+    if (!kReshapes) arguments.push_back(calls.Pool());
     calls.Try(kind_.setup, arguments);
     calls.Must(CONVFUZZ_XNN_FUNCTION(xnn_run_operator),
                {op_.Get(), IsWorthThreads(problem_) ? calls.Pool() : Null()});
@@ -110,6 +122,21 @@ class OperatorTranslation : public Translation {
   }
 
  private:
+  // Returns the arguments that set-up takes before its input and output.
+  Arguments Reshape(Calls& calls, Arguments shape) const {
+    // Next come the workspace's size and alignment, where it has them, and the output's size.
+    const size_t workspace_fields = kind_.reshape.arity - shape.size() - 3;
+    std::array<Variable<size_t>, 2> workspace;
+    for (size_t i = 0; i < workspace_fields; ++i) {
+      workspace.at(i).name = calls.Declare("size_t", i == 0 ? "workspace_size" : "alignment");
+      shape.push_back(workspace.at(i).Address());
+    }
+    shape.insert(shape.end(), {Null(), Null(), calls.Pool()});
+    calls.Try(kind_.reshape, shape);
+    if (workspace_fields == 0) return {op_.Get()};
+    return {op_.Get(), calls.Workspace(workspace[0].Get())};
+  }
+
   void AppendOperandQuantization(Calls& calls, Arguments& arguments) const {
     const Quantization& input = problem_.inputs[0].quantization;
     const Quantization& weight = problem_.weight.quantization;

@@ -22,7 +22,7 @@ class SubgraphTranslation : public Translation {
         case_(problem.spelled),
         graph_(problem.graphs[0]),
         // With no output there is no shape to give the later nodes.
-        steps_(graph_.conv.IsPossible() ? std::span(case_.then) : std::span<const Step>()),
+        steps_(IsPossible(problem.graphs) ? std::span(case_.then) : std::span<const Step>()),
         values_(case_.dtype == DType::kF16 && case_.OutputType() == DType::kF16) {}
 
   Path path() const override {
@@ -63,12 +63,15 @@ class SubgraphTranslation : public Translation {
  private:
   // The value that enters `steps_[step]`.
   Argument DefineResult(Calls& calls, size_t step) {
-    const Dims shape = step == 0 ? OutputRoom(graph_.conv) : graph_.ShapeBefore(case_.then, step);
+    const auto shape = [this, step](size_t input) {
+      const Graph& graph = problem_.graphs[input];
+      return step == 0 ? OutputRoom(graph.conv) : graph.ShapeBefore(case_.then, step);
+    };
     const DType type = case_.OutputType();
     if (step == steps_.size() || steps_[step].kind == StepKind::kSecondConsumer) {
       return values_.Output(calls, type, shape, problem_.output_quantization);
     }
-    return values_.Internal(calls, type, shape, problem_.output_quantization);
+    return values_.Internal(calls, type, shape(0), problem_.output_quantization);
   }
 
   Argument DefinePads(Calls& calls) {
@@ -178,8 +181,13 @@ Answer<void> CheckFitsOneRuntime(const Problem& problem) {
   if (c.layout && c.layout->HasGaps()) {
     return Refuse(Status::kInexpressible, "a subgraph's values are dense");
   }
-  if (std::ranges::count(problem.graphs, problem.graphs[0]) != std::ssize(problem.graphs)) {
-    return Refuse(Status::kInexpressible, "a runtime's shapes are fixed");
+  for (const Graph& graph : problem.graphs) {
+    if (!kReshapes && graph != problem.graphs[0]) {
+      return Refuse(Status::kInexpressible, "a runtime's shapes are fixed");
+    }
+    if (graph.conv.Each(&Axis::output_padding) != problem.graphs[0].conv.Each(&Axis::output_padding)) {
+      return Refuse(Status::kInexpressible, "a node's adjustment is fixed");
+    }
   }
   if (std::ranges::count(c.before, PadMode::kZeros, &PadStep::mode) != std::ssize(c.before)) {
     return Refuse(Status::kInexpressible, "the only pad node is constant");
@@ -187,7 +195,7 @@ Answer<void> CheckFitsOneRuntime(const Problem& problem) {
   if (std::ranges::count(c.then, StepKind::kBatchNorm, &Step::kind) > 0) {
     return Refuse(Status::kInexpressible, "there is no batch norm node");
   }
-  return {};
+  return SpellsSame(c) ? Answer<void>{} : CheckPaddingIsFixed(problem);
 }
 
 }  // namespace

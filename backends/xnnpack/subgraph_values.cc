@@ -62,16 +62,18 @@ Argument SubgraphValues::Input(Calls& calls, const char* role, std::span<const T
     const Tensor& tensor = tensors[input];
     return run.Input(role, Stored(tensor), Strides(tensor.shape, Order::kChannelsLast));
   };
-  return Define(calls, {role, first.type, Nhwc(first.shape), first.quantization, Null(), {}, bind});
+  return Define(calls, {role, first.type, Nhwc(first.shape), first.quantization, Null(), {}, bind, false, tensors});
 }
 
-Argument SubgraphValues::Output(Calls& calls, DType type, const Dims& shape,
+Argument SubgraphValues::Output(Calls& calls, DType type,
+                                const std::function<Dims(size_t input)>& shape,
                                 const Quantization& quantization) {
-  const auto bind = [stored = Stored(type), shape](Calls& run, size_t /*input*/) {
-    return run.Output("output", stored, shape, Strides(shape, Order::kChannelsLast));
+  const auto bind = [stored = Stored(type), shape](Calls& run, size_t input) {
+    const Dims dims = shape(input);
+    return run.Output("output", stored, dims, Strides(dims, Order::kChannelsLast));
   };
   last_output_ = externals_.size();
-  return Define(calls, {"output", type, Nhwc(shape), quantization, Null(), {}, bind, true});
+  return Define(calls, {"output", type, Nhwc(shape(0)), quantization, Null(), {}, bind, true});
 }
 
 Argument SubgraphValues::Internal(Calls& calls, DType type, const Dims& shape,
@@ -132,12 +134,23 @@ Argument SubgraphValues::Define(Calls& calls, Definition value) {
   Variable<uint32_t> id{calls.Declare("uint32_t", std::string(value.role) + "_id")};
   arguments.push_back(id.Address());
   calls.Try(function, arguments);
-  if (value.bind) externals_.push_back({id.Get(), std::move(value.bind)});
+  if (value.bind) externals_.push_back({id.Get(), std::move(value.bind), value.inputs});
   return id.Get();
+}
+
+void SubgraphValues::Reshape(Calls& calls, const Argument& runtime, size_t input) const {
+  for (const External& external : externals_) {
+    if (external.inputs.empty()) continue;
+    const std::vector<size_t> dims = Nhwc(external.inputs[input].shape);
+    calls.Try(CONVFUZZ_XNN_NEWER_FUNCTION(xnn_reshape_external_value),
+              {runtime, external.id, {std::ssize(dims)}, calls.SizeList(dims, nullptr)});
+  }
+  calls.Try(CONVFUZZ_XNN_NEWER_FUNCTION(xnn_reshape_runtime), {runtime});
 }
 
 std::vector<Buffer> SubgraphValues::SetUp(Calls& calls, const Argument& runtime,
                                           size_t input) const {
+  if (kReshapes) Reshape(calls, runtime, input);
   std::vector<Buffer> buffers;
   std::vector<xnn_external_value> bindings;
   std::string text;
@@ -149,7 +162,7 @@ std::vector<Buffer> SubgraphValues::SetUp(Calls& calls, const Argument& runtime,
     }
   }
   calls.Try(
-      CONVFUZZ_XNN_FUNCTION(xnn_setup_runtime),
+      kReshapes ? CONVFUZZ_XNN_NEWER_FUNCTION(xnn_setup_runtime_v2) : CONVFUZZ_XNN_FUNCTION(xnn_setup_runtime),
       {runtime,
        {std::ssize(bindings)},
        {static_cast<const void*>(bindings.data()), nullptr, "Externals{" + text + "}.data()"}});

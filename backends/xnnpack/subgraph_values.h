@@ -30,7 +30,8 @@ class SubgraphValues {
 
   // `tensors` has one for each of the case's inputs, and outlives this object.
   Argument Input(Calls& calls, const char* role, std::span<const Tensor> tensors);
-  Argument Output(Calls& calls, DType type, const Dims& shape, const Quantization& quantization);
+  Argument Output(Calls& calls, DType type, const std::function<Dims(size_t input)>& shape,
+                  const Quantization& quantization);
   Argument Internal(Calls& calls, DType type, const Dims& shape, const Quantization& quantization);
   Argument Kernel(Calls& calls, const Tensor& weight, const Geometry& conv, KernelForm form);
   // A constant with an element for each channel.
@@ -54,14 +55,17 @@ class SubgraphValues {
     std::optional<int64_t> channel_dim;  // If quantized per channel.
     Binder bind;                         // If external.
     bool is_output = false;
+    std::span<const Tensor> inputs;  // If each of the case's inputs gives it a shape.
   };
 
   struct External {
     Argument id;
     Binder bind;
+    std::span<const Tensor> inputs;
   };
 
   Argument Define(Calls& calls, Definition value);
+  void Reshape(Calls& calls, const Argument& runtime, size_t input) const;
   DType Stored(DType type) const;
   Tensor Stored(const Tensor& tensor) const;
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "backends/xnnpack/calls.h"
+
 namespace convfuzz::xnnpack {
 namespace {
 
@@ -15,7 +17,7 @@ Patterns Joined(Patterns first, const Patterns& second) {
 }
 
 Patterns Avoided(Api api) {
-  const Patterns everywhere = {
+  Patterns everywhere = {
       {"rank=3"},
       {"dtype=bf16"},
       {"dtype=qint16"},
@@ -25,7 +27,6 @@ Patterns Avoided(Api api) {
       {"dtype=f16", "mixed_weights", "!weight_dtype=f32"},
       {"dtype=quint8", "!weight_dtype=quint8"},
       {"per_channel", "!dtype=qint8"},
-      {"per_channel", "transposed"},
       {"per_channel", "weight_zero_point"},
       {"input_row_gap"},
       {"weight_layout=channels_first"},
@@ -33,10 +34,10 @@ Patterns Avoided(Api api) {
       {"runtime_weights"},
       {"then=batch_norm"},
   };
-  const Patterns subgraph = {
+  if (!kReshapes) everywhere.push_back({"per_channel", "transposed"});
+  Patterns subgraph = {
       {"layout=channels_first"},
       {"noncontiguous"},
-      {"shape_changes"},
       {"output_padding_changes"},
       {"pad_mode=reflect"},
       {"pad_mode=replicate"},
@@ -44,6 +45,7 @@ Patterns Avoided(Api api) {
       {"dtype=f16", "then=channel_add"},
       {"bias_scale", "per_channel"},
   };
+  if (!kReshapes) subgraph.push_back({"shape_changes"});
   if (api == Api::kSubgraph) return Joined(everywhere, subgraph);
   const Patterns one_operator = Joined(everywhere, {{"before=pad"},
                                                     {"then_chain"},
