@@ -10,6 +10,7 @@ convfuzz_library(
   SOURCES worker/worker_main.cc
   LINKS convfuzz_oracles convfuzz_triage CLI11::CLI11)
 
+add_subdirectory(bench)
 add_subdirectory(convfuzz)
 
 add_executable(convfuzz-make-suite suite/main.cc)

@@ -6,6 +6,7 @@
 
 #include "harness/case/case_file.h"
 #include "oracles/fill.h"
+#include "oracles/solution.h"
 #include "oracles/judge.h"
 #include "oracles/rounding.h"
 
@@ -150,6 +151,22 @@ TEST(Judge, AnImpossibleCaseMustBeDeclined) {
   EXPECT_EQ(VerdictOf(problem, Answered({1, 1, 1}, {0})), "accepted_invalid");
   EXPECT_EQ(VerdictOf(problem, Answered({1, 1, -1}, {})), "accepted_invalid");
   EXPECT_EQ(VerdictOf(problem, {.ending = Ending::kCrashed}), "crash");
+}
+
+TEST(Solution, TheReferenceRunsOnceForEachCaseAndNumerics) {
+  static int runs = 0;
+  RecentSolutions recent([](const Geometry& conv, auto input, auto weight) {
+    ++runs;
+    return PlainReference(conv, input, weight);
+  });
+  Case c = ParseCase(R"({"inputs": [[1, 2, 5]], "out_channels": 2, "kernel": 3})");
+  const auto first = recent.Of(c)->For({}, std::nullopt);
+  const int once = runs;
+  EXPECT_EQ(recent.Of(c)->For({.narrow_int8 = true, .source = "its manual"}, std::nullopt), first);
+  EXPECT_EQ(runs, once);
+  EXPECT_NE(recent.Of(c)->For({.accumulator = DType::kF16}, std::nullopt), first);
+  c.guard = GuardSide::kBefore;
+  EXPECT_EQ(recent.Of(c)->problem().spelled, c);
 }
 
 }  // namespace

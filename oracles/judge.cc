@@ -71,18 +71,18 @@ bool Compare(const ExpectedTensor& expected, const Tensor& actual, Outcome& outc
 }
 
 void JudgeOutputs(const Task& task, const Variant& variant, const Execution& execution,
-                  Reference reference, Judgement& judgement) {
+                  Solution& solution, Judgement& judgement) {
   Outcome& outcome = judgement.outcome;
   if (execution.runs.size() != task.inputs.size()) {
     throw InputError(
         fmt::format("{} runs for {} inputs", execution.runs.size(), task.inputs.size()));
   }
   if (!IsPossible(task.problem->graphs)) return JudgeImpossible(task, execution, outcome);
-  Prediction prediction = Predict(*task.problem, execution.numerics.value_or(variant.numerics),
-                                  execution.quantization, reference);
-  judgement.expected = std::move(prediction.expected);
+  judgement.prediction =
+      solution.For(execution.numerics.value_or(variant.numerics), execution.quantization);
+  const Prediction& prediction = *judgement.prediction;
   for (size_t run = 0; run < execution.runs.size(); ++run) {
-    const std::vector<ExpectedTensor>& expected = judgement.expected[task.inputs[run]];
+    const std::vector<ExpectedTensor>& expected = prediction.expected[task.inputs[run]];
     const std::vector<Tensor>& outputs = execution.runs[run].outputs;
     if (outputs.size() != expected.size()) {
       throw InputError(fmt::format("{} outputs where {} are due", outputs.size(), expected.size()));
@@ -101,7 +101,7 @@ void JudgeOutputs(const Task& task, const Variant& variant, const Execution& exe
 }  // namespace
 
 Judgement Judge(const Task& task, const Variant& variant, const Execution& execution,
-                Reference reference) {
+                Solution& solution) {
   Judgement judgement{{.reason = execution.reason,
                        .stage = execution.stage,
                        .path = execution.path,
@@ -115,7 +115,7 @@ Judgement Judge(const Task& task, const Variant& variant, const Execution& execu
     return judgement;
   }
   try {
-    JudgeOutputs(task, variant, execution, reference, judgement);
+    JudgeOutputs(task, variant, execution, solution, judgement);
   } catch (const InputError& error) {
     outcome.verdict = Verdict::kHarnessError;
     outcome.reason = fmt::format("the worker broke the protocol: {}", error.what());

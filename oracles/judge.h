@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "harness/worker/oracle.h"
-#include "oracles/expect.h"
+#include "oracles/solution.h"
 
 namespace convfuzz {
 
@@ -15,11 +15,11 @@ struct Judgement {
     size_t output;
   };
   Outcome outcome;
-  Expectation expected;        // Only if the backend answered with outputs.
+  std::shared_ptr<const Prediction> prediction;      // Only if the backend answered with outputs.
   std::optional<Place> wrong;  // The first output that the reference disagrees with.
 };
 
 Judgement Judge(const Task& task, const Variant& variant, const Execution& execution,
-                Reference reference);
+                Solution& solution);
 
 }  // namespace convfuzz

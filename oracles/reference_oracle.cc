@@ -8,6 +8,7 @@
 #include "oracles/judge.h"
 #include "oracles/locate.h"
 #include "oracles/relations.h"
+#include "oracles/solution.h"
 
 namespace convfuzz {
 namespace {
@@ -21,7 +22,7 @@ struct Attempt {
   size_t owner;  // Which of the caller's cases it serves.
   Case concrete;
   int refills = 0;
-  Problem problem;
+  std::shared_ptr<Solution> solution;
   Task task;
   Execution execution;
   Judgement judgement;
@@ -55,7 +56,7 @@ void CheckRelations(std::span<Attempt> attempts, const Variant& variant, Runner&
     Outcome& outcome = attempt.judgement.outcome;
     CheckRepeat(attempt.task, variant, attempt.execution, outcome);
     for (FollowUp& follow_up :
-         PlanFollowUps(attempt.problem, variant, attempt.execution, outcome)) {
+         PlanFollowUps(attempt.solution->problem(), variant, attempt.execution, outcome)) {
       const Problem& problem = follow_ups.emplace_back(std::move(follow_up)).problem;
       tasks.push_back({&problem, RunOrder(problem.spelled)});
       outcomes.push_back(&outcome);
@@ -67,18 +68,18 @@ void CheckRelations(std::span<Attempt> attempts, const Variant& variant, Runner&
 }
 
 void RunRound(std::span<Attempt> attempts, const Variant& variant, Runner& runner,
-              bool list_alternatives, Reference reference) {
+              bool list_alternatives) {
   std::vector<Task> tasks;
   tasks.reserve(attempts.size());
   for (Attempt& attempt : attempts) {
-    attempt.task = {&attempt.problem, RunOrder(attempt.concrete), list_alternatives};
+    attempt.task = {&attempt.solution->problem(), RunOrder(attempt.concrete), list_alternatives};
     tasks.push_back(attempt.task);
   }
   std::vector<Execution> executions = runner.Execute(variant, tasks);
   for (size_t i = 0; i < attempts.size(); ++i) {
     Attempt& attempt = attempts[i];
     attempt.execution = std::move(executions[i]);
-    attempt.judgement = Judge(attempt.task, variant, attempt.execution, reference);
+    attempt.judgement = Judge(attempt.task, variant, attempt.execution, *attempt.solution);
   }
   CheckRelations(attempts, variant, runner);
   for (Attempt& attempt : attempts) {
@@ -110,9 +111,9 @@ std::optional<Attempt> Successor(const Attempt& done, const Case& original, bool
 }
 
 // Runs every attempt that the cases need, and calls `finish` with each case's last.
-template <typename Finish>
+template <typename Solve, typename Finish>
 void RunAll(std::span<const Case> cases, const Variant& variant, Runner& runner,
-            bool list_alternatives, Reference reference, Finish finish) {
+            bool list_alternatives, Solve solve, Finish finish) {
   std::deque<Attempt> waiting;
   for (size_t i = 0; i < cases.size(); ++i)
     waiting.push_back({i, Narrowed(cases[i], variant.numerics)});
@@ -123,10 +124,10 @@ void RunAll(std::span<const Case> cases, const Variant& variant, Runner& runner,
     for (int64_t products = 0; !waiting.empty() && products < kProductsPerRound;
          waiting.pop_front()) {
       Attempt& attempt = round.emplace_back(std::move(waiting.front()));
-      attempt.problem = Fill(attempt.concrete);
-      products += Products(attempt.problem.graphs);
+      attempt.solution = solve(attempt.concrete);
+      products += Products(attempt.solution->problem().graphs);
     }
-    RunRound(round, variant, runner, list_alternatives, reference);
+    RunRound(round, variant, runner, list_alternatives);
     for (Attempt& attempt : round) {
       Outcome& outcome = attempt.judgement.outcome;
       std::optional<Attempt> next;
@@ -149,20 +150,27 @@ void RunAll(std::span<const Case> cases, const Variant& variant, Runner& runner,
 std::vector<Outcome> ReferenceOracle::Check(std::span<const Case> cases, const Variant& variant,
                                             Runner& runner, bool list_alternatives) const {
   std::vector<Outcome> outcomes(cases.size());
-  RunAll(cases, variant, runner, list_alternatives, FastReference,
+  const auto solve = [this](const Case& c) {
+    return recent_ ? recent_->Of(c) : std::make_shared<Solution>(c, FastReference);
+  };
+  RunAll(cases, variant, runner, list_alternatives, solve,
          [&](Attempt& last) { outcomes[last.owner] = std::move(last.judgement.outcome); });
   return outcomes;
 }
 
 Evidence ReferenceOracle::Examine(const Case& c, const Variant& variant, Runner& runner) const {
   Evidence evidence;
-  RunAll({&c, 1}, variant, runner, false, PlainReference, [&](Attempt& last) {
+  const auto solve = [](const Case& concrete) {
+    return std::make_shared<Solution>(concrete, PlainReference);
+  };
+  RunAll({&c, 1}, variant, runner, false, solve, [&](Attempt& last) {
+    const Problem& problem = last.solution->problem();
     const Execution& execution = last.execution;
     const Numerics numerics = execution.numerics.value_or(variant.numerics);
     evidence.outcome = std::move(last.judgement.outcome);
-    evidence.expected = std::move(last.judgement.expected);
+    if (last.judgement.prediction) evidence.expected = last.judgement.prediction->expected;
     if (evidence.expected.empty() && IsFailure(evidence.outcome.verdict)) {
-      evidence.expected = Predict(last.problem, numerics, execution.quantization).expected;
+      evidence.expected = Predict(problem, numerics, execution.quantization).expected;
     }
     if (!last.judgement.wrong) return;
     const auto [run, output] = *last.judgement.wrong;
@@ -171,12 +179,18 @@ Evidence ReferenceOracle::Examine(const Case& c, const Variant& variant, Runner&
     Mismatch mismatch{input, output, evidence.expected[input][output], actual.shape,
                       actual.Values()};
     if (evidence.outcome.verdict == Verdict::kWrongValues) {
-      mismatch.where = run == input ? Locate(last.problem, mismatch) : "only on the second run";
-      mismatch.instead = Diagnose(last.problem, numerics, execution, run, mismatch);
+      mismatch.where = run == input ? Locate(problem, mismatch) : "only on the second run";
+      mismatch.instead = Diagnose(problem, numerics, execution, run, mismatch);
     }
     evidence.mismatch = std::move(mismatch);
   });
   return evidence;
+}
+
+std::unique_ptr<Oracle> ReferenceOracle::Remembering() const {
+  auto oracle = std::make_unique<ReferenceOracle>();
+  oracle->recent_ = std::make_shared<RecentSolutions>(FastReference);
+  return oracle;
 }
 
 Problem ReferenceOracle::Fill(const Case& c) const { return convfuzz::Fill(c); }

@@ -11,6 +11,10 @@ class ReferenceOracle : public Oracle {
                              bool list_alternatives) const override;
   Evidence Examine(const Case& c, const Variant& variant, Runner& runner) const override;
   Problem Fill(const Case& c) const override;
+  std::unique_ptr<Oracle> Remembering() const override;
+
+ private:
+  std::shared_ptr<class RecentSolutions> recent_;
 };
 
 }  // namespace convfuzz

@@ -40,6 +40,7 @@ struct FuzzFlags {
   std::string shard = "1/1";
   std::vector<std::string> only;
   std::vector<std::string> skip;
+  std::string corpus;
   bool unguided = false;
   bool no_triage = false;
   std::optional<int64_t> max_findings;
@@ -85,6 +86,7 @@ int RunConform(const ConformFlags& flags);
 int RunFuzz(const FuzzFlags& flags);
 int RunImport(const ImportFlags& flags);
 int RunMinimize(const RunFlags& flags, const std::string& path);
+int RunPrune(const std::string& folder);
 int RunReference(const std::string& path);
 int RunReport(const std::vector<std::string>& runs, const std::string& out);
 int RunRepro(const ReproFlags& flags);

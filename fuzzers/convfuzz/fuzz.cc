@@ -83,6 +83,8 @@ int RunFuzz(const FuzzFlags& flags) {
   const Shard shard = ParseShard(flags.shard);
 
   Run run("fuzz", flags.run, plan.seconds);
+  std::optional<Corpus> corpus;
+  if (!flags.corpus.empty()) plan.corpus = &corpus.emplace(flags.corpus);
   const std::vector<Target> targets = OpenTargets(flags.run.selection, run.limits());
   const std::string out = flags.run.out.empty() ? NewFolderName("fuzz") : flags.run.out;
   Results results = run.Open(out).value_or(Results{});

@@ -3,8 +3,10 @@
 
 #include "backends/planted/faults.h"
 #include "fuzzers/convfuzz/command_rig.h"
+#include "harness/case/case_file.h"
 #include "harness/case/geometry.h"
 #include "harness/case/json.h"
+#include "harness/generate/feedback.h"
 
 namespace convfuzz {
 namespace {
@@ -165,6 +167,39 @@ TEST_F(Fuzz, ResultsSurviveBeingReadAndWrittenAgain) {
   Expect(1, "convfuzz fuzz --cases 1500 --jobs 1 --seed 1 --out run" +
                 Planted("output_never_written+empty_batch_crash"));
   EXPECT_EQ(FormatResults(Load("run")), Read("run/results.json"));
+}
+
+TEST_F(Fuzz, ACorpusIsReplayedAndPruningLosesNoFeature) {
+  const auto files = [&] { return SortedEntries(At("corpus")).size(); };
+  const std::string fuzz = "convfuzz fuzz --jobs 1 --seed 1 --corpus corpus --cases 600";
+  Expect(0, fuzz + Planted(""));
+  const auto features = [&] {
+    std::set<uint64_t> all;
+    for (const auto& path : SortedEntries(At("corpus"))) {
+      const Case c = LoadCase(path);
+      if (!c.found_on) continue;
+      for (const uint64_t f : FeaturesOf(c, TraitsOf(c), c.found_on->implementation)) all.insert(f);
+    }
+    return all;
+  };
+  const std::set<uint64_t> before = features();
+  const size_t saved = files();
+  Write("corpus/mine.json", kBiasCase);
+  Write("corpus/twin.json", kBiasCase);
+  Expect(0, "convfuzz prune corpus");
+  EXPECT_LT(files(), saved);
+  EXPECT_EQ(features(), before);
+  EXPECT_EQ(Read("corpus/twin.json"), kBiasCase);
+
+  Write("own/mine.json", kBiasCase);
+  Expect(1, "convfuzz fuzz --corpus own --cases 1 --no-triage --out run" + Planted("bias_dropped"));
+  EXPECT_EQ(Load("run").findings[0].original.inputs, ParseCase(kBiasCase).inputs);
+
+  Write("corpus/cut.json", "{");
+  const size_t all = files();
+  EXPECT_THAT(Expect(2, fuzz + Planted("")), HasSubstr("cut.json"));
+  Expect(2, "convfuzz prune corpus");
+  EXPECT_EQ(files(), all);
 }
 
 TEST_F(Fuzz, OnlyAndSkipAimTheSearch) {

@@ -138,7 +138,15 @@ class CommandLine {
                   "Stop at a finding whose minimal case has these; does not aim the search");
     fuzz.add_flag("--no-triage", fuzz_.no_triage,
                   "Save failures as they are; a resumed run triages them");
-    fuzz.add_flag("--unguided", fuzz_.unguided, "Generate blindly, with no feedback or steering");
+    CLI::Option* corpus =
+        fuzz.add_option("--corpus", fuzz_.corpus, "Start from the cases here, and add those that reach something new")
+            ->type_name("DIR");
+    fuzz.add_flag("--unguided", fuzz_.unguided, "Generate blindly, with no feedback or steering")
+        ->excludes(corpus);
+
+    Add("prune", "Remove from a corpus the cases that others cover", [this] { return RunPrune(path_); })
+        .add_option("DIR", path_, "A folder that `fuzz --corpus` has written to")
+        ->required();
   }
 
   void AddReplays() {

@@ -8,6 +8,7 @@
 #include "fuzzers/convfuzz/catalog.h"
 #include "harness/case/case_file.h"
 #include "harness/case/error.h"
+#include "harness/case/files.h"
 #include "harness/triage/comparison.h"
 #include "harness/triage/retrace.h"
 #include "harness/worker/selection.h"
@@ -16,25 +17,6 @@ namespace convfuzz {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::vector<fs::path> SortedEntries(const fs::path& folder) {
-  std::error_code error;
-  std::vector<fs::path> entries(fs::directory_iterator(folder, error), {});
-  if (error) throw InputError(fmt::format("{}: {}", folder.string(), error.message()));
-  std::erase_if(entries, [](const fs::path& p) { return p.filename().string().starts_with('.'); });
-  std::ranges::sort(entries);
-  return entries;
-}
-
-// libFuzzer names a file by its SHA-1, after a word such as "crash-" if it is a failure.
-bool IsCaseName(const fs::path& path) {
-  std::string name = path.filename();
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-  const std::string last_word = name.substr(name.rfind('-') + 1);
-  return name.ends_with(".json") ||
-         (last_word.size() == 40 &&
-          last_word.find_first_not_of("0123456789abcdef") == std::string::npos);
-}
 
 Replay LoadReplay(const fs::path& path) {
   Replay replay{path, LoadCase(path)};
@@ -59,7 +41,7 @@ void Collect(const fs::path& folder, std::vector<Replay>& replays) {
   for (const fs::path& entry : SortedEntries(folder)) {
     if (is_directory(symlink_status(entry))) {
       Collect(entry, replays);
-    } else if (IsCaseName(entry)) {
+    } else if (IsCaseFileName(entry)) {
       replays.push_back(LoadReplay(entry));
     }
   }

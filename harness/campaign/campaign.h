@@ -13,7 +13,7 @@
 #include "harness/campaign/backlog.h"
 #include "harness/campaign/results.h"
 #include "harness/triage/ledger.h"
-#include "harness/triage/stopwatch.h"
+#include "harness/worker/stopwatch.h"
 
 namespace convfuzz {
 

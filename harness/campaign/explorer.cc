@@ -11,36 +11,36 @@ namespace {
 
 constexpr size_t kFastBatch = 32;
 constexpr size_t kSlowBatch = 4;
-// How many cases are drawn for each that runs: drawing one takes about as long as a fast backend
-// takes to run it.
-constexpr int kFastChoices = 1;
-constexpr int kSlowChoices = 100;
+constexpr size_t kMaxKin = 64;
 constexpr double kIgnoreHints = 0.02;
 constexpr double kAskForAlternatives = 0.25;
 constexpr size_t kQuestionsPerDuplicate = 3;
 // Each has drawn hundreds of cases in vain.
 constexpr size_t kMaxEmptySteps = 200;
 
-bool AnyHolds(const std::vector<TraitPattern>& patterns, const TraitSet& traits) {
-  return std::ranges::any_of(patterns, [&](const TraitPattern& p) { return p.Matches(traits); });
+int CountHolding(const std::vector<TraitPattern>& patterns, const TraitSet& traits) {
+  return std::ranges::count_if(patterns, [&](const TraitPattern& p) { return p.Matches(traits); });
 }
 
 }  // namespace
 
-bool Aim::Includes(const TraitSet& traits) const {
-  return only.Matches(traits) && !AnyHolds(skip, traits);
+int Aim::Misses(const TraitSet& traits) const {
+  return only.Misses(traits) + CountHolding(skip, traits);
 }
 
-Explorer::Explorer(Campaign& campaign, size_t target, const Aim& aim, Random random,
-                   Allowance allowance)
+Explorer::Explorer(Campaign& campaign, size_t target, const Oracle& oracle, const Aim& aim,
+                   Random random, Allowance allowance)
     : campaign_(campaign),
       target_(target),
       backend_(campaign.targets()[target].description),
+      oracle_(oracle),
       aim_(aim),
       random_(random),
       allowance_(std::move(allowance)),
       runner_(campaign.targets()[target], campaign.limits()),
-      search_(aim.guided) {
+      search_(!aim.guided         ? Search::Mode::kBlind
+              : backend_.IsSlow() ? Search::Mode::kSlow
+                                  : Search::Mode::kFast) {
   for (const Variant& variant : backend_.variants) {
     Lane& lane = lanes_.emplace_back(&variant);
     for (const auto& terms : variant.avoid) lane.avoid.push_back(TraitPattern::Parse(terms));
@@ -51,26 +51,63 @@ Explorer::Explorer(Campaign& campaign, size_t target, const Aim& aim, Random ran
 
 Explorer::~Explorer() { campaign_.CountRestarts(target_, runner_.restart_seconds()); }
 
+void Explorer::Resume(Corpus& corpus, int job, int jobs) {
+  corpus_ = &corpus;
+  int64_t index = 0;
+  for (const Candidate* entry : corpus.EntriesFor(backend_.name)) {
+    const std::optional<FoundOn>& where = entry->spelled.found_on;
+    if (where) search_.Learn(*entry, where->implementation);
+    if (index++ % jobs != job || aim_.Misses(entry->traits) > 0) continue;
+    for (Lane& lane : lanes_) {
+      if (where && !where->options.starts_with(lane.variant->options)) continue;
+      // In a random order, so that short runs in a row get through all of them.
+      lane.replays.push_back(entry);
+      std::swap(lane.replays.back(), lane.replays[random_.Index(lane.replays.size())]);
+    }
+  }
+}
+
+void Explorer::Borrow(const Explorer& other) {
+  // The reference costs a slow backend nothing by comparison.
+  if (&other != this && !backend_.IsSlow()) borrowed_ = other.latest_;
+}
+
+// The dice are thrown once for a case, or a search that tries many would always find a way in.
+Search::Objections Explorer::ObjectionsOf(const Lane& lane, bool heed_hints) {
+  const bool hinted = heed_hints && !random_.Chance(kIgnoreHints);
+  const double threshold = heed_hints && aim_.guided ? random_.Unit() : 0;
+  return [this, &lane, hinted, threshold](const TraitSet& traits) {
+    const int count = aim_.Misses(traits) + (hinted ? CountHolding(lane.avoid, traits) : 0);
+    return count > 0 ? count + 1 : lane.steering.Admission(traits) < threshold ? 1 : 0;
+  };
+}
+
 std::vector<Candidate> Explorer::Choose(Lane& lane) {
-  const bool slow = backend_.IsSlow();
-  const size_t size = slow ? std::max<size_t>(kSlowBatch, backend_.batch) : kFastBatch;
+  const size_t size = backend_.IsSlow() ? std::max<size_t>(kSlowBatch, backend_.batch) : kFastBatch;
   std::vector<Candidate> batch;
+  for (; !lane.replays.empty() && batch.size() < size / 2; lane.replays.pop_back()) {
+    batch.push_back(*lane.replays.back());
+    batch.back().spelled.found_on.reset();
+  }
+  for (Candidate& other : std::exchange(borrowed_, {})) {
+    if (batch.size() < size / 2 && ObjectionsOf(lane, true)(other.traits) == 0) {
+      batch.push_back(std::move(other));
+    }
+  }
+  const size_t old = batch.size();
   // Where the aim and the hints leave nothing between them, the hints give way.
   for (bool heed_hints = true; batch.size() < size;) {
-    const bool hinted = heed_hints && !random_.Chance(kIgnoreHints);
-    std::optional<Candidate> next = search_.Next(
-        random_,
-        [&](const TraitSet& traits) {
-          return aim_.Includes(traits) && !(hinted && AnyHolds(lane.avoid, traits)) &&
-                 (!heed_hints || !aim_.guided || lane.steering.Admits(traits, random_));
-        },
-        slow ? kSlowChoices : kFastChoices);
-    if (next) {
+    if (auto next = search_.Next(random_, ObjectionsOf(lane, heed_hints), lane.kin)) {
+      if (aim_.guided && (lane.kin.size() < kMaxKin || batch.size() % 4 == 0)) {
+        (lane.kin.size() < kMaxKin ? lane.kin.emplace_back() : lane.kin[random_.Index(kMaxKin)]) =
+            next->spelled;
+      }
       batch.push_back(*std::move(next));
     } else if (!batch.empty() || !std::exchange(heed_hints, false)) {
       break;
     }
   }
+  if (campaign_.targets().size() > 1) latest_.assign(batch.begin() + old, batch.end());
   return batch;
 }
 
@@ -80,12 +117,15 @@ std::vector<Outcome> Explorer::Run(Lane& lane, const Variant& variant,
   std::vector<Case> cases;
   cases.reserve(batch.size());
   for (const Candidate& candidate : batch) cases.push_back(candidate.spelled);
-  std::vector<Outcome> outcomes =
-      campaign_.oracle().Check(cases, variant, runner_, list_alternatives);
+  std::vector<Outcome> outcomes = oracle_.Check(cases, variant, runner_, list_alternatives);
   for (size_t i = 0; i < batch.size(); ++i) {
     const Outcome& outcome = outcomes[i];
     campaign_.Count(target_, cases[i], batch[i].traits, outcome);
-    if (IsRight(outcome.verdict)) search_.Learn(batch[i], outcome.path.name);
+    if (IsRight(outcome.verdict) && search_.Learn(batch[i], outcome.path.name) &&
+        corpus_ != nullptr) {
+      corpus_->Offer(batch[i],
+                     {backend_.name, variant.options, backend_.version, outcome.path.name});
+    }
     std::optional<std::string> id;
     if (outcome.failing) {
       Failure failure = Failure::Of(outcome, variant);
@@ -112,7 +152,7 @@ void Explorer::QuestionDuplicate(const Variant& variant, const Failure& failure,
   std::vector<Candidate> near;
   for (Case& c : WithoutTrigger(failure.spelled, region->trigger.present, kQuestionsPerDuplicate)) {
     const TraitSet traits = TraitsOf(c);
-    if (aim_.Includes(traits)) near.push_back({std::move(c), traits});
+    if (aim_.Misses(traits) == 0) near.push_back({std::move(c), traits});
   }
   follow_ups_.emplace_back(variant, std::move(near));
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "harness/campaign/campaign.h"
+#include "harness/campaign/corpus.h"
 #include "harness/campaign/steering.h"
 #include "harness/generate/search.h"
 
@@ -19,7 +20,8 @@ struct Aim {
   std::vector<TraitPattern> skip;
   bool guided = true;
 
-  bool Includes(const TraitSet& traits) const;
+  // How far a case is from being wanted.
+  int Misses(const TraitSet& traits) const;
 };
 
 // Make and use one on the same thread.
@@ -28,10 +30,17 @@ class Explorer {
   // Grants up to the number of cases asked for.
   using Allowance = std::function<size_t(size_t wanted)>;
 
-  Explorer(Campaign& campaign, size_t target, const Aim& aim, Random random, Allowance allowance);
+  Explorer(Campaign& campaign, size_t target, const Oracle& oracle, const Aim& aim, Random random,
+           Allowance allowance);
   Explorer(const Explorer&) = delete;
   Explorer& operator=(const Explorer&) = delete;
   ~Explorer();
+
+  // Starts from what `corpus` holds, and adds to it. Replays this job's part of it among new cases.
+  void Resume(Corpus& corpus, int job, int jobs);
+
+  // Will run some of another backend's latest cases, whose right answers the oracle still has.
+  void Borrow(const Explorer& other);
 
   // Runs one batch on the variant that has had the least: time if `by_time`, else batches. Returns
   // false if no variant has a case that is within the aim.
@@ -43,8 +52,11 @@ class Explorer {
     std::vector<TraitPattern> avoid;
     Steering steering;
     double spent = 0;
+    std::vector<Case> kin;                   // Some of its recent cases.
+    std::vector<const Candidate*> replays;  // From the corpus, and not yet run.
   };
 
+  Search::Objections ObjectionsOf(const Lane& lane, bool heed_hints);
   std::vector<Candidate> Choose(Lane& lane);
   std::vector<Outcome> Run(Lane& lane, const Variant& variant, std::vector<Candidate>& batch,
                            bool list_alternatives);
@@ -55,12 +67,16 @@ class Explorer {
   Campaign& campaign_;
   size_t target_;
   const Description& backend_;
+  const Oracle& oracle_;
   const Aim& aim_;
   Random random_;
   Allowance allowance_;
   WorkerRunner runner_;
   Search search_;
+  Corpus* corpus_ = nullptr;
   std::vector<Lane> lanes_;
+  std::vector<Candidate> latest_;  // Those of the last batch that were new.
+  std::vector<Candidate> borrowed_;
   size_t empty_steps_ = 0;  // In a row.
   int64_t generation_ = -1;
   std::vector<Region> regions_;

@@ -25,12 +25,14 @@ class Scheduler {
         shares_(campaign.targets().size(), {.cases_left = plan.cases.value_or(INT64_MAX)}) {}
 
   void RunJob(int job) {
+    const std::unique_ptr<Oracle> oracle = campaign_.oracle().Remembering();
     std::deque<Explorer> explorers;
     for (size_t i = 0; i < shares_.size(); ++i) {
       const uint64_t stream =
           HashText(fmt::format("{}/{}/{}", campaign_.targets()[i].name(), plan_.stream, job));
-      explorers.emplace_back(campaign_, i, plan_.aim, Random(plan_.seed, stream),
+      explorers.emplace_back(campaign_, i, *oracle, plan_.aim, Random(plan_.seed, stream),
                              [this, i](size_t wanted) { return Grant(i, wanted); });
+      if (plan_.corpus != nullptr) explorers.back().Resume(*plan_.corpus, job, plan_.jobs);
     }
     while (!campaign_.limits().should_stop()) {
       if (IsTriageDue() && Triage()) continue;
@@ -39,7 +41,10 @@ class Scheduler {
         if (!explorers[*target].Step(plan_.seconds.has_value())) {
           throw InputError("no generated case has the traits that --only and --skip ask for");
         }
-        EndTurn(*target, turn.Seconds());
+        for (Explorer& other : explorers) other.Borrow(explorers[*target]);
+        // Without a time limit, the order of turns must not depend on the clock.
+        const double nominal = campaign_.targets()[*target].description.IsSlow() ? 10 : 0.01;
+        EndTurn(*target, plan_.seconds ? turn.Seconds() : nominal);
       } else if (!Triage()) {
         return;
       }

@@ -16,6 +16,7 @@ struct FuzzPlan {
   int jobs = 1;
   Aim aim;
   bool triage = true;
+  Corpus* corpus = nullptr;
 };
 
 // With one job and no time limit, what happens depends on the plan alone. Throws InputError if no

@@ -30,14 +30,14 @@ void Steering::Update(const std::vector<Region>& regions, const std::string& var
   zones_ = std::move(zones);
 }
 
-bool Steering::Admits(const TraitSet& traits, Random& random) const {
+double Steering::Admission(const TraitSet& traits) const {
   double chance = 1;
   for (const auto& [key, zone] : zones_) {
     if (zone.hits > 0 && zone.trigger.Matches(traits)) {
       chance = std::min(chance, zone.tolerated * zone.tries / zone.hits);
     }
   }
-  return chance == 1 || random.Chance(chance);
+  return chance;
 }
 
 void Steering::Learn(const TraitSet& traits, const std::string& hit) {

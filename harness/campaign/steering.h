@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "harness/campaign/campaign.h"
-#include "harness/case/random.h"
 
 namespace convfuzz {
 
@@ -17,9 +16,9 @@ class Steering {
   // What was learned of a region lasts as long as it does.
   void Update(const std::vector<Region>& regions, const std::string& variant);
 
-  // Turns a case away with a probability that grows with how often cases in its regions have hit
+  // The probability with which to run a case. It falls with how often cases in its regions have hit
   // their bug, and with what a hit costs.
-  bool Admits(const TraitSet& traits, Random& random) const;
+  double Admission(const TraitSet& traits) const;
 
   // `hit` is the id of the finding that the case turned out to be, or empty.
   void Learn(const TraitSet& traits, const std::string& hit);

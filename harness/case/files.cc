@@ -47,6 +47,25 @@ void WriteFile(const std::filesystem::path& path, std::string_view content) {
   }
 }
 
+std::vector<std::filesystem::path> SortedEntries(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::vector<std::filesystem::path> entries(std::filesystem::directory_iterator(folder, error), {});
+  if (error) throw InputError(fmt::format("{}: {}", folder.string(), error.message()));
+  std::erase_if(entries, [](const std::filesystem::path& p) { return p.filename().string().starts_with('.'); });
+  std::ranges::sort(entries);
+  return entries;
+}
+
+// libFuzzer names a file by its SHA-1, after a word such as "crash-" if it is a failure.
+bool IsCaseFileName(const std::filesystem::path& path) {
+  std::string name = path.filename();
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string last_word = name.substr(name.rfind('-') + 1);
+  return name.ends_with(".json") ||
+         (last_word.size() == 40 &&
+          last_word.find_first_not_of("0123456789abcdef") == std::string::npos);
+}
+
 bool IsPlainName(std::string_view name) {
   return !name.empty() && name.size() <= 120 && name[0] != '.' && name[0] != '-' &&
          std::ranges::all_of(name, [](unsigned char c) {

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace convfuzz {
 
@@ -14,6 +15,12 @@ std::string ReadFile(const std::filesystem::path& path, size_t max_bytes);
 // Replaces the file in one step, making its folder if need be: after any interruption it has
 // either the old content or the new. Throws HarnessError.
 void WriteFile(const std::filesystem::path& path, std::string_view content);
+
+// What a folder holds, less hidden files. Throws InputError.
+std::vector<std::filesystem::path> SortedEntries(const std::filesystem::path& folder);
+
+// Whether a file that was not named by the user is to be read as a case.
+bool IsCaseFileName(const std::filesystem::path& path);
 
 // Whether `name` is safe as a file's name and as a word in a shell line: up to 120 letters, digits,
 // '_', '-' and '.', of which the first is neither '-' nor '.'.

@@ -47,6 +47,10 @@ struct TraitPattern {
   bool Matches(const TraitSet& traits) const {
     return Includes(traits, present) && (traits & absent).none();
   }
+  // How many of the terms do not hold.
+  int Misses(const TraitSet& traits) const {
+    return static_cast<int>((present & ~traits).count() + (traits & absent).count());
+  }
 };
 
 }  // namespace convfuzz

@@ -1,6 +1,7 @@
 #include "harness/conform/conform.h"
 
 #include <algorithm>
+#include <deque>
 #include <ranges>
 #include <utility>
 
@@ -9,34 +10,33 @@
 namespace convfuzz {
 namespace {
 
-constexpr size_t kChunk = 64;
+constexpr size_t kMaxChunk = 64;
 
 class Examination {
  public:
-  Examination(Campaign& campaign, std::span<const NamedCase> cases)
-      : campaign_(campaign), cases_(cases) {
+  Examination(Campaign& campaign, std::span<const NamedCase> cases, int jobs)
+      : campaign_(campaign),
+        cases_(cases),
+        chunk_(std::clamp<size_t>(cases.size() / 4 / jobs, 1, kMaxChunk)) {
     for (const NamedCase& c : cases) traits_.push_back(TraitsOf(c.spelled));
     for (size_t target = 0; target < campaign.targets().size(); ++target) {
-      const size_t variants = VariantsOf(target).size();
-      for (size_t variant = 0; variant < variants; ++variant) {
-        for (size_t first = 0; first < cases.size(); first += kChunk) {
-          chunks_.push_back({target, variant, first, slots_.size() + variant});
-        }
-      }
-      slots_.resize(slots_.size() + variants * cases.size(), {target});
+      first_slots_.push_back(slots_.size());
+      slots_.resize(slots_.size() + VariantsOf(target).size() * cases.size(), {target});
     }
   }
 
+  // A job takes a few cases to every backend and variant, so that the reference runs them once.
   void RunCases() {
-    std::optional<WorkerRunner> runner;
-    size_t runner_target = SIZE_MAX;
-    for (size_t next = next_chunk_++; next < chunks_.size(); next = next_chunk_++) {
-      if (campaign_.limits().should_stop()) return;
-      const Chunk& chunk = chunks_[next];
-      if (std::exchange(runner_target, chunk.target) != chunk.target) {
-        runner.emplace(campaign_.targets()[chunk.target], campaign_.limits());
+    const std::unique_ptr<Oracle> oracle = campaign_.oracle().Remembering();
+    std::deque<WorkerRunner> runners;
+    for (const Target& target : campaign_.targets()) runners.emplace_back(target, campaign_.limits());
+    for (size_t first = 0; (first = next_case_.fetch_add(chunk_)) < cases_.size();) {
+      for (size_t target = 0; target < runners.size(); ++target) {
+        for (size_t variant = 0; variant < VariantsOf(target).size(); ++variant) {
+          if (campaign_.limits().should_stop()) return;
+          Run({target, variant, first}, *oracle, runners[target]);
+        }
       }
-      Run(chunk, *runner);
     }
   }
 
@@ -98,7 +98,6 @@ class Examination {
     size_t target;
     size_t variant;
     size_t first_case;
-    size_t first_slot;  // Of case 0 on this variant.
   };
   struct Slot {
     size_t target;
@@ -114,13 +113,13 @@ class Examination {
     return campaign_.Keep(Finding::Untriaged(failure, campaign_.targets()[target].description));
   }
 
-  void Run(const Chunk& chunk, Runner& runner) {
+  void Run(const Chunk& chunk, const Oracle& oracle, Runner& runner) {
     const Description& backend = campaign_.targets()[chunk.target].description;
     const Variant& variant = backend.variants[chunk.variant];
     std::vector<Case> batch;
-    for (const NamedCase& c : cases_.subspan(chunk.first_case) | std::views::take(kChunk))
+    for (const NamedCase& c : cases_.subspan(chunk.first_case) | std::views::take(chunk_))
       batch.push_back(c.spelled);
-    std::vector<Outcome> outcomes = campaign_.oracle().Check(batch, variant, runner, false);
+    std::vector<Outcome> outcomes = oracle.Check(batch, variant, runner, false);
     for (size_t i = 0; i < batch.size(); ++i) {
       Outcome& outcome = outcomes[i];
       // A row must not depend on what ran before it, so a failure's verdict comes from a new
@@ -129,7 +128,7 @@ class Examination {
         Failure first = Failure::Of(outcome, variant);
         first.history = outcome.history.Trials();
         runner.Restart();
-        outcome = campaign_.oracle().CheckOne(batch[i], variant, runner);
+        outcome = oracle.CheckOne(batch[i], variant, runner);
         if (outcome.failing) {
           runner.Restart();
         } else {
@@ -138,7 +137,7 @@ class Examination {
       }
       const size_t index = chunk.first_case + i;
       campaign_.Count(chunk.target, batch[i], traits_[index], outcome);
-      Slot& slot = slots_[chunk.first_slot + index * backend.variants.size()];
+      Slot& slot = slots_[first_slots_[chunk.target] + index * backend.variants.size() + chunk.variant];
       slot.row = {cases_[index].name, backend.name,      variant.options,
                   outcome.verdict,    outcome.path.name, outcome.reason};
       if (outcome.failing) slot.failure = std::make_shared<Failure>(Failure::Of(outcome, variant));
@@ -147,11 +146,12 @@ class Examination {
 
   Campaign& campaign_;
   std::span<const NamedCase> cases_;
+  size_t chunk_;
   std::vector<TraitSet> traits_;
-  std::vector<Chunk> chunks_;
+  std::vector<size_t> first_slots_;  // Of each target.
   std::vector<Slot> slots_;
   std::vector<Slot*> failed_;
-  std::atomic<size_t> next_chunk_ = 0;
+  std::atomic<size_t> next_case_ = 0;
   std::atomic<size_t> next_failure_ = 0;
 };
 
@@ -159,7 +159,7 @@ class Examination {
 
 void Conform(Campaign& campaign, std::span<const NamedCase> cases, const Pins& pins, int jobs,
              bool triage) {
-  Examination examination(campaign, cases);
+  Examination examination(campaign, cases, jobs);
   try {
     campaign.RunJobs(jobs, [&](int) { examination.RunCases(); });
     examination.CheckPins(pins);

@@ -59,6 +59,16 @@ std::vector<uint64_t> FeaturesOf(const Case& c, const TraitSet& traits, std::str
   return features;
 }
 
+bool FeatureSet::Add(const Case& c, const TraitSet& traits, std::string_view path) {
+  bool is_new = false;
+  for (const uint64_t feature : FeaturesOf(c, traits, path)) {
+    auto seen = seen_[feature % seen_.size()];
+    is_new |= !seen;
+    seen = true;
+  }
+  return is_new;
+}
+
 int64_t TripleCoverage::CountNew(const TraitSet& traits) const {
   int64_t count = 0;
   ForEachPair(traits, [&](size_t pair) {

@@ -17,6 +17,16 @@ uint64_t HashText(std::string_view text);
 // One hash per feature of a case that ran on `path`.
 std::vector<uint64_t> FeaturesOf(const Case& c, const TraitSet& traits, std::string_view path);
 
+// The features seen so far, in a table of fixed size.
+class FeatureSet {
+ public:
+  // Returns true if the case has a new one.
+  bool Add(const Case& c, const TraitSet& traits, std::string_view path);
+
+ private:
+  std::vector<bool> seen_ = std::vector<bool>(size_t{1} << 22);
+};
+
 // Which combinations of up to three traits have been tried. Most real bugs need two or three
 // conditions at once, so a case is worth as much as the combinations that it is the first to have.
 class TripleCoverage {

@@ -66,18 +66,50 @@ TEST(Edits, GiveCasesThatSurviveTheirFiles) {
 TEST(Search, GivesOnlyWhatTheFilterAdmits) {
   const TraitSet wanted = TraitsNamed(std::vector<std::string>{"transposed", "grouped"});
   Random random(4);
-  Search search(true);
-  const auto filter = [&](const TraitSet& traits) { return Includes(traits, wanted); };
+  Search search(Search::Mode::kFast);
+  const auto filter = [&](const TraitSet& traits) { return TraitPattern{wanted}.Misses(traits); };
   for (int i = 0; i < 50; ++i) {
-    const Case c = search.Next(random, filter, 2).value().spelled;
+    const Case c = search.Next(random, filter).value().spelled;
     EXPECT_TRUE(c.transposed() && c.groups > 1);
   }
-  EXPECT_FALSE(search.Next(random, [](const TraitSet&) { return false; }, 1));
+  EXPECT_FALSE(search.Next(random, [](const TraitSet&) { return 1; }));
+}
+
+TEST(Search, ReachesACornerThatBlindDrawsDoNot) {
+  const TraitPattern corner = TraitPattern::Parse(std::vector<std::string>{
+      "rank=3", "dtype=qint16", "batch_large", "pad_mode=circular", "then=batch_norm"});
+  Random random(5);
+  Search search(Search::Mode::kFast);
+  std::vector<Case> kin;
+  for (int i = 0; i < 40; ++i) {
+    const auto next = search.Next(random, [&](auto& traits) { return corner.Misses(traits); }, kin);
+    if (next) kin.push_back(next->spelled);
+  }
+  EXPECT_GT(kin.size(), 30);
+  for (const Case& c : kin) EXPECT_TRUE(corner.Matches(TraitsOf(c))) << FormatCase(c);
+}
+
+TEST(Search, GuidanceCoversMoreTriplesThanBlindDraws) {
+  const auto covered = [](Search::Mode mode) {
+    Random random(6);
+    Search search(mode);
+    TripleCoverage coverage;
+    int64_t count = 0;
+    for (int i = 0; i < 100; ++i) {
+      const TraitSet traits = search.Next(random, [](auto&) { return 0; })->traits;
+      count += coverage.CountNew(traits);
+      coverage.Add(traits);
+    }
+    return count;
+  };
+  const int64_t blind = covered(Search::Mode::kBlind);
+  EXPECT_GT(covered(Search::Mode::kFast), 2 * blind);
+  EXPECT_GT(covered(Search::Mode::kSlow), 1.5 * blind);
 }
 
 TEST(Search, KeepsACaseOnlyForANewFeature) {
   const Case c = ParseCase(R"({"inputs": [[1, 1, 4]], "out_channels": 1, "kernel": 2})");
-  Search search(true);
+  Search search(Search::Mode::kFast);
   EXPECT_TRUE(search.Learn({c, TraitsOf(c)}, "gemm"));
   EXPECT_FALSE(search.Learn({c, TraitsOf(c)}, "gemm"));
   EXPECT_TRUE(search.Learn({c, TraitsOf(c)}, "direct"));

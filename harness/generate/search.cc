@@ -1,5 +1,6 @@
 #include "harness/generate/search.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "harness/generate/generator.h"
@@ -7,66 +8,102 @@
 namespace convfuzz {
 namespace {
 
-constexpr int kMaxRejections = 400;
+constexpr int kMaxTries = 400;
+constexpr int kTriesBeforeKin = 12;
 constexpr size_t kMaxCorpus = 20'000;
-constexpr size_t kNovelCases = 64;
+constexpr size_t kMaxNovel = 1024;
+constexpr int64_t kMaxSteps = 150;
+// On a fast backend, case n takes this many steps over n, since new triples soon run out. That is
+// about a second in all.
+constexpr int64_t kFadingSteps = 8000;
 // A combination can need particular sizes too, so once new ones run out they are all tried again.
-constexpr int64_t kStalePicksPerRound = 200;
+constexpr int64_t kStaleClimbsPerRound = 200;
+
+Candidate WithTraits(Case c) {
+  const TraitSet traits = TraitsOf(c);
+  return {std::move(c), traits};
+}
 
 }  // namespace
 
+// A mutant is much like its parent, so it is worth running only near a new feature. Crossing two
+// novel cases keeps their rare traits and gives new combinations of them.
 Case Search::Propose(Random& random) const {
   const double source = random.Unit();
-  if (!guided_ || source < 0.2 || novel_.empty()) return Generate(random);
-  const auto pick = [&]() -> const Case& {
-    const std::vector<Case>& pool = corpus_.empty() || random.Chance(0.55) ? novel_ : corpus_;
+  if (mode_ == Mode::kBlind || source < 0.4 || novel_.size() < 2) return Generate(random);
+  const auto pick = [&](double novel_share) -> const Case& {
+    const std::vector<Case>& pool = corpus_.empty() || random.Chance(novel_share) ? novel_ : corpus_;
     return pool[random.Index(pool.size())];
   };
-  const Case& parent = pick();
-  return source < 0.4 ? CrossOver(parent, pick(), random) : Mutate(parent, random);
+  if (source > 0.8) return Mutate(pick(0), random);
+  const Case& first = pick(0.7);
+  return CrossOver(first, pick(0.3), random);
 }
 
-std::optional<Candidate> Search::Next(Random& random, const Filter& filter, int choices) {
-  std::optional<Candidate> best;
-  double best_novelty = -1;
-  // Choosing among mutants, or by the count of new triples, piles traits onto each case until it is
-  // slow, fails for several reasons at once, and takes long to shrink.
-  const bool selective = choices > 1;
-  for (int rejections = 0; choices > 0 && rejections < kMaxRejections;) {
-    Case c = selective ? Generate(random) : Propose(random);
-    const TraitSet traits = TraitsOf(c);
-    if (!filter(traits)) {
-      ++rejections;
-      continue;
-    }
-    if (!guided_) return Candidate{std::move(c), traits};
-    rejections = 0;
-    --choices;
-    const double novelty = triples_.CountNew(traits) / std::pow(traits.count(), 3);
-    if (novelty <= best_novelty) continue;
-    best = {std::move(c), traits};
-    best_novelty = novelty;
+std::optional<Candidate> Search::Admissible(Random& random, const Objections& objections,
+                                            std::span<const Case> kin) const {
+  const int draws = mode_ == Mode::kBlind || kin.empty() ? kMaxTries : kTriesBeforeKin;
+  Candidate nearest;
+  int fewest = INT32_MAX;
+  for (int tries = 0; tries < draws + kMaxTries; ++tries) {
+    const bool cross = tries >= draws && !kin.empty() && random.Chance(0.7);
+    Candidate next =
+        WithTraits(tries < draws ? Propose(random)
+                   : cross       ? CrossOver(nearest.spelled, kin[random.Index(kin.size())], random)
+                                 : Mutate(nearest.spelled, random));
+    const int count = objections(next.traits);
+    if (count == 0) return next;
+    if (count > fewest) continue;
+    nearest = std::move(next);
+    fewest = count;
   }
-  if (best_novelty > 0) {
-    triples_.Add(best->traits);
-    novel_.resize(std::min(kNovelCases, novel_count_ + 1));
-    novel_[novel_count_++ % kNovelCases] = best->spelled;
-    stale_picks_ = 0;
-  } else if (best && ++stale_picks_ == kStalePicksPerRound) {
+  return std::nullopt;
+}
+
+void Search::Climb(Candidate& best, int64_t steps, Random& random, const Objections& objections) {
+  // Each trait that a case piles on makes it slower to shrink, and likelier to be declined or to
+  // fail for two reasons at once. The count of all its triples grows with the cube of its traits.
+  const double restraint = mode_ == Mode::kSlow ? 3 : 1.5;
+  const auto novelty = [&](const TraitSet& traits) {
+    return triples_.CountNew(traits) / std::pow(traits.count(), restraint);
+  };
+  double most = novelty(best.traits);
+  for (; steps > 0; --steps) {
+    Candidate next =
+        WithTraits(!novel_.empty() && random.Chance(0.3)
+                       ? CrossOver(best.spelled, novel_[random.Index(novel_.size())], random)
+                       : Mutate(best.spelled, random));
+    if (objections(next.traits) > 0) continue;
+    if (const double value = novelty(next.traits); value > most) {
+      best = std::move(next);
+      most = value;
+    }
+  }
+  if (most > 0) {
+    triples_.Add(best.traits);
+    (novel_.size() < kMaxNovel ? novel_.emplace_back() : novel_[random.Index(kMaxNovel)]) =
+        best.spelled;
+    stale_climbs_ = 0;
+  } else if (++stale_climbs_ == kStaleClimbsPerRound) {
     triples_ = {};
   }
-  return best;
+}
+
+std::optional<Candidate> Search::Next(Random& random, const Objections& objections,
+                                      std::span<const Case> kin) {
+  std::optional<Candidate> next = Admissible(random, objections, kin);
+  if (!next || mode_ == Mode::kBlind) return next;
+  const int64_t steps =
+      mode_ == Mode::kSlow ? kMaxSteps : std::min(kMaxSteps, kFadingSteps / ++chosen_);
+  if (steps > 0) Climb(*next, steps, random, objections);
+  return next;
 }
 
 bool Search::Learn(const Candidate& candidate, std::string_view path) {
-  if (!guided_) return false;
-  bool is_new = false;
-  for (const uint64_t feature : FeaturesOf(candidate.spelled, candidate.traits, path)) {
-    auto seen = features_[feature % features_.size()];
-    is_new |= !seen;
-    seen = true;
+  if (mode_ == Mode::kBlind || !features_.Add(candidate.spelled, candidate.traits, path) ||
+      corpus_.size() == kMaxCorpus) {
+    return false;
   }
-  if (!is_new || corpus_.size() == kMaxCorpus) return false;
   corpus_.push_back(candidate.spelled);
   return true;
 }

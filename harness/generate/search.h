@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "harness/case/random.h"
@@ -17,14 +18,20 @@ struct Candidate {
 // Not thread-safe. Its memory is bounded, however long it runs.
 class Search {
  public:
-  using Filter = std::function<bool(const TraitSet&)>;
+  enum class Mode : uint8_t {
+    kBlind,  // Only generates.
+    kFast,   // For a backend that runs a case in about the time that it takes to draw one.
+    kSlow,   // For one where every run counts, those that shrink a failure too.
+  };
+  // How many of the caller's rules a case breaks.
+  using Objections = std::function<int(const TraitSet&)>;
 
-  // Unguided, it only generates.
-  explicit Search(bool guided) : guided_(guided) {}
+  explicit Search(Mode mode) : mode_(mode) {}
 
-  // The most novel of `choices` cases that pass `filter`. Nothing, if a few hundred in a row do
-  // not.
-  std::optional<Candidate> Next(Random& random, const Filter& filter, int choices);
+  // A case with no objections; nothing, if a few hundred tries find none. `kin` are earlier cases
+  // that had none, which help where the rules leave little.
+  std::optional<Candidate> Next(Random& random, const Objections& objections,
+                                std::span<const Case> kin = {});
 
   // Learns from a case that executed on `path`. Returns true if that reached a new feature, in
   // which case it has joined the corpus.
@@ -34,14 +41,17 @@ class Search {
 
  private:
   Case Propose(Random& random) const;
+  std::optional<Candidate> Admissible(Random& random, const Objections& objections,
+                                      std::span<const Case> kin) const;
+  void Climb(Candidate& best, int64_t steps, Random& random, const Objections& objections);
 
-  bool guided_;
+  Mode mode_;
+  int64_t chosen_ = 0;
   TripleCoverage triples_;
-  int64_t stale_picks_ = 0;
-  std::vector<bool> features_ = std::vector<bool>(size_t{1} << 22);
+  int64_t stale_climbs_ = 0;
+  FeatureSet features_;
   std::vector<Case> corpus_;
-  std::vector<Case> novel_;  // The latest cases with a new combination of traits.
-  size_t novel_count_ = 0;
+  std::vector<Case> novel_;  // A sample of the cases that had a new combination of traits.
 };
 
 }  // namespace convfuzz

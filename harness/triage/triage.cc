@@ -8,7 +8,7 @@
 #include "harness/case/error.h"
 #include "harness/triage/minimize.h"
 #include "harness/triage/retrace.h"
-#include "harness/triage/stopwatch.h"
+#include "harness/worker/stopwatch.h"
 #include "harness/worker/selection.h"
 
 namespace convfuzz {

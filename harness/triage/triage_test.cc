@@ -31,10 +31,10 @@ class PlantedTriage {
   // Of the first generated case that has `condition` and fails.
   Finding OfGenerated(const TraitPattern& condition) {
     Random random(1);
-    Search search(false);
+    Search search(Search::Mode::kBlind);
     for (int i = 0; i < 1000; ++i) {
       const auto next =
-          search.Next(random, [&](auto& traits) { return condition.Matches(traits); }, 1);
+          search.Next(random, [&](auto& traits) { return condition.Misses(traits); });
       const Outcome outcome = next ? Check(next->spelled) : Outcome{};
       if (outcome.failing) return Of(outcome).finding;
     }

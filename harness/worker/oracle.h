@@ -53,6 +53,9 @@ class Oracle {
   // Checks one case against the plain reference, and diagnoses it.
   virtual Evidence Examine(const Case& c, const Variant& variant, Runner& runner) const = 0;
   virtual Problem Fill(const Case& c) const = 0;
+  // An oracle for one thread, which keeps the data and the right answers of its latest cases, so
+  // that one run of the reference serves every backend and variant that checks them.
+  virtual std::unique_ptr<Oracle> Remembering() const = 0;
 
   Outcome CheckOne(const Case& c, const Variant& variant, Runner& runner) const {
     return std::move(Check({&c, 1}, variant, runner, false)[0]);

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "harness/case/error.h"
 #include "harness/worker/replies.h"
 #include "harness/worker/requests.h"
+#include "harness/worker/stopwatch.h"
 
 namespace convfuzz {
 namespace {
@@ -93,12 +93,11 @@ WorkerRunner::Worker& WorkerRunner::Started(const Variant& variant) {
     if (worker.process->ResidentBytes() > limits_.memory_bytes / 4) worker.process.reset();
   }
   if (worker.process) return worker;
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch starting;
   auto process = std::make_unique<Process>(target_.command, limits_);
   Ask(*process, PingRequest(), kStartSeconds, [](const FrameView&) {});
   worker = {std::move(process), std::make_shared<std::vector<Trial>>()};
-  restart_seconds_ +=
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  restart_seconds_ += starting.Seconds();
   return worker;
 }
 
@@ -125,6 +124,12 @@ size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task>
     process->Send(PrepareRequest(variant.options, group));
     for (size_t i = 0; i < group.size(); ++i) process->Send(RunRequest(i, group[i].inputs));
   }
+  const auto await = [&](std::span<const Task> about, Execution& execution, auto read) {
+    const Stopwatch waiting;
+    if (AwaitReply(*process, TimeLimit(about), execution, read)) return true;
+    restart_seconds_ += waiting.Seconds();
+    return false;
+  };
   for (size_t first = 0; first < tasks.size(); first += batch) {
     const std::span<const Task> group = group_at(first);
     const std::span<Execution> answers = executions.subspan(first, group.size());
@@ -132,7 +137,7 @@ size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task>
       answers[i] = {.history = {worker.log, worker.log->size()}};
       worker.log->push_back({group[i].problem->spelled, variant.options});
     }
-    if (!AwaitReply(*process, TimeLimit(group), answers[0],
+    if (!await(group, answers[0],
                     [&](const FrameView& frame) { return ReadPrepareReply(frame, answers); })) {
       if (group.size() == 1) return first + 1;
       for (size_t done = 0; done < group.size();) {
@@ -141,7 +146,7 @@ size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task>
       return first + group.size();
     }
     for (size_t i = 0; i < group.size(); ++i) {
-      if (!AwaitReply(*process, TimeLimit(group.subspan(i, 1)), answers[i],
+      if (!await(group.subspan(i, 1), answers[i],
                       [&](const FrameView& frame) { return ReadRunReply(frame, answers[i]); })) {
         return first + i + 1;
       }

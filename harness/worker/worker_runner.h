@@ -35,7 +35,7 @@ class WorkerRunner : public Runner {
                                    const Expectation& expected) override;
   void Restart() override { workers_.clear(); }
 
-  // Time from each death to the next worker being ready.
+  // Time spent on requests that ended in a death, and on starting workers.
   double restart_seconds() const { return restart_seconds_; }
 
  private:

@@ -1,0 +1,52 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "backends/planted/faults.h"
+#include "fuzzers/bench/measures.h"
+#include "harness/generate/search.h"
+#include "harness/worker/selection.h"
+#include "oracles/reference_oracle.h"
+
+namespace convfuzz {
+namespace {
+
+// Until its first failure, a search is the same whichever fault is on. So one search runs on the
+// correct backend, and each of its cases also runs with each fault that has not yet failed.
+int64_t CasesUntilAllFail(const Target& planted, Search::Mode mode, uint64_t seed) {
+  const Variant& correct = planted.description.variants[0];
+  std::vector<Variant> hidden;
+  for (const planted::Fault& fault : planted::AllFaults()) {
+    if (fault.condition.size() < 3) continue;
+    hidden.push_back(WithOptions(correct, fmt::format("faults={}", fault.name)));
+  }
+  const ReferenceOracle oracle;
+  WorkerRunner runner(planted, {});
+  Random random(seed);
+  Search search(mode);
+  int64_t cases = 0;
+  for (; !hidden.empty(); ++cases) {
+    const Candidate next = search.Next(random, [](const TraitSet&) { return 0; }).value();
+    search.Learn(next, oracle.CheckOne(next.spelled, correct, runner).path.name);
+    std::erase_if(hidden, [&](const Variant& faulty) {
+      return IsFailure(oracle.CheckOne(next.spelled, faulty, runner).verdict);
+    });
+  }
+  return cases;
+}
+
+}  // namespace
+
+std::string MeasureGuidance(const Target& planted) {
+  std::array<int64_t, 10> guided{};
+  std::array<int64_t, 10> blind{};
+  for (size_t i = 0; i < guided.size(); ++i) {
+    guided[i] = CasesUntilAllFail(planted, Search::Mode::kFast, 101 + i);
+    blind[i] = CasesUntilAllFail(planted, Search::Mode::kBlind, 101 + i);
+  }
+  return fmt::format(R"({{"guided": [{}], "blind": [{}]}})", fmt::join(guided, ", "),
+                     fmt::join(blind, ", "));
+}
+
+}  // namespace convfuzz
