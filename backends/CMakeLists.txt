@@ -1,6 +1,6 @@
 # Only adapters are instrumented: coverage of the harness would be noise to the search, and
 # sanitizing it would slow every case. Traced comparisons are of no use to our own mutator.
-if(CONVFUZZ_LIBFUZZER)
+if(CONVFUZZ_LIBFUZZER AND NOT CONVFUZZ_FUZZING_ENGINE)
   add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=undefined
                       -fsanitize-coverage=inline-8bit-counters,pc-table)
 endif()

@@ -4,7 +4,7 @@
 function(convfuzz_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
   add_library(convfuzz_${name} STATIC ${arg_SOURCES})
-  target_include_directories(convfuzz_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
+  target_include_directories(convfuzz_${name} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
   target_link_libraries(convfuzz_${name} PUBLIC fmt::fmt ${arg_LINKS})
 endfunction()
 

@@ -1,4 +1,7 @@
 add_subdirectory(libfuzzer)
+if(CONVFUZZ_COMMAND)
+  add_subdirectory(parsers)
+endif()
 if(CONVFUZZ_LIBFUZZER)
   return()
 endif()
@@ -8,7 +11,11 @@ find_package(CLI11 REQUIRED)
 convfuzz_library(
   worker_main
   SOURCES worker/worker_main.cc
-  LINKS convfuzz_oracles convfuzz_triage CLI11::CLI11)
+  LINKS convfuzz_oracles convfuzz_triage $<BUILD_INTERFACE:CLI11::CLI11>)
+
+if(NOT CONVFUZZ_COMMAND)
+  return()
+endif()
 
 add_subdirectory(bench)
 add_subdirectory(convfuzz)
@@ -20,3 +27,7 @@ if(CONVFUZZ_TESTS)
   convfuzz_library(testing SOURCES testing/test_rig.cc LINKS convfuzz_oracles)
   target_compile_definitions(convfuzz_testing PRIVATE CONVFUZZ_BIN_DIR="${CONVFUZZ_BIN_DIR}")
 endif()
+
+# A test builds the example outside the tree. Here it is only listed, for clang-tidy and editors.
+add_library(convfuzz_example OBJECT EXCLUDE_FROM_ALL ../examples/cpp/conv1d.cc)
+target_link_libraries(convfuzz_example PRIVATE convfuzz_worker)

@@ -6,9 +6,9 @@
 
 #include "harness/case/case_file.h"
 #include "oracles/fill.h"
-#include "oracles/solution.h"
 #include "oracles/judge.h"
 #include "oracles/rounding.h"
+#include "oracles/solution.h"
 
 namespace convfuzz {
 namespace {

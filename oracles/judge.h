@@ -15,7 +15,7 @@ struct Judgement {
     size_t output;
   };
   Outcome outcome;
-  std::shared_ptr<const Prediction> prediction;      // Only if the backend answered with outputs.
+  std::shared_ptr<const Prediction> prediction;  // Only if the backend answered with outputs.
   std::optional<Place> wrong;  // The first output that the reference disagrees with.
 };
 

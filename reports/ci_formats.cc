@@ -79,7 +79,7 @@ std::string JobSummary(const Json& run) { return RenderMarkdown(kSummaryMarkdown
 std::string Badge(size_t backend, const Json& run) {
   // Near enough for an 11-pixel sans-serif font; `textLength` does the rest.
   constexpr int kLetter = 6;
-  constexpr int kMargin = 8;
+  constexpr int64_t kMargin = 8;
   const Json& own = run["backends"][backend];
   const std::string label =
       fmt::format("{}: {}", run["label"].get<std::string>(), own["name"].get<std::string>());

@@ -105,6 +105,8 @@ Json ViewOf(const Results& results) {
   }
   std::vector<std::string> missing;
   for (const Shard& shard : results.MissingShards()) missing.push_back(FormatShard(shard));
+  std::vector<std::string> unfinished;
+  for (const Shard& shard : results.UnfinishedShards()) unfinished.push_back(FormatShard(shard));
   std::set<uint64_t> seeds;
   for (const Sitting& sitting : results.sittings) seeds.insert(sitting.seed);
   const bool is_fuzz = results.command == "fuzz";
@@ -116,6 +118,7 @@ Json ViewOf(const Results& results) {
           {"cpu", results.Cpus()},
           {"seconds", fmt::format("{:.0f}", results.Seconds())},
           {"complete", results.complete},
+          {"unfinished_shards", fmt::to_string(fmt::join(unfinished, ", "))},
           {"missing_shards", fmt::to_string(fmt::join(missing, ", "))},
           {"backends", backends},
           {"fixed", fixed}};

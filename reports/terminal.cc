@@ -45,6 +45,9 @@ std::string FormatSummary(const Results& results) {
   for (const Shard& shard : results.MissingShards()) {
     if (results.merged) text += fmt::format("\nShard {} is missing.\n", FormatShard(shard));
   }
+  for (const Shard& shard : results.UnfinishedShards()) {
+    text += fmt::format("\nShard {} did not finish.\n", FormatShard(shard));
+  }
   return text + fmt::format("\nFindings: {} new, {} known.{}\n",
                             std::ranges::count_if(results.findings, &Finding::IsNew),
                             std::ranges::count_if(results.findings, &Finding::known),

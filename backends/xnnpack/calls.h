@@ -70,8 +70,8 @@ xnn_status Invoke(xnn_status (*function)(Parameters...), const Arguments& argume
   }(std::index_sequence_for<Parameters...>{});
 }
 
-#define CONVFUZZ_XNN_FUNCTION(name)                                           \
-  ::convfuzz::xnnpack::Function {                                             \
+#define CONVFUZZ_XNN_FUNCTION(name)                                                        \
+  ::convfuzz::xnnpack::Function {                                                          \
     #name, Arity(name), [](const Arguments& arguments) { return Invoke(name, arguments); } \
   }
 
@@ -79,7 +79,8 @@ xnn_status Invoke(xnn_status (*function)(Parameters...), const Arguments& argume
 #if CONVFUZZ_XNNPACK_RESHAPES
 #define CONVFUZZ_XNN_NEWER_FUNCTION(name) CONVFUZZ_XNN_FUNCTION(name)
 #else
-#define CONVFUZZ_XNN_NEWER_FUNCTION(name) ::convfuzz::xnnpack::Function {}
+#define CONVFUZZ_XNN_NEWER_FUNCTION(name) \
+  ::convfuzz::xnnpack::Function {}
 #endif
 
 // A tensor's memory.

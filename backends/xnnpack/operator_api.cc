@@ -18,11 +18,11 @@ struct OperatorKind {
   Function setup;
 };
 
-#define CONVFUZZ_XNN_OPERATOR_NAMED(family, type, suffix) \
-  OperatorKind { \
+#define CONVFUZZ_XNN_OPERATOR_NAMED(family, type, suffix)                  \
+  OperatorKind {                                                           \
     #family, #type, CONVFUZZ_XNN_FUNCTION(xnn_create_##family##_##suffix), \
-        CONVFUZZ_XNN_NEWER_FUNCTION(xnn_reshape_##family##_##suffix), \
-        CONVFUZZ_XNN_FUNCTION(xnn_setup_##family##_##suffix) \
+        CONVFUZZ_XNN_NEWER_FUNCTION(xnn_reshape_##family##_##suffix),      \
+        CONVFUZZ_XNN_FUNCTION(xnn_setup_##family##_##suffix)               \
   }
 #define CONVFUZZ_XNN_OPERATOR(family, type) CONVFUZZ_XNN_OPERATOR_NAMED(family, type, type)
 

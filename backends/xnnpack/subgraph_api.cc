@@ -185,7 +185,8 @@ Answer<void> CheckFitsOneRuntime(const Problem& problem) {
     if (!kReshapes && graph != problem.graphs[0]) {
       return Refuse(Status::kInexpressible, "a runtime's shapes are fixed");
     }
-    if (graph.conv.Each(&Axis::output_padding) != problem.graphs[0].conv.Each(&Axis::output_padding)) {
+    if (graph.conv.Each(&Axis::output_padding) !=
+        problem.graphs[0].conv.Each(&Axis::output_padding)) {
       return Refuse(Status::kInexpressible, "a node's adjustment is fixed");
     }
   }

@@ -62,7 +62,9 @@ Argument SubgraphValues::Input(Calls& calls, const char* role, std::span<const T
     const Tensor& tensor = tensors[input];
     return run.Input(role, Stored(tensor), Strides(tensor.shape, Order::kChannelsLast));
   };
-  return Define(calls, {role, first.type, Nhwc(first.shape), first.quantization, Null(), {}, bind, false, tensors});
+  return Define(
+      calls,
+      {role, first.type, Nhwc(first.shape), first.quantization, Null(), {}, bind, false, tensors});
 }
 
 Argument SubgraphValues::Output(Calls& calls, DType type,
@@ -162,7 +164,8 @@ std::vector<Buffer> SubgraphValues::SetUp(Calls& calls, const Argument& runtime,
     }
   }
   calls.Try(
-      kReshapes ? CONVFUZZ_XNN_NEWER_FUNCTION(xnn_setup_runtime_v2) : CONVFUZZ_XNN_FUNCTION(xnn_setup_runtime),
+      kReshapes ? CONVFUZZ_XNN_NEWER_FUNCTION(xnn_setup_runtime_v2)
+                : CONVFUZZ_XNN_FUNCTION(xnn_setup_runtime),
       {runtime,
        {std::ssize(bindings)},
        {static_cast<const void*>(bindings.data()), nullptr, "Externals{" + text + "}.data()"}});

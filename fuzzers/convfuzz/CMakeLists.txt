@@ -1,7 +1,7 @@
 add_executable(
   convfuzz
-  accept.cc backends.cc catalog.cc compare.cc conform.cc fuzz.cc import.cc main.cc minimize.cc
-  prune.cc reference.cc replay.cc report.cc repro.cc run.cc traits.cc)
+  accept.cc backends.cc catalog.cc check.cc compare.cc configure.cc conform.cc fuzz.cc import.cc
+  main.cc minimize.cc prune.cc reference.cc replay.cc report.cc repro.cc run.cc traits.cc)
 target_link_libraries(convfuzz PRIVATE convfuzz_import convfuzz_oracles convfuzz_reports CLI11::CLI11)
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0
                             COMPILE_DEFINITIONS CONVFUZZ_VERSION="${PROJECT_VERSION}")
@@ -15,5 +15,9 @@ file(CREATE_LINK "${PROJECT_SOURCE_DIR}/corpus/conformance" "${prefix}/share/con
 
 convfuzz_test(
   command
-  SOURCES conform_test.cc fuzz_test.cc repro_test.cc
+  SOURCES adoption_test.cc conform_test.cc fuzz_test.cc nightly_test.cc repro_test.cc
   LINKS convfuzz_campaign convfuzz_planted convfuzz_testing)
+if(CONVFUZZ_TESTS)
+  target_compile_definitions(command_test PRIVATE CONVFUZZ_BUILD_DIR="${PROJECT_BINARY_DIR}"
+                                                  CONVFUZZ_CXX="${CMAKE_CXX_COMPILER}")
+endif()

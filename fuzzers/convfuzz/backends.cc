@@ -35,11 +35,8 @@ int RunBackends(const Selection& selection) {
   }
   // Each framework takes seconds to import.
   std::vector<std::future<Target>> answers;
-  for (const auto& names : {NativeBackends(), FrameworkBackends()}) {
-    for (const std::string& name : names) {
-      answers.push_back(
-          std::async(std::launch::async, ProbeBackend, name, selection.python, Limits{}));
-    }
+  for (const std::string& name : AllBackends(selection)) {
+    answers.push_back(std::async(std::launch::async, ProbeBackend, name, selection, Limits{}));
   }
   for (auto& answer : answers) Print(answer.get().description);
   return kExitClean;

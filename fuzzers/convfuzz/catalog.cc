@@ -25,13 +25,15 @@ struct Native {
   std::string_view remedy;
 };
 constexpr std::array<Native, 4> kNatives = {{
-    {"xnnpack", "install libxnnpack-dev and libpthreadpool-dev, and build again"},
-    {"onednn", "install libdnnl-dev, and build again"},
-    {"onednn3", "run `ci/build --all`, which takes oneDNN 3 from conda-forge"},
-    {"vulkan", "install libvulkan-dev and glslc, and build again"},
+    {"xnnpack", "build convfuzz from source with libxnnpack-dev and libpthreadpool-dev installed"},
+    {"onednn", "build convfuzz from source with libdnnl-dev installed"},
+    {"onednn3", "build convfuzz with `ci/build --all`, which takes oneDNN 3 from conda-forge"},
+    {"vulkan", "build convfuzz from source with libvulkan-dev and glslc installed"},
 }};
 
 fs::path BinFolder() { return fs::read_symlink("/proc/self/exe").parent_path(); }
+
+fs::path ShareFolder() { return BinFolder().parent_path() / "share/convfuzz"; }
 
 Command FrameworkCommand(const std::string& name, const std::string& python) {
   std::string path = ShareFolder() / "python";
@@ -81,10 +83,7 @@ void Add(std::vector<Target>& targets, Target target) {
   }
 }
 
-}  // namespace
-
-fs::path ShareFolder() { return BinFolder().parent_path() / "share/convfuzz"; }
-
+// Ours, whether installed or not, and any other `convfuzz-worker-NAME` beside this program.
 std::vector<std::string> NativeBackends() {
   std::set<std::string> others;
   for (const fs::directory_entry& entry : fs::directory_iterator(BinFolder())) {
@@ -101,17 +100,37 @@ std::vector<std::string> FrameworkBackends() {
   return {"pytorch", "executorch", "onnxruntime", "litert", "ncnn"};
 }
 
-Target ProbeBackend(const std::string& spec, const std::string& python, const Limits& limits) {
+}  // namespace
+
+fs::path SuitePath(int version) {
+  return ShareFolder() / fmt::format("conformance/suite-{}.json", version);
+}
+
+std::vector<std::string> AllBackends(const Selection& selection) {
+  std::vector<std::string> names = NativeBackends();
+  std::ranges::copy(FrameworkBackends(), std::back_inserter(names));
+  for (const auto& [name, command] : selection.named) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return names;
+}
+
+Target ProbeBackend(const std::string& spec, const Selection& selection, const Limits& limits) {
   const size_t colon = spec.find(':');
   const std::string name = spec.substr(0, colon);
   const std::string options = colon == std::string::npos ? "" : spec.substr(colon + 1);
+  if (const auto named = selection.named.find(name); named != selection.named.end()) {
+    Target target = Ask({Command::Shell(named->second), {name}, named->second}, options, limits);
+    // So that `repro` finds it again, and tells it from the same library on this machine.
+    target.description.name = name;
+    return target;
+  }
   if (std::ranges::count(FrameworkBackends(), name) > 0) {
-    return Ask({FrameworkCommand(name, python), {name}}, options, limits);
+    return Ask({FrameworkCommand(name, selection.python), {name}}, options, limits);
   }
   if (std::ranges::count(NativeBackends(), name) == 0) {
-    throw InputError(fmt::format("there is no backend \"{}\"; choose from {}, {}, or give --worker",
-                                 name, fmt::join(NativeBackends(), ", "),
-                                 fmt::join(FrameworkBackends(), ", ")));
+    throw InputError(fmt::format("there is no backend \"{}\"; choose from {}, or give --worker",
+                                 name, fmt::join(AllBackends(selection), ", ")));
   }
   const fs::path worker = BinFolder() / fmt::format("{}{}", kWorkerPrefix, name);
   const auto* const native = std::ranges::find(kNatives, name, &Native::name);
@@ -123,16 +142,16 @@ Target ProbeBackend(const std::string& spec, const std::string& python, const Li
 
 std::vector<Target> OpenTargets(const Selection& selection, const Limits& limits) {
   std::vector<Target> targets;
-  for (const std::string& spec : selection.backends) {
-    Add(targets, ProbeBackend(spec, selection.python, limits));
+  for (const std::string& spec : selection.empty() ? selection.usual : selection.backends) {
+    Add(targets, ProbeBackend(spec, selection, limits));
   }
   for (const std::string& line : selection.workers) {
     Add(targets, Ask({Command::Shell(line), {ShellQuoted(line)}, line}, "", limits));
   }
-  if (!selection.empty()) return targets;
+  if (!targets.empty()) return targets;
   for (const std::string& name : NativeBackends()) {
     if (name == kPlanted) continue;
-    Target target = ProbeBackend(name, selection.python, limits);
+    Target target = ProbeBackend(name, selection, limits);
     if (target.description.unavailable.empty()) {
       Add(targets, std::move(target));
     } else if (!target.command.arguments.empty()) {
@@ -140,7 +159,9 @@ std::vector<Target> OpenTargets(const Selection& selection, const Limits& limits
                  Printable(target.description.unavailable, "  "));
     }
   }
-  if (targets.empty()) throw HarnessError("no backend can run here; `convfuzz backends` says why");
+  if (targets.empty())
+    throw HarnessError(
+        "no native backend can run here; give --backend, which `convfuzz backends` lists");
   return targets;
 }
 

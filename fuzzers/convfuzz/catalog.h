@@ -10,19 +10,18 @@
 
 namespace convfuzz {
 
-// Where the Python workers and the conformance suites are installed.
-std::filesystem::path ShareFolder();
+// Where that version of the conformance suite is installed.
+std::filesystem::path SuitePath(int version);
 
-// Ours, whether installed or not, and any other `convfuzz-worker-NAME` beside this program.
-std::vector<std::string> NativeBackends();
-std::vector<std::string> FrameworkBackends();
+// Every name that `--backend` takes, whether it can run here or not.
+std::vector<std::string> AllBackends(const Selection& selection);
 
 // Starts the backend "NAME[:OPTIONS]" and asks. If it cannot run here, its description says why.
 // Throws InputError for an unknown name or option.
-Target ProbeBackend(const std::string& spec, const std::string& python, const Limits& limits);
+Target ProbeBackend(const std::string& spec, const Selection& selection, const Limits& limits);
 
-// The selected backends, or else every native one that can run here. Throws HarnessError if one
-// that was asked for cannot.
+// The selected backends, or else the config's, or else every native one that can run here. Throws
+// HarnessError if one that was asked for cannot.
 std::vector<Target> OpenTargets(const Selection& selection, const Limits& limits);
 
 std::string ShellQuoted(const std::string& word);

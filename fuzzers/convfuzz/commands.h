@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,7 +18,10 @@ inline constexpr int kExitHarness = 3;
 struct Selection {
   std::vector<std::string> backends;
   std::vector<std::string> workers;
-  std::string python = "python3";
+  std::string python;
+  // From the config: workers that `--backend` can name, and the backends to take if none is given.
+  std::map<std::string, std::string> named;
+  std::vector<std::string> usual;
 
   bool empty() const { return backends.empty() && workers.empty(); }
 };
@@ -27,20 +31,26 @@ struct RunFlags {
   Selection selection;
   std::vector<std::string> known;
   std::string out;
-  double timeout = 0;
-  int64_t memory_mib = 8192;
+  std::optional<double> timeout;
+  std::optional<int64_t> memory_mib;
+  std::optional<int> jobs;
+  std::string config;
+  bool no_config = false;
 };
+
+// Fills in, from the user's config, what the command line leaves open.
+void Configure(RunFlags& flags);
 
 struct FuzzFlags {
   RunFlags run;
   std::optional<double> seconds;
   std::optional<int64_t> cases;
   std::optional<uint64_t> seed;
-  int jobs = 1;
   std::string shard = "1/1";
   std::vector<std::string> only;
   std::vector<std::string> skip;
   std::string corpus;
+  std::string replay;
   bool unguided = false;
   bool no_triage = false;
   std::optional<int64_t> max_findings;
@@ -53,7 +63,6 @@ struct ConformFlags {
   std::string level = "full";
   int suite = 0;
   std::string supported;
-  int jobs = 1;
   std::string shard = "1/1";
   bool no_triage = false;
 };
@@ -81,6 +90,7 @@ struct AcceptFlags {
 
 int RunAccept(const AcceptFlags& flags);
 int RunBackends(const Selection& selection);
+int RunCheck(const RunFlags& flags);
 int RunCompare(const std::string& old_run, const std::string& new_run);
 int RunConform(const ConformFlags& flags);
 int RunFuzz(const FuzzFlags& flags);

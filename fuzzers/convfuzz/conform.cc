@@ -18,7 +18,7 @@ namespace {
 std::vector<NamedCase> ChooseCases(const ConformFlags& flags) {
   std::vector<NamedCase> cases;
   if (flags.level != "none") {
-    cases = LoadSuite(ShareFolder() / fmt::format("conformance/suite-{}.json", flags.suite)).cases;
+    cases = LoadSuite(SuitePath(flags.suite)).cases;
   }
   if (flags.level == "quick") std::erase_if(cases, std::not_fn(IsQuick));
   std::set<std::string> names;
@@ -46,7 +46,7 @@ int RunConform(const ConformFlags& flags) {
     start.cases.push_back(std::move(all[i]));
   const Results results = run.Conduct(targets, start, {.shard = shard}, [&](Campaign& campaign) {
     Recheck(campaign, run.known(), {});
-    Conform(campaign, start.cases, pins, flags.jobs, !flags.no_triage);
+    Conform(campaign, start.cases, pins, run.jobs(), !flags.no_triage);
   });
   fmt::print("{}", FormatSummary(results));
   return run.Conclude(results);

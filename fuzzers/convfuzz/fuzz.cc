@@ -74,7 +74,6 @@ int RunFuzz(const FuzzFlags& flags) {
   FuzzPlan plan{.seconds = flags.seconds || flags.cases ? flags.seconds : kDefaultSeconds,
                 .cases = flags.cases,
                 .seed = flags.seed.value_or(std::random_device()()),
-                .jobs = flags.jobs,
                 .aim = {.only = TraitPattern::Parse(Terms(flags.only)), .guided = !flags.unguided},
                 .triage = !flags.no_triage};
   const auto goal = GoalOf(flags);
@@ -83,8 +82,10 @@ int RunFuzz(const FuzzFlags& flags) {
   const Shard shard = ParseShard(flags.shard);
 
   Run run("fuzz", flags.run, plan.seconds);
+  plan.jobs = run.jobs();
   std::optional<Corpus> corpus;
   if (!flags.corpus.empty()) plan.corpus = &corpus.emplace(flags.corpus);
+  const Results past = flags.replay.empty() ? Results{} : LoadResults(flags.replay);
   const std::vector<Target> targets = OpenTargets(flags.run.selection, run.limits());
   const std::string out = flags.run.out.empty() ? NewFolderName("fuzz") : flags.run.out;
   Results results = run.Open(out).value_or(Results{});
@@ -96,6 +97,7 @@ int RunFuzz(const FuzzFlags& flags) {
   std::vector<Finding> earlier = std::exchange(results.findings, {});
   results = run.Conduct(targets, std::move(results), {plan.seed, shard}, [&](Campaign& campaign) {
     Recheck(campaign, run.known(), std::move(earlier));
+    ReplayFindings(campaign, past.findings);
     campaign.SetGoal(goal);
     Fuzz(campaign, plan);
   });

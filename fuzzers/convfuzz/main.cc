@@ -1,11 +1,11 @@
 // The command line: which subcommands there are, and what each takes.
 #include <fmt/format.h>
-#include <sched.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>
 
 #include "fuzzers/convfuzz/commands.h"
+#include "harness/campaign/config.h"
 #include "harness/case/error.h"
 #include "harness/conform/suite.h"
 #include "harness/triage/comparison.h"
@@ -29,11 +29,6 @@ CLI::Validator Within(T low, T high) {
   return CLI::Validator(check, "");
 }
 
-int UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
 // Each use of the option takes one value, so that it cannot swallow the paths after it.
 CLI::Option* AddRepeatable(CLI::App& command, const std::string& name,
                            std::vector<std::string>& values, const std::string& type,
@@ -41,36 +36,40 @@ CLI::Option* AddRepeatable(CLI::App& command, const std::string& name,
   return command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
 }
 
-void AddSelection(CLI::App& command, Selection& selection) {
+void AddWorkerFlags(CLI::App& command, RunFlags& flags) {
+  Selection& selection = flags.selection;
   AddRepeatable(command, "--backend", selection.backends, "NAME[:OPTION=VALUE,...]",
                 "A backend; a bare name means all its variants. Default: every native one");
   AddRepeatable(command, "--worker", selection.workers, "COMMAND",
                 "A shell command that speaks the worker protocol");
   command.add_option("--python", selection.python, "The interpreter that has the frameworks")
-      ->type_name("PATH")
-      ->capture_default_str();
-}
-
-void AddRunFlags(CLI::App& command, RunFlags& flags, const std::string& out_help) {
-  AddSelection(command, flags.selection);
-  AddRepeatable(command, "--known", flags.known, "FILE", "Known issues, which leave the run green");
-  command.add_option("--out", flags.out, out_help)->type_name("DIR");
+      ->type_name("PATH");
   command
       .add_option("--timeout", flags.timeout,
                   "When a small case counts as a hang. Default: the worker's choice")
       ->type_name("SECONDS")
-      ->transform(Within(0.01, 1e6));
-  command.add_option("--memory", flags.memory_mib, "The most memory that a worker may hold")
+      ->transform(Within(kMinTimeout, kMaxTimeout));
+  command
+      .add_option("--memory", flags.memory_mib, "The most that a worker may hold. Default: 8192")
       ->type_name("MIB")
-      ->capture_default_str()
-      ->transform(Within<int64_t>(16, int64_t{1} << 30));
+      ->transform(Within(kMinMemoryMib, kMaxMemoryMib));
+  CLI::Option* config =
+      command
+          .add_option("--config", flags.config, "Default: convfuzz.toml, if this folder has one")
+          ->type_name("FILE");
+  command.add_flag("--no-config", flags.no_config, "Read no config")->excludes(config);
 }
 
-void AddJobs(CLI::App& command, int& jobs, std::string& shard) {
-  jobs = UsableCores();
-  command.add_option("--jobs", jobs, "How many cases run at once. Default: the cores")
+void AddRunFlags(CLI::App& command, RunFlags& flags, const std::string& out_help) {
+  AddWorkerFlags(command, flags);
+  AddRepeatable(command, "--known", flags.known, "FILE", "Known issues, which leave the run green");
+  command.add_option("--out", flags.out, out_help)->type_name("DIR");
+}
+
+void AddJobs(CLI::App& command, RunFlags& flags, std::string& shard) {
+  command.add_option("--jobs", flags.jobs, "How many cases run at once. Default: the cores")
       ->type_name("N")
-      ->transform(Within(1, 1024));
+      ->transform(Within(1, kMaxJobs));
   command.add_option("--shard", shard, "Be part I of N, counting from 1")->type_name("I/N");
 }
 
@@ -103,17 +102,28 @@ class CommandLine {
     return *app_.add_subcommand(name, help)->callback([this, run] { code_ = run(); });
   }
 
+  // For a subcommand that starts workers.
+  CLI::App& Add(const std::string& name, const std::string& help, RunFlags& flags,
+                const std::function<int()>& run) {
+    return Add(name, help, [&flags, run] {
+      Configure(flags);
+      return run();
+    });
+  }
+
   void AddListings() {
-    AddSelection(Add("backends", "List the backends, their variants, and why any is missing",
-                     [this] { return RunBackends(run_.selection); }),
-                 run_.selection);
+    CLI::App& backends =
+        Add("backends", "List the backends, their variants, and why any is missing", run_,
+            [this] { return check_ ? RunCheck(run_) : RunBackends(run_.selection); });
+    AddWorkerFlags(backends, run_);
+    backends.add_flag("--check", check_, "Test the adapters, and name what they get wrong");
     Add("traits", "List the traits, or those of one case", [this] {
       return RunTraits(path_);
     }).add_option("CASE", path_, "A case file");
   }
 
   void AddFuzz() {
-    CLI::App& fuzz = Add("fuzz", "Search for failures, then minimize and explain them",
+    CLI::App& fuzz = Add("fuzz", "Search for failures, then minimize and explain them", fuzz_.run,
                          [this] { return RunFuzz(fuzz_); });
     AddRunFlags(fuzz, fuzz_.run, "Where results go; a run there is resumed. Default: a new folder");
     fuzz.add_option("--time", fuzz_.seconds,
@@ -126,7 +136,7 @@ class CommandLine {
     fuzz.add_option("--seed", fuzz_.seed, "Default: a random one, which is printed")
         ->type_name("N")
         ->transform(Within<uint64_t>(0, UINT64_MAX));
-    AddJobs(fuzz, fuzz_.jobs, fuzz_.shard);
+    AddJobs(fuzz, fuzz_.run, fuzz_.shard);
     AddRepeatable(fuzz, "--only", fuzz_.only, "TRAIT,...",
                   "Only cases with all of these; !TRAIT negates");
     AddRepeatable(fuzz, "--skip", fuzz_.skip, "TRAIT,...", "No case with all of these");
@@ -138,34 +148,38 @@ class CommandLine {
                   "Stop at a finding whose minimal case has these; does not aim the search");
     fuzz.add_flag("--no-triage", fuzz_.no_triage,
                   "Save failures as they are; a resumed run triages them");
+    fuzz.add_option("--replay", fuzz_.replay, "First replay the findings of an earlier run")
+        ->type_name("DIR");
     CLI::Option* corpus =
-        fuzz.add_option("--corpus", fuzz_.corpus, "Start from the cases here, and add those that reach something new")
+        fuzz.add_option("--corpus", fuzz_.corpus,
+                        "Start from the cases here, and add those that reach something new")
             ->type_name("DIR");
     fuzz.add_flag("--unguided", fuzz_.unguided, "Generate blindly, with no feedback or steering")
         ->excludes(corpus);
 
-    Add("prune", "Remove from a corpus the cases that others cover", [this] { return RunPrune(path_); })
+    Add("prune", "Remove from a corpus the cases that others cover",
+        [this] { return RunPrune(path_); })
         .add_option("DIR", path_, "A folder that `fuzz --corpus` has written to")
         ->required();
   }
 
   void AddReplays() {
     CLI::App& repro = Add("repro", "Replay case files, crash files, findings or folders of them",
-                          [this] { return RunRepro(repro_); });
+                          repro_.run, [this] { return RunRepro(repro_); });
     repro.add_option("PATH", repro_.paths, "Without --backend, each runs where it was found")
         ->required();
     AddRunFlags(repro, repro_.run, "Also write results here");
     repro.add_flag("--debug", repro_.debug, "Print the command that replays it under gdb");
 
-    CLI::App& minimize = Add("minimize", "Shrink and explain one failure",
+    CLI::App& minimize = Add("minimize", "Shrink and explain one failure", run_,
                              [this] { return RunMinimize(run_, path_); });
     minimize.add_option("PATH", path_, "A case file, a crash file or a finding")->required();
     AddRunFlags(minimize, run_, "Where the finding goes. Default: a new folder");
   }
 
   void AddConformance() {
-    CLI::App& conform =
-        Add("conform", "Run the fixed conformance suite", [this] { return RunConform(conform_); });
+    CLI::App& conform = Add("conform", "Run the fixed conformance suite", conform_.run,
+                            [this] { return RunConform(conform_); });
     conform.add_option("PATH", conform_.paths,
                        "Your own case files, or folders of them, to run too");
     AddRunFlags(conform, conform_.run, "Where results go. Default: a new folder");
@@ -183,7 +197,7 @@ class CommandLine {
         .add_option("--supported", conform_.supported,
                     "Cases that must stay supported, as in a run's passed.txt")
         ->type_name("FILE");
-    AddJobs(conform, conform_.jobs, conform_.shard);
+    AddJobs(conform, conform_.run, conform_.shard);
     conform.add_flag("--no-triage", conform_.no_triage, "Give the verdicts, and minimize nothing");
 
     CLI::App& compare = Add("compare", "Say what broke and what was fixed between two runs",
@@ -230,6 +244,7 @@ class CommandLine {
 
   CLI::App app_{"A differential fuzzer and conformance harness for convolutions.", "convfuzz"};
   int code_ = kExitClean;
+  bool check_ = false;
   std::string path_;
   std::vector<std::string> paths_;
   RunFlags run_;

@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,6 +28,11 @@ void CatchSignals() {
   }
   // Passing a limit on file size then fails the write, as a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
+}
+
+int UsableCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 std::string CpuName() {
@@ -70,7 +76,9 @@ int ExitCodeOf(const Results& results) {
 
 Run::Run(std::string command, const RunFlags& flags, std::optional<double> seconds)
     : command_(std::move(command)),
-      limits_{flags.timeout, static_cast<size_t>(flags.memory_mib) << 20} {
+      limits_{flags.timeout.value_or(0)},
+      jobs_(flags.jobs.value_or(UsableCores())) {
+  if (flags.memory_mib) limits_.memory_bytes = static_cast<size_t>(*flags.memory_mib) << 20;
   CatchSignals();
   // The last moments are for ending the workers and saving.
   const double end = seconds ? *seconds - std::min(0.3, 0.05 * *seconds) : HUGE_VAL;
@@ -120,7 +128,7 @@ Results Run::Conduct(std::span<const Target> targets, Results results, Sitting s
   }
   if (observer.show) fmt::print(stderr, "\r\x1b[K");
   results = campaign.Snapshot();
-  results.complete = !error && !signalled;
+  results.complete = results.sittings.back().finished = !error && !signalled;
   try {
     observer.save(results);
     if (folder_) folder_->Publish(results);

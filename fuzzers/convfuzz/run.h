@@ -26,6 +26,7 @@ class Run {
   Run(std::string command, const RunFlags& flags, std::optional<double> seconds = std::nullopt);
 
   const Limits& limits() const { return limits_; }
+  int jobs() const { return jobs_; }
   const Oracle& oracle() const { return oracle_; }
   const std::vector<KnownIssue>& known() const { return known_; }
 
@@ -44,6 +45,7 @@ class Run {
   std::string command_;
   Stopwatch clock_;
   Limits limits_;
+  int jobs_;
   ReferenceOracle oracle_;
   std::vector<KnownIssue> known_;
   std::optional<RunFolder> folder_;

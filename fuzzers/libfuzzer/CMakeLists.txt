@@ -1,10 +1,14 @@
-# An object library, since only libFuzzer's own main refers to the hooks.
-add_library(convfuzz_libfuzzer OBJECT hooks.cc known_filter.cc places.cc)
-target_link_libraries(convfuzz_libfuzzer PUBLIC convfuzz_oracles convfuzz_triage)
+convfuzz_library(
+  libfuzzer
+  SOURCES hooks.cc known_filter.cc places.cc
+  LINKS convfuzz_oracles convfuzz_triage)
 if(NOT CONVFUZZ_LIBFUZZER)
-  # Here it is only listed, for clang-tidy and editors.
-  set_target_properties(convfuzz_libfuzzer PROPERTIES EXCLUDE_FROM_ALL ON)
   return()
+endif()
+
+set(engine -fsanitize=fuzzer,address,undefined)
+if(CONVFUZZ_FUZZING_ENGINE)
+  set(engine ${CONVFUZZ_FUZZING_ENGINE})
 endif()
 
 add_custom_target(libfuzzer_targets)
@@ -20,8 +24,7 @@ function(libfuzzer_target name)
     target_link_libraries(${program} PRIVATE convfuzz_${backend})
   endforeach()
   configure_file(linked_backends.cc.in ${name}.cc @ONLY)
-  target_link_libraries(${program} PRIVATE convfuzz_libfuzzer)
-  target_link_options(${program} PRIVATE -fsanitize=fuzzer,address,undefined)
+  target_link_libraries(${program} PRIVATE ${engine} convfuzz_libfuzzer)
   add_dependencies(libfuzzer_targets ${program})
 endfunction()
 

@@ -73,7 +73,8 @@ void Corpus::Offer(const Candidate& candidate, FoundOn where) {
 Pruned PruneCorpus(const fs::path& folder) {
   auto entries = ReadCorpus(folder);
   Pruned pruned{.kept = std::ssize(entries)};
-  std::erase_if(entries, [](const auto& e) { return !WasSavedByCorpus(e.first, e.second.spelled); });
+  std::erase_if(entries,
+                [](const auto& e) { return !WasSavedByCorpus(e.first, e.second.spelled); });
   std::ranges::stable_sort(entries, {}, [](const auto& e) { return WorkOf(e.second.spelled); });
   // Cheapest first, to drop the costly; then back, to drop what the remaining costly ones cover.
   for (int pass = 0; pass < 2; ++pass) {

@@ -52,7 +52,7 @@ class Explorer {
     std::vector<TraitPattern> avoid;
     Steering steering;
     double spent = 0;
-    std::vector<Case> kin;                   // Some of its recent cases.
+    std::vector<Case> kin;                  // Some of its recent cases.
     std::vector<const Candidate*> replays;  // From the corpus, and not yet run.
   };
 

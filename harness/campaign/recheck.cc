@@ -35,6 +35,31 @@ class Rechecker {
         });
   }
 
+  void Replay(Finding finding) {
+    finding.version = backend_.version;
+    bool passed = false;
+    for (const Variant& variant : VariantsOf(finding.minimal, finding.kinds)) {
+      Runner& runner = Fresh(finding.kinds);
+      if (!finding.history.empty())
+        ReplayHistory(finding.history, variant, campaign_.oracle(), runner);
+      const Outcome outcome = campaign_.oracle().CheckOne(finding.minimal, variant, runner);
+      campaign_.Count(target_, finding.minimal, TraitsOf(finding.minimal), outcome);
+      passed |= PassesOnSamePath(finding.minimal, finding.families, outcome);
+      if (!outcome.failing) continue;
+      Failure failure = Failure::Of(outcome, variant);
+      failure.history = finding.history;
+      if (campaign_.Attribute(target_, failure)) return;
+      if (!finding.triaged || finding.known || !finding.kinds.contains(outcome.verdict)) {
+        return campaign_.Defer(target_, std::move(failure), {});
+      }
+      finding.fixed = false;
+      finding.count = 1;
+      return campaign_.Resume(target_, std::move(finding));
+    }
+    finding.fixed = passed && finding.HasTrigger() && finding.rate == 1 && !finding.known;
+    if (finding.fixed) campaign_.Resume(target_, std::move(finding));
+  }
+
  private:
   KnownStatus Check(const KnownIssue& issue, const Facet& facet) {
     bool passed = false;
@@ -105,6 +130,22 @@ void Recheck(Campaign& campaign, std::span<const KnownIssue> issues, std::vector
       if (finding.backend != backend.name) continue;
       finding.fixed = unless_stopped([&] { return rechecker.IsFixed(finding); }, finding.fixed);
       campaign.Resume(target, finding);
+    }
+  }
+}
+
+void ReplayFindings(Campaign& campaign, std::span<const Finding> past) {
+  for (size_t target = 0; target < campaign.targets().size(); ++target) {
+    Rechecker rechecker(campaign, target);
+    for (const Finding& finding : past) {
+      if (finding.backend != campaign.targets()[target].name() ||
+          !IsFailure(finding.signature.kind))
+        continue;
+      try {
+        rechecker.Replay(finding);
+      } catch (const Interrupted&) {
+        campaign.Resume(target, finding);
+      }
     }
   }
 }

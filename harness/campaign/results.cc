@@ -124,6 +124,17 @@ std::vector<Shard> Results::MissingShards() const {
   return missing;
 }
 
+std::vector<Shard> Results::UnfinishedShards() const {
+  std::set<Shard> shards;
+  for (const Sitting& sitting : sittings) {
+    if (sitting.shard.count > 1) shards.insert(sitting.shard);
+  }
+  for (const Sitting& sitting : sittings) {
+    if (sitting.finished) shards.erase(sitting.shard);
+  }
+  return {shards.begin(), shards.end()};
+}
+
 Results Merge(const std::vector<Results>& runs) {
   Results merged{
       .command = runs[0].command, .complete = true, .merged = true, .suite = runs[0].suite};

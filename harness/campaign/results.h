@@ -95,6 +95,7 @@ struct Sitting {
   Shard shard;
   std::string cpu;
   double seconds = 0;
+  bool finished = false;
 };
 
 struct Results {
@@ -118,6 +119,8 @@ struct Results {
   const KnownCheck* KnownIssueOf(const Finding& finding) const;
   // Shards that the sittings' own counts call for, and that none of them ran.
   std::vector<Shard> MissingShards() const;
+  // Those that were started, and that no sitting brought to its end.
+  std::vector<Shard> UnfinishedShards() const;
 };
 
 // One run from several: counts add up, and findings that share a cause become one.

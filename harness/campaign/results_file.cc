@@ -136,13 +136,15 @@ Json SittingToJson(const Sitting& sitting) {
   return {{"seed", sitting.seed},
           {"shard", FormatShard(sitting.shard)},
           {"cpu", sitting.cpu},
-          {"seconds", sitting.seconds}};
+          {"seconds", sitting.seconds},
+          {"finished", sitting.finished}};
 }
 
 Sitting ReadSitting(const Field& field) {
   if (!field["seed"].json().is_number_unsigned()) field["seed"].Reject("an integer from 0 up");
   return {field["seed"].json().get<uint64_t>(), ParseShard(field["shard"].Text()),
-          field["cpu"].Text(), field["seconds"].Number()};
+          field["cpu"].Text(), field["seconds"].Number(),
+          !field.Find("finished") || field["finished"].Bool()};
 }
 
 }  // namespace

@@ -49,9 +49,12 @@ void WriteFile(const std::filesystem::path& path, std::string_view content) {
 
 std::vector<std::filesystem::path> SortedEntries(const std::filesystem::path& folder) {
   std::error_code error;
-  std::vector<std::filesystem::path> entries(std::filesystem::directory_iterator(folder, error), {});
+  std::vector<std::filesystem::path> entries(std::filesystem::directory_iterator(folder, error),
+                                             {});
   if (error) throw InputError(fmt::format("{}: {}", folder.string(), error.message()));
-  std::erase_if(entries, [](const std::filesystem::path& p) { return p.filename().string().starts_with('.'); });
+  std::erase_if(entries, [](const std::filesystem::path& p) {
+    return p.filename().string().starts_with('.');
+  });
   std::ranges::sort(entries);
   return entries;
 }

@@ -73,7 +73,10 @@ class Comparer {
     for (const Finding& then : before_.findings) {
       if (then.backend != then_name || then.fixed || is_in(then, after_, now_name)) continue;
       const auto check = std::ranges::find(after_.known_issues, then.id, &KnownCheck::id);
-      const bool fixed = check != after_.known_issues.end() && check->status == KnownStatus::kFixed;
+      const Finding* replayed = after_.Find(then.id);
+      const bool fixed =
+          (replayed != nullptr && replayed->fixed) ||
+          (check != after_.known_issues.end() && check->status == KnownStatus::kFixed);
       Add(fixed ? ChangeKind::kFixed : ChangeKind::kNotSeenAgain, &then, "");
     }
   }

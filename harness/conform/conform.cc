@@ -29,7 +29,8 @@ class Examination {
   void RunCases() {
     const std::unique_ptr<Oracle> oracle = campaign_.oracle().Remembering();
     std::deque<WorkerRunner> runners;
-    for (const Target& target : campaign_.targets()) runners.emplace_back(target, campaign_.limits());
+    for (const Target& target : campaign_.targets())
+      runners.emplace_back(target, campaign_.limits());
     for (size_t first = 0; (first = next_case_.fetch_add(chunk_)) < cases_.size();) {
       for (size_t target = 0; target < runners.size(); ++target) {
         for (size_t variant = 0; variant < VariantsOf(target).size(); ++variant) {
@@ -137,7 +138,8 @@ class Examination {
       }
       const size_t index = chunk.first_case + i;
       campaign_.Count(chunk.target, batch[i], traits_[index], outcome);
-      Slot& slot = slots_[first_slots_[chunk.target] + index * backend.variants.size() + chunk.variant];
+      Slot& slot =
+          slots_[first_slots_[chunk.target] + index * backend.variants.size() + chunk.variant];
       slot.row = {cases_[index].name, backend.name,      variant.options,
                   outcome.verdict,    outcome.path.name, outcome.reason};
       if (outcome.failing) slot.failure = std::make_shared<Failure>(Failure::Of(outcome, variant));

@@ -12,11 +12,9 @@
 
 namespace convfuzz {
 
-Pins LoadPins(const std::filesystem::path& path, std::span<const Target> targets,
-              std::span<const NamedCase> cases) {
-  std::string text = ReadFile(path, kMaxCaseBytes);
-  if (text.contains('\0'))
-    throw InputError(path.string() + ": holds NUL bytes, as UTF-16 does; save it as UTF-8");
+Pins ParsePins(std::string text, std::span<const Target> targets,
+               std::span<const NamedCase> cases) {
+  if (text.contains('\0')) throw InputError("holds NUL bytes, as UTF-16 does; save it as UTF-8");
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   std::set<std::string> names;
   for (const NamedCase& c : cases) names.insert(c.name);
@@ -31,7 +29,7 @@ Pins LoadPins(const std::filesystem::path& path, std::span<const Target> targets
     std::getline(words >> std::ws, pattern);
     pattern.erase(pattern.find_last_not_of(" \t\r") + 1);
     const auto fail = [&](std::string_view why) {
-      throw InputError(fmt::format("{}: line {}: {}", path.string(), number, why));
+      throw InputError(fmt::format("line {}: {}", number, why));
     };
     if (pattern.empty() || !IsPlainName(backend))
       fail("write a backend, a space, and a case's name or pattern");
@@ -48,8 +46,18 @@ Pins LoadPins(const std::filesystem::path& path, std::span<const Target> targets
     }
     if (!matched) fail(fmt::format("\"{}\" matches no case of this run", pattern));
   }
-  if (pins.empty()) throw InputError(path.string() + ": no line is for a selected backend");
+  if (pins.empty()) throw InputError("no line is for a selected backend");
   return pins;
+}
+
+Pins LoadPins(const std::filesystem::path& path, std::span<const Target> targets,
+              std::span<const NamedCase> cases) {
+  std::string text = ReadFile(path, kMaxCaseBytes);
+  try {
+    return ParsePins(std::move(text), targets, cases);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+  }
 }
 
 std::string FormatPins(const Results& results) {

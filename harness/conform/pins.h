@@ -15,6 +15,7 @@ using Pins = std::set<std::pair<std::string, std::string>>;  // Backend and case
 
 // Reads lines of a backend and a shell pattern for case names. Throws InputError if a line for one
 // of the targets matches no case, or if no line is for any of them.
+Pins ParsePins(std::string text, std::span<const Target> targets, std::span<const NamedCase> cases);
 Pins LoadPins(const std::filesystem::path& path, std::span<const Target> targets,
               std::span<const NamedCase> cases);
 

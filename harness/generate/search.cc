@@ -12,7 +12,7 @@ constexpr int kMaxTries = 400;
 constexpr int kTriesBeforeKin = 12;
 constexpr size_t kMaxCorpus = 20'000;
 constexpr size_t kMaxNovel = 1024;
-constexpr int64_t kMaxSteps = 150;
+constexpr int64_t kMaxClimb = 150;
 // On a fast backend, case n takes this many steps over n, since new triples soon run out. That is
 // about a second in all.
 constexpr int64_t kFadingSteps = 8000;
@@ -32,7 +32,8 @@ Case Search::Propose(Random& random) const {
   const double source = random.Unit();
   if (mode_ == Mode::kBlind || source < 0.4 || novel_.size() < 2) return Generate(random);
   const auto pick = [&](double novel_share) -> const Case& {
-    const std::vector<Case>& pool = corpus_.empty() || random.Chance(novel_share) ? novel_ : corpus_;
+    const std::vector<Case>& pool =
+        corpus_.empty() || random.Chance(novel_share) ? novel_ : corpus_;
     return pool[random.Index(pool.size())];
   };
   if (source > 0.8) return Mutate(pick(0), random);
@@ -94,7 +95,7 @@ std::optional<Candidate> Search::Next(Random& random, const Objections& objectio
   std::optional<Candidate> next = Admissible(random, objections, kin);
   if (!next || mode_ == Mode::kBlind) return next;
   const int64_t steps =
-      mode_ == Mode::kSlow ? kMaxSteps : std::min(kMaxSteps, kFadingSteps / ++chosen_);
+      mode_ == Mode::kSlow ? kMaxClimb : std::min(kMaxClimb, kFadingSteps / ++chosen_);
   if (steps > 0) Climb(*next, steps, random, objections);
   return next;
 }

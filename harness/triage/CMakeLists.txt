@@ -3,7 +3,7 @@ find_package(tomlplusplus REQUIRED)
 convfuzz_library(
   triage
   SOURCES comparison.cc facet.cc finding.cc grouping.cc known_issues.cc known_issues_file.cc ledger.cc
-          minimize.cc retrace.cc triage.cc trigger.cc
+          minimize.cc retrace.cc toml.cc triage.cc trigger.cc
   LINKS convfuzz_generate convfuzz_worker tomlplusplus::tomlplusplus)
 convfuzz_test(
   triage

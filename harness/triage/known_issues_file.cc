@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <sstream>
@@ -9,6 +8,7 @@
 #include "harness/case/files.h"
 #include "harness/case/json.h"
 #include "harness/triage/known_issues.h"
+#include "harness/triage/toml.h"
 
 namespace convfuzz {
 namespace {
@@ -16,41 +16,6 @@ namespace {
 constexpr std::string_view kOpening =
     "# Failures that are accepted, and leave a run with `--known` green.\n"
     "convfuzz_known_issues = 1\n";
-constexpr size_t kMaxDotsInKey = 64;
-
-// The strict JSON reader then does the checking, and words the errors.
-Json ToJson(const toml::node& node, int depth = 0) {
-  if (depth > kMaxJsonDepth) throw InputError(fmt::format("nested over {} deep", kMaxJsonDepth));
-  return node.visit([&]<typename Node>(const Node& typed) -> Json {
-    if constexpr (toml::is_table<Node>) {
-      std::vector<std::pair<const std::string, Json>> entries;
-      for (const auto& [key, value] : typed) entries.emplace_back(key, ToJson(value, depth + 1));
-      return Json::object_t(entries.begin(), entries.end());
-    } else if constexpr (toml::is_array<Node>) {
-      Json list = Json::array();
-      for (const toml::node& item : typed) list.push_back(ToJson(item, depth + 1));
-      return list;
-    } else if constexpr (toml::is_string<Node> || toml::is_number<Node> || toml::is_boolean<Node>) {
-      return typed.get();
-    } else {
-      throw InputError("has a date or a time; put it in quotes");
-    }
-  });
-}
-
-// The TOML parser recurses once for each part of a dotted key, with no limit of its own.
-void RejectDeepKeys(std::string_view text) {
-  size_t line = 1;
-  size_t dots = 0;
-  for (const char c : text) {
-    line += c == '\n' ? 1 : 0;
-    dots = c == '\n' || c == ',' || c == '=' ? 0 : dots + (c == '.' ? 1 : 0);
-    if (dots > kMaxDotsInKey) {
-      throw InputError(
-          fmt::format("line {}: more than {} dots in a row of keys", line, kMaxDotsInKey));
-    }
-  }
-}
 
 std::vector<std::string> Texts(const Field& field) { return field.List(&Field::Text); }
 
@@ -102,7 +67,7 @@ KnownIssue ReadIssue(const Field& entry) {
 std::vector<KnownIssue> ReadIssues(toml::table file) {
   toml::array entries;
   if (file["issue"].is_array()) entries = std::move(*file["issue"].as_array());
-  const Json json = ToJson(file);
+  const Json json = TomlToJson(file);
   const Field root(json);
   root.AllowOnly({"convfuzz_known_issues", "issue"});
   if (const auto format = root.Find("convfuzz_known_issues");
@@ -116,7 +81,7 @@ std::vector<KnownIssue> ReadIssues(toml::table file) {
   std::set<std::string> ids;
   for (const toml::node& entry : entries) {
     try {
-      issues.push_back(ReadIssue(Field(ToJson(entry))));
+      issues.push_back(ReadIssue(Field(TomlToJson(entry))));
       if (!ids.insert(issues.back().id).second) {
         throw InputError(fmt::format("the id \"{}\" is used twice", issues.back().id));
       }
@@ -141,6 +106,7 @@ std::string Quoted(const std::string& text) {
 template <typename Range>
 std::string QuotedList(const Range& texts) {
   std::vector<std::string> quoted;
+  quoted.reserve(std::size(texts));
   for (const auto& text : texts) quoted.push_back(Quoted(text));
   return fmt::format("[{}]", fmt::join(quoted, ", "));
 }
@@ -176,14 +142,7 @@ std::string FormatIssue(const KnownIssue& issue) {
 }  // namespace
 
 std::vector<KnownIssue> ParseKnownIssues(std::string_view text) {
-  if (text.contains('\0')) throw InputError("holds NUL bytes, as UTF-16 does; save it as UTF-8");
-  RejectDeepKeys(text);
-  try {
-    return ReadIssues(toml::parse(text));
-  } catch (const toml::parse_error& error) {
-    throw InputError(
-        fmt::format("line {}: not valid TOML: {}", error.source().begin.line, error.description()));
-  }
+  return ReadIssues(ParseToml(text));
 }
 
 std::vector<KnownIssue> LoadKnownIssues(const std::filesystem::path& path) {

@@ -89,7 +89,10 @@ Finding& Ledger::Insert(Finding finding) {
 
 const Finding& Ledger::Add(Finding finding) {
   if (finding.known) return AddKnown(std::move(finding));
-  if (finding.fixed) return Insert(std::move(finding));
+  if (finding.fixed) {
+    const Finding* same = Find(finding.id);
+    return same != nullptr ? *same : Insert(std::move(finding));
+  }
   if (KnownIssue* issue = FindCover(finding)) {
     // For the rest of the run, this face of it needs no triage either.
     for (const Facet& facet : finding.facets) issue->facets.push_back(facet);

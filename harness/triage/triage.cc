@@ -8,8 +8,8 @@
 #include "harness/case/error.h"
 #include "harness/triage/minimize.h"
 #include "harness/triage/retrace.h"
-#include "harness/worker/stopwatch.h"
 #include "harness/worker/selection.h"
+#include "harness/worker/stopwatch.h"
 
 namespace convfuzz {
 namespace {

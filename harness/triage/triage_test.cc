@@ -33,8 +33,7 @@ class PlantedTriage {
     Random random(1);
     Search search(Search::Mode::kBlind);
     for (int i = 0; i < 1000; ++i) {
-      const auto next =
-          search.Next(random, [&](auto& traits) { return condition.Misses(traits); });
+      const auto next = search.Next(random, [&](auto& traits) { return condition.Misses(traits); });
       const Outcome outcome = next ? Check(next->spelled) : Outcome{};
       if (outcome.failing) return Of(outcome).finding;
     }

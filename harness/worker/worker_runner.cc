@@ -138,7 +138,7 @@ size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task>
       worker.log->push_back({group[i].problem->spelled, variant.options});
     }
     if (!await(group, answers[0],
-                    [&](const FrameView& frame) { return ReadPrepareReply(frame, answers); })) {
+               [&](const FrameView& frame) { return ReadPrepareReply(frame, answers); })) {
       if (group.size() == 1) return first + 1;
       for (size_t done = 0; done < group.size();) {
         done += RunUntilDeath(variant, group.subspan(done), 1, answers.subspan(done));
@@ -147,7 +147,7 @@ size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task>
     }
     for (size_t i = 0; i < group.size(); ++i) {
       if (!await(group.subspan(i, 1), answers[i],
-                      [&](const FrameView& frame) { return ReadRunReply(frame, answers[i]); })) {
+                 [&](const FrameView& frame) { return ReadRunReply(frame, answers[i]); })) {
         return first + i + 1;
       }
     }

@@ -1,10 +1,11 @@
-"""The SDK from outside: the backend in docs/frameworks.md, and ways to get it wrong."""
+"""The SDK from outside: the example backend, and ways to get it wrong."""
 
 from __future__ import annotations
 
 import json
-import re
+import os
 import shlex
+import subprocess
 import sys
 import venv
 from typing import Any
@@ -14,7 +15,7 @@ import pytest
 from convfuzz.conftest import ROOT, Convfuzz
 from convfuzz.worker import FRAMEWORKS
 
-EXAMPLE = re.findall(r"```python\n(.*?)```", (ROOT / "docs/frameworks.md").read_text(), re.S)[0]
+EXAMPLE = (ROOT / "examples/python/matmul.py").read_text()
 POINTWISE = {"inputs": [[2, 3, 4], [1, 3, 2]], "out_channels": 5, "kernel": 1}
 PRODUCT = 'return [np.einsum("oc,nc...->no...", self.weight, self.inputs[index].values)]'
 
@@ -55,6 +56,75 @@ def test_what_an_operator_does_decides_the_verdict(
 ) -> None:
     assert PRODUCT in EXAMPLE
     assert row_of(convfuzz, EXAMPLE.replace(PRODUCT, body), POINTWISE)["verdict"] == verdict
+
+
+def test_a_narrow_backend_is_not_starved(convfuzz: Convfuzz) -> None:
+    command = worker(convfuzz, EXAMPLE)
+    results = convfuzz.results("fuzz", "--worker", command, "--cases=200", "--seed=1", "--jobs=1")
+    assert results["backends"][0]["executed"] > 150
+    assert results["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code", "complaint"),
+    [
+        ("", "", 0, "no fault"),
+        ('"bias", ', "", 1, "the bias was dropped"),
+        (PRODUCT, "raise KeyError(index)", 3, "KeyError"),
+        ("np.__version__", '""', 3, "gives no version"),
+        ("limits.enforce(LIMITS, problem)", "import time; time.sleep(60)", 1, "hang"),
+    ],
+)
+def test_the_check_names_what_an_adapter_gets_wrong(
+    convfuzz: Convfuzz, old: str, new: str, code: int, complaint: str
+) -> None:
+    command = worker(convfuzz, EXAMPLE.replace(old, new))
+    done = convfuzz.call("backends", "--check", "--timeout=2", "--worker", command)
+    assert (done.returncode, complaint in done.stdout) == (code, True), done.stdout + done.stderr
+
+
+def test_bisecting_finds_the_commit_that_broke_a_backend(convfuzz: Convfuzz) -> None:
+    def git(*arguments: object) -> str:
+        identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+        return subprocess.check_output(
+            ["git", *identity, *map(str, arguments)],
+            cwd=convfuzz.folder,
+            env={**os.environ, "PYTHONPATH": str(ROOT / "backends/python")},
+            text=True,
+        )
+
+    broken = EXAMPLE.replace('", self.weight', '", -self.weight')
+    history = {"first": EXAMPLE, "dies": "die", "good": EXAMPLE, "culprit": broken, "last": broken}
+    git("init")
+    for message, source in history.items():
+        command = worker(convfuzz, source)
+        git("add", "worker.py")
+        git("commit", "--allow-empty", "-m", message)
+    case = convfuzz.save(POINTWISE)
+    finding = convfuzz.results("minimize", case, "--worker", command)["findings"][0]["id"]
+    git("bisect", "start", "HEAD", "HEAD~4")
+    folder = convfuzz.out / "findings" / finding
+    git("bisect", "run", ROOT / "ci/bisect", "true", folder, "--worker", command)
+    assert git("log", "-1", "--format=%s", "bisect/bad").strip() == "culprit"
+
+
+def test_a_pull_request_fails_only_for_what_it_broke(convfuzz: Convfuzz) -> None:
+    def compare(base: str, head: str) -> subprocess.CompletedProcess[str]:
+        for name, source in (("base.py", base), ("head.py", head)):
+            (convfuzz.folder / name).write_text(source)
+        workers = [f"--worker={sys.executable} {name}.py" for name in ("base", "head")]
+        return subprocess.run(
+            [ROOT / "ci/base-against-head", *workers, convfuzz.save(POINTWISE)],
+            cwd=convfuzz.folder,
+            env={**os.environ, "PYTHONPATH": str(ROOT / "backends/python")},
+            capture_output=True,
+            text=True,
+        )
+
+    broken = EXAMPLE.replace('", self.weight', '", -self.weight')
+    assert compare(broken, broken).returncode == 0
+    done = compare(EXAMPLE, broken)
+    assert (done.returncode, "newly failing" in done.stdout) == (1, True)
 
 
 def test_a_limit_gives_its_reason(convfuzz: Convfuzz) -> None:

@@ -1,0 +1,196 @@
+// `convfuzz backends --check`: tests an adapter, and names what it gets wrong.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "fuzzers/convfuzz/catalog.h"
+#include "fuzzers/convfuzz/run.h"
+#include "harness/case/case_file.h"
+#include "harness/case/error.h"
+#include "harness/case/files.h"
+#include "harness/conform/suite.h"
+#include "harness/generate/search.h"
+
+namespace convfuzz {
+namespace {
+
+constexpr size_t kMaxComplaints = 12;
+constexpr int kExportSeconds = 300;
+
+class AdapterCheck {
+ public:
+  AdapterCheck(const Target& target, const Run& run)
+      : backend_(target.description), oracle_(run.oracle()), runner_(target, run.limits()) {}
+
+  // Prints what it finds, and returns the exit code.
+  int Check(std::span<const NamedCase> basics) {
+    fmt::print("{} {}\n", backend_.name, Printable(backend_.version));
+    CheckDescription();
+    for (const Variant& variant : backend_.variants) {
+      std::vector<TraitPattern> avoid;
+      avoid.reserve(variant.avoid.size());
+      for (const auto& terms : variant.avoid) avoid.push_back(TraitPattern::Parse(terms));
+      const auto hints = [&](const TraitSet& traits) {
+        return std::ranges::count_if(avoid, [&](const auto& p) { return p.Matches(traits); });
+      };
+      CheckBasics(variant, basics, hints);
+      CheckHints(variant, hints);
+    }
+    if (passed_) CheckExport(passed_->first, passed_->second);
+    if (!passed_ && code_ == kExitClean) Fault("idle", "no case executed and passed");
+    fmt::print("  {} in {} cases{}\n", code_ == kExitClean ? "no fault" : "the above", cases_,
+               IsDone() ? "; mend that, and check again for more" : "");
+    return code_;
+  }
+
+ private:
+  bool IsDone() const { return stalled_ || complaints_.size() >= kMaxComplaints; }
+
+  void Complain(int code, const std::string& topic, const std::string& text) {
+    code_ = std::max(code_, code);
+    if (!complaints_.insert(topic).second) return;
+    fmt::print("  {}: {}\n", code == kExitHarness ? "adapter" : "adapter or library",
+               Printable(text, "    "));
+    std::fflush(stdout);
+  }
+  void Fault(const std::string& topic, const std::string& text) {
+    Complain(kExitHarness, topic, text);
+  }
+
+  void CheckDescription() {
+    if (backend_.version.empty()) Fault("version", "it gives no version of its library");
+    std::set<std::string> names;
+    for (const Variant& variant : backend_.variants) {
+      if (!names.insert(variant.options).second) {
+        Fault("variants", fmt::format("it lists the variant \"{}\" twice", variant.options));
+      }
+      if (variant.numerics != Numerics{} && variant.numerics.source.empty()) {
+        Fault("numerics", "it declares an allowance with no upstream source");
+      }
+    }
+  }
+
+  Outcome Try(const Case& c, const Variant& variant) {
+    Outcome outcome = oracle_.CheckOne(c, variant, runner_);
+    ++cases_;
+    stalled_ |= outcome.verdict == Verdict::kHang;
+    if (outcome.verdict == Verdict::kHarnessError) {
+      std::string topic = outcome.reason;
+      std::erase_if(topic, [](char letter) { return letter >= '0' && letter <= '9'; });
+      Fault(topic, fmt::format("{}\non {}", outcome.reason, FormatCase(c)));
+    } else if (outcome.verdict == Verdict::kUnsupported && outcome.reason.empty()) {
+      Fault("reason", "it declines with no reason, on " + FormatCase(c));
+    } else if (!passed_ && IsRight(outcome.verdict) && outcome.stage == "run" &&
+               IsPossible(Resolve(c)) && c.inputs[0][0] > 0) {
+      passed_ = {c, variant};
+    }
+    return outcome;
+  }
+
+  // A case with one unusual trait seldom meets a library's bug, and shows what an adapter drops.
+  void CheckBasics(const Variant& variant, std::span<const NamedCase> basics,
+                   const Search::Objections& hints) {
+    std::set<DType> broken;
+    int64_t left = backend_.IsSlow() ? 200 / std::ssize(backend_.variants) + 1 : INT64_MAX;
+    for (const auto& [name, c] : basics) {
+      if (broken.contains(c.dtype) || (backend_.IsSlow() && hints(TraitsOf(c)) > 0)) continue;
+      if (IsDone() || left-- == 0) return;
+      const Outcome outcome = Try(c, variant);
+      const std::string trait = name.substr(name.rfind('/') + 1);
+      if (trait == "ordinary" && outcome.failing) broken.insert(c.dtype);
+      if (!IsFailure(outcome.verdict) || complaints_.contains(trait)) continue;
+      std::string details = outcome.reason;
+      if (outcome.verdict == Verdict::kWrongValues) {
+        const auto mismatch = oracle_.Examine(*outcome.failing, variant, runner_).mismatch;
+        if (mismatch && !mismatch->instead.empty()) details += "; " + mismatch->instead;
+      }
+      Complain(
+          kExitNewFailure, trait,
+          fmt::format("{} on {}: {}\non {}", Name(outcome.verdict), name, details, FormatCase(c)));
+    }
+  }
+
+  void CheckHints(const Variant& variant, const Search::Objections& hints) {
+    Random random(1);
+    Search search(Search::Mode::kBlind);
+    const int count = backend_.IsSlow() ? 8 : 60;
+    std::map<std::string, int> reasons;
+    int declined = 0;
+    for (int i = 0; i < count && !IsDone(); ++i) {
+      const std::optional<Candidate> next = search.Next(random, hints);
+      if (!next) continue;
+      const Outcome outcome = Try(next->spelled, variant);
+      if (outcome.verdict != Verdict::kUnsupported) continue;
+      ++declined;
+      ++reasons[outcome.reason];
+    }
+    if (4 * declined <= 3 * count) return;
+    fmt::print(
+        "  advice: \"{}\" declines {} of {} cases that its `avoid` hints allow, most often: {}\n",
+        Printable(variant.options), declined, count,
+        Printable(std::ranges::max_element(reasons, {}, [](auto& r) { return r.second; })->first));
+  }
+
+  static bool Succeeds(const Reproducer& reproducer) {
+    std::string folder = std::filesystem::temp_directory_path() / "convfuzz-check-XXXXXX";
+    if (mkdtemp(folder.data()) == nullptr) throw HarnessError("cannot make " + folder);
+    for (const auto& [name, content] : reproducer.files) WriteFile(folder + '/' + name, content);
+    const std::string line =
+        fmt::format("cd {} && timeout {} sh -c {} </dev/null >/dev/null 2>&1", ShellQuoted(folder),
+                    kExportSeconds, ShellQuoted(reproducer.command));
+    const int status = std::system(line.c_str());
+    std::filesystem::remove_all(folder);
+    return status == 0;
+  }
+
+  void CheckExport(const Case& c, const Variant& variant) {
+    try {
+      Expectation expected = oracle_.Examine(c, variant, runner_).expected;
+      const Problem problem = oracle_.Fill(c);
+      const std::optional<Reproducer> right = runner_.Export(variant, problem, expected);
+      if (!right || expected.empty()) return;
+      if (!Succeeds(*right))
+        return Fault("export", "the program for a passing case fails: " + right->command);
+      ExpectedTensor& first = expected[0][0];
+      for (std::vector<double>* values : {&first.values, &first.low, &first.high}) {
+        for (double& value : *values) value += 64;
+      }
+      if (Succeeds(runner_.Export(variant, problem, expected).value_or(*right))) {
+        Fault("export", "the exported program exits 0 although the output is not the expected one");
+      }
+    } catch (const HarnessError& error) {
+      Fault("export", fmt::format("asked to export, {}", error.what()));
+    }
+  }
+
+  const Description& backend_;
+  const Oracle& oracle_;
+  WorkerRunner runner_;
+  std::set<std::string> complaints_;
+  std::optional<std::pair<Case, Variant>> passed_;
+  int64_t cases_ = 0;
+  bool stalled_ = false;
+  int code_ = kExitClean;
+};
+
+}  // namespace
+
+int RunCheck(const RunFlags& flags) {
+  const Run run("backends", flags);
+  std::vector<NamedCase> basics = LoadSuite(SuitePath(kLatestSuite)).cases;
+  std::erase_if(basics, [](const NamedCase& c) { return !c.name.starts_with("basic/"); });
+  // The scripts that frameworks export read it.
+  setenv("PYTHON",
+         flags.selection.python.contains('/')
+             ? std::filesystem::absolute(flags.selection.python).c_str()
+             : flags.selection.python.c_str(),
+         0);
+  int code = kExitClean;
+  for (const Target& target : OpenTargets(flags.selection, run.limits())) {
+    code = std::max(code, AdapterCheck(target, run).Check(basics));
+  }
+  return code;
+}
+
+}  // namespace convfuzz
