@@ -17,6 +17,8 @@ if(NOT CONVFUZZ_COMMAND)
   return()
 endif()
 
+find_package(mimalloc REQUIRED)
+
 add_subdirectory(bench)
 add_subdirectory(convfuzz)
 

@@ -62,6 +62,8 @@ struct Description {
   int batch = 1;
   // How long one request of one small case may take before it counts as a hang.
   double timeout_seconds = 10;
+  // Set by the protocol, not by an adapter: whether its worker reads problems as plain bytes.
+  bool reads_packed = false;
 
   // A slow backend gets fewer, better chosen cases, and fewer runs per finding.
   bool IsSlow() const { return batch > 1 || timeout_seconds > 20; }

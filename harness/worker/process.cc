@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -119,6 +120,9 @@ Command Command::Shell(const std::string& line) {
 
 Process::Process(const Command& command, Limits limits) : limits_(std::move(limits)) {
   signal(SIGPIPE, SIG_IGN);
+  // Each frame would otherwise wake this thread on the worker's core, in the middle of its batch.
+  const sched_param no_priority{};
+  if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &no_priority);
   std::array<int, 4> theirs{};
   const std::array ours{&input_, &output_, &errors_, &lifeline_};
   for (size_t i = 0; i < ours.size(); ++i) {

@@ -3,6 +3,7 @@
 #include "harness/case/error.h"
 #include "harness/case/files.h"
 #include "harness/case/traits.h"
+#include "harness/worker/packed.h"
 #include "harness/worker/tensor_wire.h"
 
 namespace convfuzz {
@@ -149,12 +150,12 @@ Frame DescribeReply(const Description& description) {
                 {"variants", variants},
                 {"settings", description.settings},
                 {"batch", description.batch},
-                {"timeout_seconds", description.timeout_seconds}})};
+                {"timeout_seconds", description.timeout_seconds},
+                {"packed_layout", kPackedLayout}})};
 }
 
 Description ReadDescription(const FrameView& frame) {
-  const Json json = ParseJson(frame.header);
-  const Field header(json);
+  const Field header(ParseHeader(frame));
   Bounded<kProtocolVersion, kProtocolVersion>(header["protocol"]);
   Description description{header["name"].Text(), Text(header["version"])};
   if (!IsPlainName(description.name)) header["name"].Reject("letters, digits, '_', '-' and '.'");
@@ -166,6 +167,8 @@ Description ReadDescription(const FrameView& frame) {
   header.Take("batch", description.batch, Bounded<1, 1024>);
   header.Take("timeout_seconds", description.timeout_seconds, &Field::Number);
   if (description.timeout_seconds <= 0) header["timeout_seconds"].Reject("a positive number");
+  const auto layout = header.Find("packed_layout");
+  description.reads_packed = layout && layout->Integer() == kPackedLayout;
   if (description.variants.empty()) description.variants.emplace_back();
   return description;
 }
@@ -203,8 +206,7 @@ Frame RunReply(const Execution& execution) {
 }
 
 bool ReadPrepareReply(const FrameView& frame, std::span<Execution> executions) {
-  const Json json = ParseJson(frame.header);
-  const Field header(json);
+  const Field header(ParseHeader(frame));
   if (ReadNote(header, executions)) return false;
   const auto answers = header["cases"].List([](const Field& answer) { return answer; });
   if (answers.size() != executions.size()) {
@@ -219,8 +221,7 @@ bool ReadPrepareReply(const FrameView& frame, std::span<Execution> executions) {
 }
 
 bool ReadRunReply(const FrameView& frame, Execution& execution) {
-  const Json json = ParseJson(frame.header);
-  const Field header(json);
+  const Field header(ParseHeader(frame));
   if (ReadNote(header, {&execution, 1})) return false;
   // What `prepare` refused stays refused.
   if (!execution.ok()) return true;
@@ -235,10 +236,7 @@ bool ReadRunReply(const FrameView& frame, Execution& execution) {
   return true;
 }
 
-bool IsNote(const FrameView& frame) {
-  const Json json = ParseJson(frame.header);
-  return ReadNote(Field(json), {});
-}
+bool IsNote(const FrameView& frame) { return ReadNote(Field(ParseHeader(frame)), {}); }
 
 Frame ExportReply(const std::optional<Reproducer>& reproducer) {
   Frame frame{"{}"};
@@ -255,8 +253,7 @@ Frame ExportReply(const std::optional<Reproducer>& reproducer) {
 }
 
 std::optional<Reproducer> ReadReproducer(const FrameView& frame) {
-  const Json json = ParseJson(frame.header);
-  const Field header(json);
+  const Field header(ParseHeader(frame));
   const auto files = header.Find("files");
   if (!files) return std::nullopt;
   Reproducer reproducer{files->List([&](const Field& file) {

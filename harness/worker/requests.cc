@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "harness/case/case_file.h"
+#include "harness/worker/packed.h"
 #include "harness/worker/tensor_wire.h"
 
 namespace convfuzz {
@@ -116,11 +117,18 @@ Frame DescribeRequest(std::string_view options) {
   return {R"({"request":"describe","options":)" + Quoted(options) + "}"};
 }
 
-Frame PrepareRequest(std::string_view variant, std::span<const Task> tasks) {
+Frame PrepareRequest(std::string_view variant, std::span<const Task> tasks, bool packed) {
   Frame frame;
   frame.header.reserve(1024);
-  frame.header += R"({"request":"prepare","variant":)" + Quoted(variant) + R"(,"cases":)";
-  WriteList(frame, tasks, [](Frame& out, const Task& task) { WriteProblem(out, *task.problem); });
+  frame.header += R"({"request":"prepare","variant":)" + Quoted(variant);
+  if (packed) {
+    frame.header += R"(,"packed":true)";
+    frame.payload.reserve(4096);
+    for (const Task& task : tasks) AppendPacked(*task.problem, frame.payload);
+  } else {
+    frame.header += R"(,"cases":)";
+    WriteList(frame, tasks, [](Frame& out, const Task& task) { WriteProblem(out, *task.problem); });
+  }
   if (std::ranges::any_of(tasks, &Task::list_alternatives)) {
     frame.header += R"(,"alternatives":true)";
   }
@@ -144,15 +152,16 @@ Frame ExportRequest(std::string_view variant, const Problem& problem, const Expe
 }
 
 Request ReadRequest(const FrameView& frame) {
-  const Json json = ParseJson(frame.header);
-  const Field header(json);
+  const Field header(ParseHeader(frame));
   Request request{header["request"].Text()};
   if (request.kind == "describe") {
     request.options = header["options"].Text();
   } else if (request.kind == "prepare") {
     request.options = header["variant"].Text();
     request.problems =
-        header["cases"].List([&](const Field& item) { return ReadProblem(item, frame); });
+        header.Find("packed")
+            ? Unpack(frame.payload)
+            : header["cases"].List([&](const Field& item) { return ReadProblem(item, frame); });
     const auto alternatives = header.Find("alternatives");
     request.list_alternatives = alternatives && alternatives->Bool();
   } else if (request.kind == "run") {

@@ -14,7 +14,7 @@ namespace convfuzz {
 // A request that no worker knows, so that its answer shows only that the worker has started.
 Frame PingRequest();
 Frame DescribeRequest(std::string_view options);
-Frame PrepareRequest(std::string_view variant, std::span<const Task> tasks);
+Frame PrepareRequest(std::string_view variant, std::span<const Task> tasks, bool packed = false);
 Frame RunRequest(size_t index, std::span<const size_t> inputs);
 Frame ExportRequest(std::string_view variant, const Problem& problem, const Expectation& expected);
 

@@ -9,6 +9,20 @@
 
 namespace convfuzz {
 
+const Json& ParseHeader(const FrameView& frame) {
+  constexpr size_t kLongestKept = 1024;
+  thread_local std::array<std::pair<std::string, Json>, 256> recent;
+  thread_local Json latest;
+  if (frame.header.empty() || frame.header.size() > kLongestKept)
+    return latest = ParseJson(frame.header);
+  auto& [text, json] = recent[std::hash<std::string_view>{}(frame.header) % recent.size()];
+  if (text != frame.header) {
+    json = ParseJson(frame.header);
+    text = frame.header;
+  }
+  return json;
+}
+
 std::string Quoted(std::string_view text) {
   const bool plain = std::ranges::all_of(
       text, [](unsigned char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; });

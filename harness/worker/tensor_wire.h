@@ -12,6 +12,9 @@
 
 namespace convfuzz {
 
+// Valid until this thread's next call. Most headers repeat, and are parsed once. Throws InputError.
+const Json& ParseHeader(const FrameView& frame);
+
 // `text` as a JSON string.
 std::string Quoted(std::string_view text);
 

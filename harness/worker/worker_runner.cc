@@ -121,7 +121,7 @@ size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task>
   };
   for (size_t first = 0; first < tasks.size(); first += batch) {
     const std::span<const Task> group = group_at(first);
-    process->Send(PrepareRequest(variant.options, group));
+    process->Send(PrepareRequest(variant.options, group, target_.description.reads_packed));
     for (size_t i = 0; i < group.size(); ++i) process->Send(RunRequest(i, group[i].inputs));
   }
   const auto await = [&](std::span<const Task> about, Execution& execution, auto read) {
