@@ -77,14 +77,13 @@ Tensor GroupedWeights(const Tensor& weight, const Geometry& conv) {
   return grouped;
 }
 
-// A case's weight layout orders PyTorch's dimensions. Without one, this is the plain format that
-// oneDNN pairs with the activations': goihw or hwigo.
+// A case's weight layout orders oneDNN's dimensions, transposed or not. Without one, this is the
+// plain format that oneDNN pairs with the activations': goihw or hwigo.
 std::vector<size_t> WeightOrder(const Geometry& conv, std::optional<Order> weight_layout,
                                 bool hwigo) {
   std::vector<size_t> order(3 + conv.axes.size());
   std::iota(order.begin(), order.end(), 0);
   if (weight_layout) {
-    if (conv.transposed) std::swap(order[1], order[2]);
     if (weight_layout == Order::kChannelsLast) std::rotate(&order[2], &order[3], &order.back() + 1);
   } else if (hwigo) {
     std::rotate(order.begin(), order.begin() + 2, order.begin() + 3);
