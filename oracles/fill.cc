@@ -163,6 +163,7 @@ class Filler {
     int64_t channel = 0;
     int64_t tap = 0;
     int64_t left_in_filter = 0;
+    double previous = 0;
     return Make(c_.WeightType(), conv.WeightShape(), weight_, c_.tensors.weight, [&](int64_t i) {
       if (!exact_) return RealWeight(random, real_weight_scale_);
       if (left_in_filter-- == 0) {
@@ -171,6 +172,9 @@ class Filler {
         tap = i / window / (conv.transposed ? conv.group_out() : 1) % conv.group_in() * window;
       }
       double level = Level(random, plan_.weight);
+      // Equal neighbours would hide that a tiny kernel was flipped or transposed.
+      if (level == previous && plan_.weight > 1) level = -level;
+      previous = level;
       if (plan_.passes > 1 && (tap++ + channel) % plan_.passes != pass) level = 0;
       return StoreWeight(level * WeightStep(channel), level * unit_);
     });
