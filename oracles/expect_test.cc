@@ -111,7 +111,8 @@ TEST(Expect, AFrameworksOwnGridsDecideTheAnswer) {
 }
 
 std::string_view VerdictOf(const Problem& problem, const Execution& execution) {
-  return Name(Judge({&problem, {0}}, {}, execution, PlainReference).outcome.verdict);
+  Solution solution(problem.spelled, PlainReference);
+  return Name(Judge({&problem, {0}}, {}, execution, solution).outcome.verdict);
 }
 
 Execution Answered(Dims shape, const std::vector<double>& values, bool delegated = true) {

@@ -57,6 +57,20 @@ std::vector<double> FastReference(const Geometry& conv, std::span<const double> 
   const int64_t window_channels = conv.transposed ? conv.group_in() : conv.group_out();
   const int64_t field_channels = conv.transposed ? conv.group_out() : conv.group_in();
   const int64_t rows = field_channels * taps;
+  const auto is_identity = [](const Axis& a) {
+    return a.kernel == 1 && a.stride == 1 && a.pad_begin == 0 && a.output == a.input;
+  };
+  if (!conv.transposed && std::ranges::all_of(conv.axes, is_identity)) {
+    // The input is its own unfolded matrix.
+    for (int64_t slice = 0; slice < conv.batch * conv.groups; ++slice) {
+      Eigen::Map<Matrix>(&output[slice * window_channels * outputs], window_channels, outputs)
+          .noalias() =
+          Eigen::Map<const Matrix>(&weight[slice % conv.groups * window_channels * rows],
+                                   window_channels, rows) *
+          Eigen::Map<const Matrix>(&input[slice * rows * inputs], rows, inputs);
+    }
+    return output;
+  }
   const int64_t tile = std::max<int64_t>(rows > 64 * kTileElements ? 1 : 128, kTileElements / rows);
   std::vector<int32_t> places;
   Matrix unfolded;
