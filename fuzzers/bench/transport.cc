@@ -19,10 +19,10 @@ namespace {
 constexpr size_t kBatch = 32;
 constexpr size_t kBatches = 400;
 
-// Batches of the search's cases that pass, since a crash would end the run in process.
+// Generated cases that pass, since a crash would end the run in process. None is transposed: some
+// of those pass and yet damage the heap.
 std::vector<std::vector<Case>> PassingBatches(const Variant& variant, Runner& runner) {
-  std::vector<TraitPattern> avoid;
-  avoid.reserve(variant.avoid.size());
+  std::vector avoid = {TraitPattern::Parse(std::vector<std::string>{"transposed"})};
   for (const auto& terms : variant.avoid) avoid.push_back(TraitPattern::Parse(terms));
   const auto objections = [&](const TraitSet& traits) {
     return std::ranges::count_if(avoid, [&](const TraitPattern& p) { return p.Matches(traits); });

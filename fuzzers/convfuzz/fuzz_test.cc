@@ -28,7 +28,10 @@ TEST_F(Fuzz, ACorrectBackendIsGreenAndFullyCounted) {
   EXPECT_EQ(json["convfuzz_results"], 1);
   EXPECT_EQ(json["complete"], true);
   EXPECT_EQ(json["backends"][0]["name"], "planted");
-  EXPECT_EQ(json["backends"][0]["counts"], (Json{{"pass", 1000}}));
+  // The mode that saturates cannot be judged on weights with a far zero point.
+  const Json& counts = json["backends"][0]["counts"];
+  EXPECT_EQ(counts.value("pass", 0) + counts.value("unsupported", 0), 1000);
+  EXPECT_GT(counts["pass"], 990);
   EXPECT_EQ(json["findings"], Json::array());
 }
 
@@ -192,7 +195,8 @@ TEST_F(Fuzz, ACorpusIsReplayedAndPruningLosesNoFeature) {
   EXPECT_EQ(Read("corpus/twin.json"), kBiasCase);
 
   Write("own/mine.json", kBiasCase);
-  Expect(1, "convfuzz fuzz --corpus own --cases 1 --no-triage --out run" + Planted("bias_dropped"));
+  Expect(1, "convfuzz fuzz --corpus own --cases 1 --jobs 1 --no-triage --out run" +
+                Planted("bias_dropped"));
   EXPECT_EQ(Load("run").findings[0].original.inputs, ParseCase(kBiasCase).inputs);
 
   Write("corpus/cut.json", "{");

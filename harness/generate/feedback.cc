@@ -20,17 +20,37 @@ uint64_t TailClass(int64_t size) {
   return std::bit_width(bits) * 8 + std::min(std::countr_zero(bits), 6);
 }
 
+// Adds a bit, above those of the traits, for each absent trait that others imply.
+TraitSet WithAbsences(TraitSet traits) {
+  static const std::vector<size_t> heads = [] {
+    TraitSet implied;
+    for (const Trait& trait : AllTraits()) implied |= trait.implied;
+    std::vector<size_t> found;
+    for (size_t i = 0; i < AllTraits().size(); ++i) {
+      if (implied[i] && AllTraits()[i].implied.none()) found.push_back(i);
+    }
+    return found;
+  }();
+  for (size_t i = 0; i < heads.size(); ++i) traits.set(AllTraits().size() + i, !traits[heads[i]]);
+  return traits;
+}
+
+// Calls `visit` with each pair's index. A case that computes nothing tests only the combinations
+// with the trait that says so.
 template <typename Visit>
 void ForEachPair(const TraitSet& traits, Visit visit) {
-  const size_t total = AllTraits().size();
+  static const TraitSet idle = TraitsNamed(std::array<std::string, 2>{"impossible", "empty_batch"});
+  const bool computes = (traits & idle).none();
   std::array<uint16_t, TraitSet().size()> present{};
   size_t count = 0;
-  for (size_t i = 0; i < total; ++i) {
-    present[count] = i;
-    count += traits[i] ? 1 : 0;
+  for (size_t i = 0; i < traits.size(); ++i) {
+    if (traits[i]) present[count++] = i;
   }
   for (size_t i = 0; i < count; ++i) {
-    for (size_t j = i + 1; j < count; ++j) visit(present[i] * total + present[j]);
+    for (size_t j = i + 1; j < count; ++j) {
+      if (computes || idle[present[i]] || idle[present[j]])
+        visit(present[i] * traits.size() + present[j]);
+    }
   }
 }
 
@@ -69,7 +89,8 @@ bool FeatureSet::Add(const Case& c, const TraitSet& traits, std::string_view pat
   return is_new;
 }
 
-int64_t TripleCoverage::CountNew(const TraitSet& traits) const {
+int64_t TripleCoverage::CountNew(const TraitSet& of_case) const {
+  const TraitSet traits = WithAbsences(of_case);
   int64_t count = 0;
   ForEachPair(traits, [&](size_t pair) {
     const TraitSet unseen = traits & ~thirds_[pair];
@@ -78,7 +99,8 @@ int64_t TripleCoverage::CountNew(const TraitSet& traits) const {
   return count;
 }
 
-void TripleCoverage::Add(const TraitSet& traits) {
+void TripleCoverage::Add(const TraitSet& of_case) {
+  const TraitSet traits = WithAbsences(of_case);
   ForEachPair(traits, [&](size_t pair) { thirds_[pair] |= traits; });
 }
 

@@ -29,6 +29,8 @@ class FeatureSet {
 
 // Which combinations of up to three traits have been tried. Most real bugs need two or three
 // conditions at once, so a case is worth as much as the combinations that it is the first to have.
+// The absence of a family of traits counts as one too, or plain cases would never be sought, and
+// each trait would be tried only beside others that can hide its bugs.
 class TripleCoverage {
  public:
   int64_t CountNew(const TraitSet& traits) const;
@@ -36,7 +38,7 @@ class TripleCoverage {
 
  private:
   // For each pair of traits, the traits seen with both.
-  std::vector<TraitSet> thirds_ = std::vector<TraitSet>(AllTraits().size() * AllTraits().size());
+  std::vector<TraitSet> thirds_ = std::vector<TraitSet>(TraitSet().size() * TraitSet().size());
 };
 
 }  // namespace convfuzz

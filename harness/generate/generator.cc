@@ -82,6 +82,10 @@ int64_t WorkOf(const Case& c) {
   return std::min(0x1p62, LoopTurns(graphs) + kWorkPerElement * elements);
 }
 
+bool CostsLittleMore(const Case& edited, const Case& before) {
+  return WorkOf(edited) / 2 <= std::max<int64_t>(WorkOf(before), 100'000);
+}
+
 Case Generate(Random& random) {
   for (;;) {
     Case c{.inputs = {{1, 1, 1}}};

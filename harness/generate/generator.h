@@ -15,6 +15,10 @@ inline constexpr int64_t kLargestGeneratedWork = 20'000'000;
 
 int64_t WorkOf(const Case& c);
 
+// Whether an edit of `before` is worth running. Dropping a stride or the groups simplifies a case,
+// but can make it thousands of times larger.
+bool CostsLittleMore(const Case& edited, const Case& before);
+
 Case Generate(Random& random);
 
 // How surprising it is, in bits, that a generated case has the trait at this index.

@@ -9,7 +9,7 @@ namespace convfuzz {
 namespace {
 
 constexpr int kMaxTries = 400;
-constexpr int kTriesBeforeKin = 12;
+constexpr int kTriesBeforeKin = 6;
 constexpr size_t kMaxCorpus = 20'000;
 constexpr size_t kMaxNovel = 1024;
 constexpr int64_t kMaxClimb = 150;
@@ -62,9 +62,9 @@ std::optional<Candidate> Search::Admissible(Random& random, const Objections& ob
 }
 
 void Search::Climb(Candidate& best, int64_t steps, Random& random, const Objections& objections) {
-  // Each trait that a case piles on makes it slower to shrink, and likelier to be declined or to
-  // fail for two reasons at once. The count of all its triples grows with the cube of its traits.
-  const double restraint = mode_ == Mode::kSlow ? 3 : 1.5;
+  // Each trait that a case piles on takes more runs to shrink away. The count of all its triples
+  // grows with the cube of its traits, so dividing by that favours light cases.
+  const double restraint = mode_ == Mode::kSlow ? 3 : 0;
   const auto novelty = [&](const TraitSet& traits) {
     return triples_.CountNew(traits) / std::pow(traits.count(), restraint);
   };

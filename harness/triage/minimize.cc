@@ -8,6 +8,7 @@
 #include "harness/case/case_file.h"
 #include "harness/case/geometry.h"
 #include "harness/generate/edits.h"
+#include "harness/generate/generator.h"
 
 namespace convfuzz {
 namespace {
@@ -108,7 +109,7 @@ Case Minimize(Case failing, const std::function<bool(const Case&)>& still_fails)
     if (!candidate) return false;
     PinZeroPoints(*candidate);
     if (Complexity(*candidate) >= Complexity(failing) - 1e-6 ||
-        IsPossible(Resolve(*candidate)) != possible ||
+        IsPossible(Resolve(*candidate)) != possible || !CostsLittleMore(*candidate, failing) ||
         !tried.insert(FormatCase(*candidate)).second || !still_fails(*candidate)) {
       return false;
     }

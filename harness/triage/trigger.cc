@@ -225,7 +225,8 @@ TraitSet WithImplied(const TraitSet& traits) {
 std::vector<Case> WithoutTrigger(const Case& c, const TraitSet& trigger, size_t count) {
   std::vector<Case> cases;
   for (Neighbour& neighbour : Neighbours(c, 0)) {
-    if (cases.size() < count && !Includes(neighbour.traits, trigger)) {
+    if (cases.size() < count && !Includes(neighbour.traits, trigger) &&
+        CostsLittleMore(neighbour.spelled, c)) {
       cases.push_back(std::move(neighbour.spelled));
     }
   }
