@@ -30,7 +30,7 @@ TEST_F(Adoption, AnInstallRunsElsewhereAndBuildsTheExampleAdapter) {
   Expect(0, "sed -i 's/ [*] a.dilation//' own/conv1d.cc && " + build +
                 " --target convfuzz-worker-conv1d");
   EXPECT_THAT(Expect(1, "prefix/bin/convfuzz backends --check"),
-              HasSubstr("wrong_values on basic/f32/dilated"));
+              testing::ContainsRegex("wrong_values.*\n.*dilation"));
 }
 
 TEST_F(Adoption, TheConfigNamesWorkersAndKnownIssuesFromItsOwnFolder) {

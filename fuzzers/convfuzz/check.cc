@@ -11,6 +11,7 @@
 #include "harness/case/files.h"
 #include "harness/conform/suite.h"
 #include "harness/generate/search.h"
+#include "harness/triage/minimize.h"
 
 namespace convfuzz {
 namespace {
@@ -99,16 +100,36 @@ class AdapterCheck {
       const Outcome outcome = Try(c, variant);
       const std::string trait = name.substr(name.rfind('/') + 1);
       if (trait == "ordinary" && outcome.failing) broken.insert(c.dtype);
-      if (!IsFailure(outcome.verdict) || complaints_.contains(trait)) continue;
-      std::string details = outcome.reason;
-      if (outcome.verdict == Verdict::kWrongValues) {
-        const auto mismatch = oracle_.Examine(*outcome.failing, variant, runner_).mismatch;
-        if (mismatch && !mismatch->instead.empty()) details += "; " + mismatch->instead;
-      }
-      Complain(
-          kExitNewFailure, trait,
-          fmt::format("{} on {}: {}\non {}", Name(outcome.verdict), name, details, FormatCase(c)));
+      ordinary_runs_ |= trait == "ordinary" && outcome.verdict != Verdict::kUnsupported;
+      if (IsFailure(outcome.verdict)) Suspect(trait, name, c, variant, outcome);
     }
+  }
+
+  void Suspect(const std::string& topic, const std::string& name, const Case& c,
+               const Variant& variant, const Outcome& outcome) {
+    if (complaints_.contains(topic)) return;
+    std::string details = outcome.reason;
+    if (outcome.verdict == Verdict::kWrongValues) {
+      const auto mismatch = oracle_.Examine(c, variant, runner_).mismatch;
+      if (mismatch)
+        details = mismatch->instead.empty() ? "wrong " + mismatch->where : mismatch->instead;
+    }
+    Complain(
+        kExitNewFailure, topic,
+        fmt::format("{} on {}: {}\non {}", Name(outcome.verdict), name, details, FormatCase(c)));
+  }
+
+  // For a backend too narrow for the basic cases, the smallest of its own must do.
+  void SuspectSmallest(const Variant& variant, const Outcome& outcome) {
+    const std::string topic(Name(outcome.verdict));
+    if (ordinary_runs_ || complaints_.contains(topic)) return;
+    const Case smallest =
+        backend_.IsSlow() || stalled_
+            ? *outcome.failing
+            : Minimize(*outcome.failing, [&](const Case& c) {
+                return oracle_.CheckOne(c, variant, runner_).verdict == outcome.verdict;
+              });
+    Suspect(topic, "a generated case", smallest, variant, outcome);
   }
 
   void CheckHints(const Variant& variant, const Search::Objections& hints) {
@@ -121,6 +142,7 @@ class AdapterCheck {
       const std::optional<Candidate> next = search.Next(random, hints);
       if (!next) continue;
       const Outcome outcome = Try(next->spelled, variant);
+      if (IsFailure(outcome.verdict)) SuspectSmallest(variant, outcome);
       if (outcome.verdict != Verdict::kUnsupported) continue;
       ++declined;
       ++reasons[outcome.reason];
@@ -170,6 +192,7 @@ class AdapterCheck {
   std::set<std::string> complaints_;
   std::optional<std::pair<Case, Variant>> passed_;
   int64_t cases_ = 0;
+  bool ordinary_runs_ = false;
   bool stalled_ = false;
   int code_ = kExitClean;
 };

@@ -25,10 +25,10 @@ TEST_F(Nightly, IsRedOnlyForWhatIsNotAcceptedAndSaysWhatIsNew) {
   Expect(0, "convfuzz accept state/last --known state/known.toml");
   night(0, 3, "bias_dropped");
   EXPECT_THAT(night(1, 4, "bias_dropped+empty_batch_crash"),
-              ContainsRegex("newly failing:\n.*crash"));
-  EXPECT_THAT(Read("state/last/summary.md"), HasSubstr("    newly failing:"));
-  EXPECT_THAT(night(0, 5, "bias_dropped"), ContainsRegex("fixed:\n.*crash"));
-  EXPECT_THAT(night(1, 6, "bias_dropped+empty_batch_crash", 1), HasSubstr("newly failing:"));
+              ContainsRegex("Newly failing:\n.*crash"));
+  EXPECT_THAT(Read("state/last/summary.md"), HasSubstr("    Newly failing:"));
+  EXPECT_THAT(night(0, 5, "bias_dropped"), ContainsRegex("Fixed:\n.*crash"));
+  EXPECT_THAT(night(1, 6, "bias_dropped+empty_batch_crash", 1), HasSubstr("Newly failing:"));
   Expect(2, kNightly + "state --backend none");
   EXPECT_TRUE(exists(At("state/last/index.html")));
 }

@@ -124,7 +124,7 @@ def test_a_pull_request_fails_only_for_what_it_broke(convfuzz: Convfuzz) -> None
     broken = EXAMPLE.replace('", self.weight', '", -self.weight')
     assert compare(broken, broken).returncode == 0
     done = compare(EXAMPLE, broken)
-    assert (done.returncode, "newly failing" in done.stdout) == (1, True)
+    assert (done.returncode, "Newly failing" in done.stdout) == (1, True)
 
 
 def test_a_limit_gives_its_reason(convfuzz: Convfuzz) -> None:
