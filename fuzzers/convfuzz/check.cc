@@ -157,7 +157,9 @@ class AdapterCheck {
   static bool Succeeds(const Reproducer& reproducer) {
     std::string folder = std::filesystem::temp_directory_path() / "convfuzz-check-XXXXXX";
     if (mkdtemp(folder.data()) == nullptr) throw HarnessError("cannot make " + folder);
-    for (const auto& [name, content] : reproducer.files) WriteFile(folder + '/' + name, content);
+    for (const auto& [name, content] : reproducer.files) {
+      WriteFile(std::filesystem::path(folder) / name, content);
+    }
     const std::string line =
         fmt::format("cd {} && timeout {} sh -c {} </dev/null >/dev/null 2>&1", ShellQuoted(folder),
                     kExportSeconds, ShellQuoted(reproducer.command));

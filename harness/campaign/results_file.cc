@@ -221,6 +221,7 @@ Results LoadResults(const std::filesystem::path& path) {
 Shard ParseShard(const std::string& text) {
   Shard shard;
   char rest = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): nine digits cannot overflow.
   if (std::sscanf(text.c_str(), "%9ld/%9ld%c", &shard.index, &shard.count, &rest) != 2 ||
       shard.index < 1 || shard.index > shard.count || shard.count > kMaxShards) {
     throw InputError(fmt::format("the shard is {}; write I/N, with I from 1 to N and N at most {}",
