@@ -62,9 +62,9 @@ std::optional<Candidate> Search::Admissible(Random& random, const Objections& ob
 }
 
 void Search::Climb(Candidate& best, int64_t steps, Random& random, const Objections& objections) {
-  // Each trait that a case piles on takes more runs to shrink away. The count of all its triples
-  // grows with the cube of its traits, so dividing by that favours light cases.
-  const double restraint = mode_ == Mode::kSlow ? 3 : 0;
+  // Each trait that a case piles on takes more runs to shrink away. From a power of 2.5, cases are
+  // so light that they meet a condition later than blind draws do.
+  const double restraint = mode_ == Mode::kSlow ? 1.5 : 0;
   const auto novelty = [&](const TraitSet& traits) {
     return triples_.CountNew(traits) / std::pow(traits.count(), restraint);
   };
