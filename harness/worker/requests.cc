@@ -34,7 +34,10 @@ Geometry ReadGeometry(const Field& field, bool transposed, int64_t batch) {
 }
 
 void WriteProblem(Frame& frame, const Problem& problem) {
-  frame.header += R"({"case":)" + FormatCase(problem.spelled) + R"(,"graphs":)";
+  // One output channel has one scale either way, so the seed's choice has to be spelled out.
+  Case spelled = problem.spelled;
+  if (ResolveZeroPoints(spelled).per_channel) spelled.quantization.per_channel = true;
+  frame.header += R"({"case":)" + FormatCase(spelled) + R"(,"graphs":)";
   WriteList(frame, problem.graphs, [](Frame& out, const Graph& graph) {
     out.header += R"({"conv":)";
     WriteGeometry(out, graph.conv);
