@@ -14,6 +14,7 @@ import torch
 from executorch import version
 from executorch.exir.backend.partitioner import Partitioner
 from executorch.extension.pybindings import portable_lib
+from torch._export import utils as export_utils
 from torchao.quantization.pt2e.quantizer import Quantizer
 
 from convfuzz import limits
@@ -113,6 +114,7 @@ class ExecuTorch(ScriptBackend):
         logging.disable(logging.WARNING)
         torch.set_num_threads(1)
         portable_lib._unsafe_reset_threadpool(1)
+        _list_operators_once()
         self._graph_sizes: dict[object, float] = collections.defaultdict(lambda: _FIRST_GRAPH_SIZE)
 
     def describe(self, options: Options) -> Description:
@@ -181,6 +183,12 @@ class ExecuTorch(ScriptBackend):
                 except Refusal:
                     self._graph_sizes[flow] = size / 2
         return operators
+
+
+def _list_operators_once() -> None:
+    """torch.export looks up every operator's name anew, for a quarter of each lowering."""
+    if lookup := getattr(export_utils, "_materialize_cpp_cia_ops", None):
+        export_utils._materialize_cpp_cia_ops = functools.cache(lookup)
 
 
 @functools.cache
