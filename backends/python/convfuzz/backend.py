@@ -31,6 +31,7 @@ class Numerics:
     dynamic_levels: int = 255
     deterministic: bool = True
     source: str = ""  # Where upstream documents or implements each departure.
+    rounds_from_lowest: bool = False
 
 
 @dataclass(frozen=True)
