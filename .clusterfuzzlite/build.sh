@@ -10,6 +10,7 @@ cd "$SRC/convfuzz"
 cmake -S . -B "$WORK/build" -G Ninja --log-level=NOTICE -DCMAKE_BUILD_TYPE=None -DCONVFUZZ_TESTS=OFF \
   -DCONVFUZZ_LIBFUZZER=ON -DCONVFUZZ_FUZZING_ENGINE="$LIB_FUZZING_ENGINE" -DCONVFUZZ_BIN_DIR="$OUT" \
   -DCMAKE_CXX_FLAGS="$CXXFLAGS -stdlib=libstdc++ -DNDEBUG" -DCMAKE_DISABLE_FIND_PACKAGE_Vulkan=ON \
+  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 \
   -DCMAKE_BUILD_RPATH='$ORIGIN/lib' -DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags
 cmake --build "$WORK/build" --parallel "$(nproc)" --target parser_targets convfuzz-fuzz-{xnnpack,onednn}
 
