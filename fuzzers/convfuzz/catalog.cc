@@ -97,7 +97,7 @@ std::vector<std::string> NativeBackends() {
 }
 
 std::vector<std::string> FrameworkBackends() {
-  return {"pytorch", "executorch", "onnxruntime", "litert", "ncnn"};
+  return {"pytorch", "executorch", "onnxruntime", "litert", "ncnn", "openvino", "opencv"};
 }
 
 }  // namespace

@@ -18,6 +18,8 @@ FRAMEWORKS = {
     "onnxruntime": ("OnnxRuntime", "onnxruntime onnx"),
     "litert": ("LiteRt", "ai-edge-litert"),
     "ncnn": ("Ncnn", "ncnn"),
+    "openvino": ("OpenVino", "openvino onnx"),
+    "opencv": ("OpenCv", "opencv-python-headless onnx"),
 }
 
 

@@ -36,6 +36,9 @@ def quantized(dtype: str) -> list[dict[str, object]]:
         ("pytorch", FLOATS + quantized("quint8")),
         ("onnxruntime", FLOATS + quantized("quint8") + quantized("qint8")),
         ("litert", FLOATS + quantized("qint8")),
+        ("openvino", FLOATS),
+        ("openvino:form=qdq", quantized("quint8")),
+        ("opencv", FLOATS + quantized("qint8")),
         ("ncnn:device=cpu", FLOATS),
         ("ncnn:device=vulkan,winograd=off", FLOATS),
     ],
@@ -78,6 +81,11 @@ def test_a_convolution_that_runs_elsewhere_is_a_fallback(
         (
             "pytorch:onednn=off",
             {**BASE, "op": "conv_transpose", "dtype": "bf16", "data": {"mode": "real"}},
+        ),
+        # FakeQuantize rounds from the lowest of 65,536 codes.
+        (
+            "openvino",
+            {**BASE, "inputs": [[1, 4, 20, 20]], "dtype": "qint16", "data": {"mode": "real"}},
         ),
         # The multiplier has 15 bits.
         (

@@ -47,7 +47,7 @@ class OnnxModel:
                 seen.append(self._store(x))
             else:
                 x = self._apply(f"then{index}", step, x)
-        self._outputs = [self._add("Identity", [value]) for value in (self._store(x), *seen)]
+        self.outputs = [self._add("Identity", [value]) for value in (self._store(x), *seen)]
 
     def serialize(self) -> bytes:
         def element(array_type: Any) -> int:
@@ -60,7 +60,7 @@ class OnnxModel:
             inputs.append(helper.make_tensor_value_info(name, element(arrays[0].dtype), shape))
         stored = element(STORAGE[self._stored.dtype])
         unknown = [None] * (self._problem.rank + 2)
-        outputs = [helper.make_tensor_value_info(name, stored, unknown) for name in self._outputs]
+        outputs = [helper.make_tensor_value_info(name, stored, unknown) for name in self.outputs]
         graph = helper.make_graph(self._nodes, "convolution", inputs, outputs, self._constants)
         opsets = [helper.make_opsetid("", _OPSET)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)

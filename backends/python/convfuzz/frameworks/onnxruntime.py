@@ -17,10 +17,10 @@ from convfuzz.backend import (
     Status,
     Variant,
 )
-from convfuzz.frameworks.onnx_model import CONV_NODE, OnnxModel
-from convfuzz.limits import Limit
+from convfuzz.frameworks.onnx_model import CONV_NODE
+from convfuzz.frameworks.onnx_script import FORMS, onnx_script
 from convfuzz.problem import Problem
-from convfuzz.script import Script, ScriptBackend, ScriptOperator, fill, summarize
+from convfuzz.script import Script, ScriptBackend, ScriptOperator, summarize
 
 _LEVELS = {
     "none": "ORT_DISABLE_ALL",
@@ -37,35 +37,6 @@ _NARROW = Numerics(
     source="onnxruntime.ai/docs/performance/model-optimizations/quantization.html: "
     "VPMADDUBSW saturates on CPUs without VNNI",
 )
-
-_COMMON_LIMITS = [
-    Limit("tensors are dense and channels-first", "layout=channels_last", "noncontiguous"),
-    Limit("tensors are dense and channels-first", "weight_layout=channels_last"),
-    Limit("a node has one output padding", "output_padding_changes"),
-]
-_LIMITS = {
-    "operator": [
-        limits.only_dtypes("no operator takes this type", "f32", "f16", "qint8", "quint8"),
-        Limit("a float convolution has one type", "!quantized mixed_weights"),
-        Limit("a float convolution has one type", "!quantized mixed_output"),
-        Limit("there is no quantized ConvTranspose", "quantized transposed"),
-        Limit("QLinearConv's bias has the scale of the products", "bias_scale"),
-        Limit("QLinearConv gives 8 bits", *(f"output_dtype={t}" for t in ("f32", "f16", "bf16"))),
-        Limit("QLinearConv gives 8 bits", "output_dtype=qint16"),
-        Limit("ConvInteger stands alone", "output_dtype=int32 bias", "output_dtype=int32 followed"),
-        Limit("ConvInteger has no scales", "output_dtype=int32 per_channel"),
-        Limit("ConvInteger has no scales", "output_dtype=int32 output_zero_point"),
-        *_COMMON_LIMITS,
-    ],
-    "qdq": [
-        limits.only_dtypes("this variant takes codes", "qint8", "quint8", "qint16"),
-        Limit(
-            "the graph computes in f32", *(f"output_dtype={t}" for t in ("f16", "bf16", "int32"))
-        ),
-        Limit("a scale belongs to a slice of the weight", "transposed grouped per_channel"),
-        *_COMMON_LIMITS,
-    ],
-}
 
 
 class OnnxRuntime(ScriptBackend):
@@ -84,24 +55,20 @@ class OnnxRuntime(ScriptBackend):
                 avoid=limits.avoid(found),
             )
             for provider in providers
-            for form, found in _LIMITS.items()
+            for form, found in FORMS.items()
             for level in _LEVELS
         ]
         return Description("onnxruntime", onnxruntime.__version__, variants, settings=["threads"])
 
     def script(self, problem: Problem, variant: Options) -> Script:
-        limits.enforce(_LIMITS[variant["form"]], problem)
-        model = OnnxModel(problem, qdq=variant["form"] == "qdq")
-        source = fill(
-            __package__,
+        return onnx_script(
+            problem,
+            variant["form"],
             "onnxruntime",
             level=_LEVELS[variant["optimization"]],
             threads=int(variant.get("threads", 1)),
             provider=repr(variant["provider"] + _SUFFIX),
-            names=list(model.feeds),
         )
-        files = {"model": ("model.onnx", model.serialize())}
-        return Script(source, ["load"], list(zip(*model.feeds.values())), files=files)
 
     def classify(self, error: Exception, stage: str) -> Status:
         return "declined" if type(error).__name__ == "NotImplemented" else "failed"

@@ -1,0 +1,84 @@
+"""OpenVINO, through its ONNX reader, on each of its devices."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+
+import openvino
+
+from convfuzz import limits
+from convfuzz.backend import (
+    Description,
+    Numerics,
+    Operator,
+    Options,
+    Path,
+    Progress,
+    Status,
+    Variant,
+)
+from convfuzz.frameworks.onnx_script import FORMS, onnx_script
+from convfuzz.limits import Limit
+from convfuzz.problem import Problem
+from convfuzz.script import Script, ScriptBackend, ScriptOperator, summarize
+
+_NUMERICS = Numerics(
+    narrow_int8=True,
+    rounds_from_lowest=True,
+    source="docs.openvino.ai/latest/pot_saturation_issue.html: 8-bit sums saturate without VNNI; "
+    "FakeQuantize-1 subtracts input_low before it rounds",
+)
+_LIMITS = [Limit("BatchNormInference has one type", "dtype=f16 then=batch_norm")]
+_DECLINED = "pad_mode=circular"
+_ISA = re.compile(r"_(sse42|avx512|avx2|avx|amx|uni)")
+
+
+class OpenVino(ScriptBackend):
+    def describe(self, options: Options) -> Description:
+        variants = [
+            Variant(
+                f"form={form},device={device}",
+                process=device,
+                numerics=_NUMERICS,
+                avoid=limits.avoid([*found, *_LIMITS], _DECLINED),
+            )
+            for device in openvino.Core().available_devices
+            for form, found in FORMS.items()
+        ]
+        version = openvino.__version__.partition("-")[0]
+        return Description("openvino", version, variants, settings=["threads"])
+
+    def script(self, problem: Problem, variant: Options) -> Script:
+        limits.enforce(_LIMITS, problem)
+        config: dict[str, object] = {"INFERENCE_PRECISION_HINT": "f32"}
+        if variant["device"] == "CPU":
+            config["INFERENCE_NUM_THREADS"] = int(variant.get("threads", 1))
+            config["ENABLE_CPU_PINNING"] = False  # Or every worker would take the same core.
+        device = repr(variant["device"])
+        return onnx_script(problem, variant["form"], "openvino", device=device, config=config)
+
+    def classify(self, error: Exception, stage: str) -> Status:
+        declined = re.search("not supported|[Uu]nsupported", self.summarize(error))
+        return "declined" if declined and stage == "load" else "failed"
+
+    def summarize(self, error: Exception) -> str:
+        # What is wrong comes last, after each source file that passed the error on.
+        last = str(error).partition("\nSummary:")[0].strip().rpartition("\n")[2]
+        return summarize(type(error)(re.sub(r"'[^']*'", "'...'", last)))
+
+    def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
+        layer = "Deconvolution" if problem.transposed else "Convolution"
+        family = f"{variant['device']}:{layer}"
+        script = self.script(problem, variant)
+        operator = ScriptOperator(self, script, Path(family, family), progress)
+        compiled = operator.advance("load").get_compiled_model()
+        # It cannot describe every graph that it can run.
+        with contextlib.suppress(RuntimeError):
+            nodes = (node.get_rt_info() for node in compiled.get_runtime_model().get_ordered_ops())
+            convs = [node for node in nodes if node["layerType"].astype(str) == layer]
+            family += f":{convs[0]['primitiveType'].astype(str)}" if convs else ""
+        # A model with changing shapes goes through other rewrites, and may round elsewhere.
+        name = f"{family}:dynamic" if limits.traits(problem)["shape_changes"] else family
+        operator.path = Path(name, _ISA.sub("", family))
+        return operator
