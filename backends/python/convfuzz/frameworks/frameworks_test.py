@@ -85,7 +85,14 @@ def test_a_convolution_that_runs_elsewhere_is_a_fallback(
         # FakeQuantize rounds from the lowest of 65,536 codes.
         (
             "openvino",
-            {**BASE, "inputs": [[1, 4, 20, 20]], "dtype": "qint16", "data": {"mode": "real"}},
+            {
+                "inputs": [[1, 1, 100, 100]],
+                "out_channels": 2,
+                "kernel": 1,
+                "dtype": "qint16",
+                "then": [{"op": "conv", "out_channels": 2, "groups": 2, "kernel": 1}],
+                "data": {"mode": "real"},
+            },
         ),
         # The multiplier has 15 bits.
         (
