@@ -70,15 +70,6 @@ TEST(Expect, OnlyATieHasAStepOfSlack) {
   EXPECT_THAT(y.high, ElementsAre(-108, -107, -107, -128));
 }
 
-TEST(Expect, RoundingFromTheLowestCodeWidensATieByTheRangesPrecision) {
-  // The products are 63/128 and 3/8 of a step. f32 has 2^-8 of a step at the top of the range.
-  const std::string keys = R"("inputs": [[1, 1, 2]], "kernel": 1, "dtype": "qint16",
-      "quantization": {"input_scale": 0.0078125, "weight_scale": 1, "output_scale": 1},
-      "tensors": {"inputs": [[63, 48]], "weight": [1]})";
-  EXPECT_FALSE(Expected(keys).Admits(0, 1));
-  EXPECT_THAT(Expected(keys, {.rounds_from_lowest = true}).high, ElementsAre(1, 0));
-}
-
 TEST(Expect, PaddingHoldsTheZeroPointAndEachChannelHasItsScale) {
   const Problem problem = Fill(ParseCase(R"({"inputs": [[1, 1, 1]], "out_channels": 2, "kernel": 2,
       "padding": "same", "bias": true, "dtype": "quint8", "output_dtype": "f32",

@@ -86,7 +86,6 @@ void RoundToGrid(Enclosure& tensor, const Grid& grid, const Numerics& numerics,
   const double multiplier = accumulator_unit / grid.quantization.Scale();
   const double first_rounding =
       numerics.rounds_twice && multiplier > 0 ? std::min(multiplier, 0.25) : 0;
-  const double offset = numerics.rounds_from_lowest ? grid.max - grid.min : std::abs(zero_point);
   tensor.Unfold();
   for (size_t i = 0; i < tensor.value.size(); ++i) {
     const double scale = grid.quantization.Scale(per_channel ? conv->ChannelOfWeight(i) : 0);
@@ -99,7 +98,7 @@ void RoundToGrid(Enclosure& tensor, const Grid& grid, const Numerics& numerics,
       tensor.low[i] = tensor.high[i] = tensor.value[i];
       continue;
     }
-    const double slack = error * (std::abs(steps) + offset) + first_rounding;
+    const double slack = error * (std::abs(steps) + std::abs(zero_point)) + first_rounding;
     tensor.low[i] = real(Ceil(tensor.low[i] / scale - slack - 0.5));
     tensor.high[i] = real(Floor(tensor.high[i] / scale + slack + 0.5));
   }

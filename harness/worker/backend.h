@@ -27,8 +27,6 @@ struct Numerics {
   int requantization_bits = 24;
   // Requantization rounds after the multiply and again after the shift.
   bool rounds_twice = false;
-  // Requantization measures a value, in f32, from the lowest code rather than from zero.
-  bool rounds_from_lowest = false;
   // 8-bit products are summed in saturating 16-bit pairs, or weights are halved to avoid that.
   bool narrow_int8 = false;
   // The steps over which a dynamically quantized input's range is spread.

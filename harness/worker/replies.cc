@@ -30,7 +30,6 @@ Json ToJson(const Numerics& numerics) {
           {"winograd_growth", numerics.winograd_growth},
           {"requantization_bits", numerics.requantization_bits},
           {"rounds_twice", numerics.rounds_twice},
-          {"rounds_from_lowest", numerics.rounds_from_lowest},
           {"narrow_int8", numerics.narrow_int8},
           {"dynamic_levels", numerics.dynamic_levels},
           {"deterministic", numerics.deterministic},
@@ -47,7 +46,6 @@ Numerics ReadNumerics(const Field& field) {
   field.Take("winograd_growth", numerics.winograd_growth, &Field::Number);
   field.Take("requantization_bits", numerics.requantization_bits, Bounded<8, 64>);
   field.Take("rounds_twice", numerics.rounds_twice, &Field::Bool);
-  field.Take("rounds_from_lowest", numerics.rounds_from_lowest, &Field::Bool);
   field.Take("narrow_int8", numerics.narrow_int8, &Field::Bool);
   field.Take("dynamic_levels", numerics.dynamic_levels, Bounded<15, 65535>);
   field.Take("deterministic", numerics.deterministic, &Field::Bool);

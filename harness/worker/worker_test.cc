@@ -186,7 +186,7 @@ TEST(Protocol, AProblemCrossesUnchanged) {
 }
 
 TEST(Protocol, EveryAllowanceCrossesUnchanged) {
-  const Numerics numerics{DType::kF16, true, 48, 15, true, true, true, 127, false, "a source"};
+  const Numerics numerics{DType::kF16, true, 48, 15, true, true, 127, false, "a source"};
   const Frame frame = DescribeReply({.name = "a", .variants = {{.numerics = numerics}}});
   EXPECT_TRUE(ReadDescription(ViewOf(frame)).variants.at(0).numerics == numerics);
 }

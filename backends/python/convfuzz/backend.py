@@ -31,7 +31,6 @@ class Numerics:
     dynamic_levels: int = 255
     deterministic: bool = True
     source: str = ""  # Where upstream documents or implements each departure.
-    rounds_from_lowest: bool = False
 
 
 @dataclass(frozen=True)

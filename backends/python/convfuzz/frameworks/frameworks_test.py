@@ -82,18 +82,6 @@ def test_a_convolution_that_runs_elsewhere_is_a_fallback(
             "pytorch:onednn=off",
             {**BASE, "op": "conv_transpose", "dtype": "bf16", "data": {"mode": "real"}},
         ),
-        # FakeQuantize rounds from the lowest of 65,536 codes.
-        (
-            "openvino",
-            {
-                "inputs": [[1, 1, 100, 100]],
-                "out_channels": 2,
-                "kernel": 1,
-                "dtype": "qint16",
-                "then": [{"op": "conv", "out_channels": 2, "groups": 2, "kernel": 1}],
-                "data": {"mode": "real"},
-            },
-        ),
         # The multiplier has 15 bits.
         (
             "litert:kernels=reference",

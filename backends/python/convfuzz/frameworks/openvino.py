@@ -25,11 +25,17 @@ from convfuzz.script import Script, ScriptBackend, ScriptOperator, summarize
 
 _NUMERICS = Numerics(
     narrow_int8=True,
-    rounds_from_lowest=True,
-    source="docs.openvino.ai/latest/pot_saturation_issue.html: 8-bit sums saturate without VNNI; "
-    "FakeQuantize-1 subtracts input_low before it rounds",
+    source="docs.openvino.ai/latest/pot_saturation_issue.html: 8-bit sums saturate without VNNI",
 )
-_LIMITS = [Limit("BatchNormInference has one type", "dtype=f16 then=batch_norm")]
+_LIMITS = [
+    Limit("BatchNormInference has one type", "dtype=f16 then=batch_norm"),
+    # By design, in low_precision_transformations/src/qdq_stripping.cpp.
+    Limit(
+        "it strips 16-bit quantization between two convolutions",
+        "dtype=qint16 !mixed_output then=conv",
+        "output_dtype=qint16 then=conv",
+    ),
+]
 _DECLINED = "pad_mode=circular"
 _ISA = re.compile(r"_(sse42|avx512|avx2|avx|amx|uni)")
 
