@@ -96,15 +96,31 @@ TEST(Search, GuidanceCoversMoreTriplesThanBlindDraws) {
     TripleCoverage coverage;
     int64_t count = 0;
     for (int i = 0; i < 100; ++i) {
-      const TraitSet traits = search.Next(random, [](auto&) { return 0; })->traits;
-      count += coverage.CountNew(traits);
-      coverage.Add(traits);
+      const Candidate next = *search.Next(random, [](auto&) { return 0; });
+      search.Learn(next, "gemm");
+      count += coverage.CountNew(next.traits);
+      coverage.Add(next.traits);
     }
     return count;
   };
   const int64_t blind = covered(Search::Mode::kBlind);
   EXPECT_GT(covered(Search::Mode::kFast), 2 * blind);
   EXPECT_GT(covered(Search::Mode::kSlow), 1.5 * blind);
+}
+
+TEST(Search, ASlowBackendThatFailsGetsLighterCases) {
+  const auto traits_tried = [](bool passes) {
+    Random random(6);
+    Search search(Search::Mode::kSlow);
+    size_t count = 0;
+    for (int i = 0; i < 50; ++i) {
+      const Candidate next = *search.Next(random, [](auto&) { return 0; });
+      if (passes) search.Learn(next, "gemm");
+      count += next.traits.count();
+    }
+    return count;
+  };
+  EXPECT_LT(traits_tried(false), 0.75 * traits_tried(true));
 }
 
 TEST(Search, KeepsACaseOnlyForANewFeature) {

@@ -62,9 +62,10 @@ std::optional<Candidate> Search::Admissible(Random& random, const Objections& ob
 }
 
 void Search::Climb(Candidate& best, int64_t steps, Random& random, const Objections& objections) {
-  // Each trait that a case piles on takes more runs to shrink away. From a power of 2.5, cases are
-  // so light that they meet a condition later than blind draws do.
-  const double restraint = mode_ == Mode::kSlow ? 1.5 : 0;
+  // Each trait that a case piles on takes more runs to shrink away, and may meet a bug that hides
+  // the rest. So the fewer cases pass, the lighter they get: triples grow with the cube of traits.
+  const double passing = std::min(1.0, static_cast<double>(passed_ + 1) / (chosen_ + 2));
+  const double restraint = mode_ == Mode::kSlow ? 3 - 1.5 * passing * passing : 0;
   const auto novelty = [&](const TraitSet& traits) {
     return triples_.CountNew(traits) / std::pow(traits.count(), restraint);
   };
@@ -94,13 +95,15 @@ std::optional<Candidate> Search::Next(Random& random, const Objections& objectio
                                       std::span<const Case> kin) {
   std::optional<Candidate> next = Admissible(random, objections, kin);
   if (!next || mode_ == Mode::kBlind) return next;
+  ++chosen_;
   const int64_t steps =
-      mode_ == Mode::kSlow ? kMaxClimb : std::min(kMaxClimb, kFadingSteps / ++chosen_);
+      mode_ == Mode::kSlow ? kMaxClimb : std::min(kMaxClimb, kFadingSteps / chosen_);
   if (steps > 0) Climb(*next, steps, random, objections);
   return next;
 }
 
 bool Search::Learn(const Candidate& candidate, std::string_view path) {
+  ++passed_;
   if (mode_ == Mode::kBlind || !features_.Add(candidate.spelled, candidate.traits, path) ||
       corpus_.size() == kMaxCorpus) {
     return false;
