@@ -38,3 +38,13 @@ jobs:
       - uses: actions/checkout@v4
       - run: ci/build --packages
       - run: ci/fuzz-parsers 600
+  old-releases:
+    runs-on: ubuntu-latest
+    container: debian:12
+    steps:
+      - uses: actions/checkout@v4
+      - run: ci/build --tests
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+      - run: ci/test-python -m old_releases
