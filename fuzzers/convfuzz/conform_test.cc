@@ -79,6 +79,12 @@ TEST_F(Conformance, CompareMatchesTheFindingsOfTwoSearches) {
   EXPECT_THAT(worse,
               testing::AllOf(HasSubstr("dilated, grouped"), testing::Not(HasSubstr("bias"))));
   EXPECT_THAT(Expect(0, "convfuzz compare new old"), HasSubstr("Not seen again"));
+
+  Write("convfuzz.toml", "[workers]\nsound = 'convfuzz-worker-planted'\n");
+  const std::string sound = fuzz + "--seed 1 --backend sound:mode=plain --out ";
+  Expect(0, sound + "one");
+  Expect(1, sound + "two" + Planted("bias_dropped"));
+  EXPECT_THAT(Expect(1, "convfuzz compare one two"), HasSubstr("on planted"));
 }
 
 }  // namespace

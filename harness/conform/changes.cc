@@ -56,7 +56,7 @@ class Comparer {
 
   // A search that misses a bug has not shown it to be fixed.
   void CompareFindings(const std::string& then_name, const std::string& now_name) {
-    compared_ = true;
+    compared_ |= std::ranges::count(before_.backends, then_name, &BackendResults::name) > 0;
     const auto is_in = [](Finding finding, const Results& results, const std::string& name) {
       finding.backend = name;
       return !finding.fixed && std::ranges::any_of(results.findings, [&](const Finding& other) {
@@ -115,6 +115,13 @@ std::vector<Change> FindChanges(const Results& before, const Results& after) {
       comparer.CompareFindings(then.name, now);
     } else {
       comparer.CompareRows(then.name, now);
+    }
+  }
+  // All that a search finds on an added backend is new.
+  for (const BackendResults& now : after.backends) {
+    if (!one_each && after.rows.empty() &&
+        std::ranges::count(before.backends, now.name, &BackendResults::name) == 0) {
+      comparer.CompareFindings(now.name, now.name);
     }
   }
   return std::move(comparer).Finish();
