@@ -33,8 +33,8 @@ ELSEWHERE = {
 }
 
 BUDGETS = [
-    (r"--time \d+", "--time 2"),
-    (r"convfuzz fuzz(?!.*--time)", r"\g<0> --time 2"),
+    (r"--time \d+", "--cases 40 --seed 1"),
+    (r"convfuzz fuzz(?!.*--cases)", r"\g<0> --cases 40 --seed 1"),
     (r"convfuzz conform(?!.*--level)", r"\g<0> --level quick --no-triage"),
     (r"-max_total_time=\d+", "-runs=1000"),
 ]
