@@ -29,7 +29,7 @@ ELSEWHERE = {
     "--worker 'adb": "ci/test-arm64",
     "--backend executorch": "executorch_test.py, and serve_test.py for ci/base-against-head",
     "cmake ": "ci/xnnpack-coverage",
-    "git bisect": "fuzzers/convfuzz/nightly_test.cc",
+    "git bisect": "serve_test.py",
 }
 
 BUDGETS = [
