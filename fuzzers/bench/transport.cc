@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "fuzzers/bench/measures.h"
 #include "harness/case/error.h"
 #include "harness/generate/search.h"
@@ -22,11 +20,9 @@ constexpr size_t kBatches = 400;
 // Generated cases that pass, since a crash would end the run in process. None is transposed: some
 // of those pass and yet damage the heap.
 std::vector<std::vector<Case>> PassingBatches(const Variant& variant, Runner& runner) {
-  std::vector avoid = {TraitPattern::Parse(std::vector<std::string>{"transposed"})};
-  for (const auto& terms : variant.avoid) avoid.push_back(TraitPattern::Parse(terms));
-  const auto objections = [&](const TraitSet& traits) {
-    return std::ranges::count_if(avoid, [&](const TraitPattern& p) { return p.Matches(traits); });
-  };
+  std::vector<TraitPattern> avoid = AvoidedBy(variant);
+  avoid.push_back(TraitPattern::Parse(std::vector<std::string>{"transposed"}));
+  const auto objections = [&](const TraitSet& traits) { return CountHolding(avoid, traits); };
   Random random(1);
   Search search(Search::Mode::kBlind);
   std::vector<std::vector<Case>> batches(kBatches);

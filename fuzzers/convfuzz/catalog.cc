@@ -9,6 +9,7 @@
 
 #include "harness/case/error.h"
 #include "harness/triage/finding.h"
+#include "harness/worker/fork_server.h"
 #include "harness/worker/selection.h"
 
 namespace convfuzz {
@@ -35,12 +36,16 @@ fs::path BinFolder() { return fs::read_symlink("/proc/self/exe").parent_path(); 
 
 fs::path ShareFolder() { return BinFolder().parent_path() / "share/convfuzz"; }
 
-Command FrameworkCommand(const std::string& name, const std::string& python) {
+Command FrameworkCommand(const std::string& name, const std::string& python, const Limits& limits) {
   std::string path = ShareFolder() / "python";
   if (const char* more = std::getenv("PYTHONPATH"); more != nullptr && *more != '\0') {
     path += fmt::format(":{}", more);
   }
-  return {{python, "-m", "convfuzz.worker", name}, {"PYTHONPATH=" + path}};
+  Command command{{python, "-m", "convfuzz.worker", name}, {"PYTHONPATH=" + path}};
+  Command server = command;
+  server.arguments.emplace_back("--fork");
+  command.fork_server = std::make_shared<ForkServer>(server, limits);
+  return command;
 }
 
 Target Ask(Target target, const std::string& options, const Limits& limits) {
@@ -126,7 +131,7 @@ Target ProbeBackend(const std::string& spec, const Selection& selection, const L
     return target;
   }
   if (std::ranges::count(FrameworkBackends(), name) > 0) {
-    return Ask({FrameworkCommand(name, selection.python), {name}}, options, limits);
+    return Ask({FrameworkCommand(name, selection.python, limits), {name}}, options, limits);
   }
   if (std::ranges::count(NativeBackends(), name) == 0) {
     throw InputError(fmt::format("there is no backend \"{}\"; choose from {}, or give --worker",

@@ -12,6 +12,7 @@
 #include "harness/conform/suite.h"
 #include "harness/generate/search.h"
 #include "harness/triage/minimize.h"
+#include "harness/worker/selection.h"
 
 namespace convfuzz {
 namespace {
@@ -29,11 +30,8 @@ class AdapterCheck {
     fmt::print("{} {}\n", backend_.name, Printable(backend_.version));
     CheckDescription();
     for (const Variant& variant : backend_.variants) {
-      std::vector<TraitPattern> avoid;
-      avoid.reserve(variant.avoid.size());
-      for (const auto& terms : variant.avoid) avoid.push_back(TraitPattern::Parse(terms));
-      const auto hints = [&](const TraitSet& traits) {
-        return std::ranges::count_if(avoid, [&](const auto& p) { return p.Matches(traits); });
+      const auto hints = [avoid = AvoidedBy(variant)](const TraitSet& traits) {
+        return CountHolding(avoid, traits);
       };
       CheckBasics(variant, basics, hints);
       CheckHints(variant, hints);

@@ -76,9 +76,8 @@ void Places::Add(const LinkedBackend& linked, const Options& options) {
   Host& host = hosts_.emplace_back(Host{std::move(backend), std::move(description)});
   for (const Variant& variant : host.description.variants) {
     // A place is copied for every input, so it leaves the patterns behind.
-    Listed& entry =
-        listed_.emplace_back(Listed{{&host, {variant.options, variant.process, variant.numerics}}});
-    for (const auto& terms : variant.avoid) entry.avoid.push_back(TraitPattern::Parse(terms));
+    listed_.push_back(
+        {{&host, {variant.options, variant.process, variant.numerics}}, AvoidedBy(variant)});
   }
 }
 
@@ -105,8 +104,7 @@ std::optional<Places::Place> Places::Choose(const TraitSet& traits,
   const bool stay = random.Chance(kChanceToStay);
   std::vector<const Place*> willing;
   for (const auto& [place, avoid] : listed_) {
-    const auto matches = [&](const TraitPattern& pattern) { return pattern.Matches(traits); };
-    if (!place.host->Admit(place.variant) || std::ranges::any_of(avoid, matches)) continue;
+    if (!place.host->Admit(place.variant) || CountHolding(avoid, traits) > 0) continue;
     if (stay && IsNamedBy(place, parent)) return place;
     willing.push_back(&place);
   }

@@ -61,12 +61,7 @@ Config ParseConfig(std::string_view text) {
 }
 
 Config LoadConfig(const std::filesystem::path& path) {
-  const std::string text = ReadFile(path, kMaxConfigBytes);
-  try {
-    return ParseConfig(text);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
-  }
+  return ParseFile(path, kMaxConfigBytes, ParseConfig);
 }
 
 }  // namespace convfuzz

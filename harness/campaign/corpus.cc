@@ -24,9 +24,7 @@ std::vector<std::pair<fs::path, Candidate>> ReadCorpus(const fs::path& folder) {
   std::vector<std::pair<fs::path, Candidate>> entries;
   for (const fs::path& path : SortedEntries(folder)) {
     if (!IsCaseFileName(path) || is_directory(path)) continue;
-    Case c = LoadCase(path);
-    const TraitSet traits = TraitsOf(c);
-    entries.push_back({path, {std::move(c), traits}});
+    entries.emplace_back(path, WithTraits(LoadCase(path)));
   }
   return entries;
 }

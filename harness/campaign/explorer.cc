@@ -18,10 +18,6 @@ constexpr size_t kQuestionsPerDuplicate = 3;
 // Each has drawn hundreds of cases in vain.
 constexpr size_t kMaxEmptySteps = 200;
 
-int CountHolding(const std::vector<TraitPattern>& patterns, const TraitSet& traits) {
-  return std::ranges::count_if(patterns, [&](const TraitPattern& p) { return p.Matches(traits); });
-}
-
 }  // namespace
 
 int Aim::Misses(const TraitSet& traits) const {
@@ -41,10 +37,8 @@ Explorer::Explorer(Campaign& campaign, size_t target, const Oracle& oracle, cons
       search_(!aim.guided         ? Search::Mode::kBlind
               : backend_.IsSlow() ? Search::Mode::kSlow
                                   : Search::Mode::kFast) {
-  for (const Variant& variant : backend_.variants) {
-    Lane& lane = lanes_.emplace_back(&variant);
-    for (const auto& terms : variant.avoid) lane.avoid.push_back(TraitPattern::Parse(terms));
-  }
+  for (const Variant& variant : backend_.variants)
+    lanes_.emplace_back(&variant, AvoidedBy(variant));
   // Jobs start on different variants.
   std::ranges::rotate(lanes_, lanes_.begin() + random_.Index(lanes_.size()));
 }
@@ -56,7 +50,7 @@ void Explorer::Resume(Corpus& corpus, int job, int jobs) {
   int64_t index = 0;
   for (const Candidate* entry : corpus.EntriesFor(backend_.name)) {
     const std::optional<FoundOn>& where = entry->spelled.found_on;
-    if (where) search_.Learn(*entry, where->implementation);
+    if (where) search_.Adopt(*entry, where->implementation);
     if (index++ % jobs != job || aim_.Misses(entry->traits) > 0) continue;
     for (Lane& lane : lanes_) {
       if (where && !where->options.starts_with(lane.variant->options)) continue;
@@ -99,8 +93,7 @@ std::vector<Candidate> Explorer::Choose(Lane& lane) {
   for (bool heed_hints = true; batch.size() < size;) {
     if (auto next = search_.Next(random_, ObjectionsOf(lane, heed_hints), lane.kin)) {
       if (aim_.guided && (lane.kin.size() < kMaxKin || batch.size() % 4 == 0)) {
-        (lane.kin.size() < kMaxKin ? lane.kin.emplace_back() : lane.kin[random_.Index(kMaxKin)]) =
-            next->spelled;
+        AddToSample(lane.kin, kMaxKin, next->spelled, random_);
       }
       batch.push_back(*std::move(next));
     } else if (!batch.empty() || !std::exchange(heed_hints, false)) {
@@ -151,8 +144,8 @@ void Explorer::QuestionDuplicate(const Variant& variant, const Failure& failure,
   if (!std::has_single_bit(seen) && (backend_.IsSlow() || seen % 16 != 0)) return;
   std::vector<Candidate> near;
   for (Case& c : WithoutTrigger(failure.spelled, region->trigger.present, kQuestionsPerDuplicate)) {
-    const TraitSet traits = TraitsOf(c);
-    if (aim_.Misses(traits) == 0) near.push_back({std::move(c), traits});
+    Candidate candidate = WithTraits(std::move(c));
+    if (aim_.Misses(candidate.traits) == 0) near.push_back(std::move(candidate));
   }
   follow_ups_.emplace_back(variant, std::move(near));
 }

@@ -202,13 +202,7 @@ Results ParseResults(std::string_view text) {
 Results LoadResults(const std::filesystem::path& path) {
   std::error_code ignored;
   const std::filesystem::path file = is_directory(path, ignored) ? path / "results.json" : path;
-  const std::string text = ReadFile(file, kMaxResultsBytes);
-  Results results;
-  try {
-    results = ParseResults(text);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", file.string(), error.what()));
-  }
+  Results results = ParseFile(file, kMaxResultsBytes, ParseResults);
   for (Finding& finding : results.findings) {
     for (auto& [name, content] : finding.reproducer.files) {
       const std::filesystem::path binary = file.parent_path() / "findings" / finding.id / name;

@@ -220,12 +220,7 @@ Case CaseFromJson(const Json& json) {
 Case ParseCase(std::string_view text) { return CaseFromJson(ParseJson(text)); }
 
 Case LoadCase(const std::filesystem::path& path) {
-  const std::string text = ReadFile(path, kMaxCaseBytes);
-  try {
-    return ParseCase(text);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
-  }
+  return ParseFile(path, kMaxCaseBytes, ParseCase);
 }
 
 }  // namespace convfuzz

@@ -7,10 +7,23 @@
 #include <string_view>
 #include <vector>
 
+#include "harness/case/error.h"
+
 namespace convfuzz {
 
 // Throws InputError if the file cannot be read or is larger than `max_bytes`.
 std::string ReadFile(const std::filesystem::path& path, size_t max_bytes);
+
+// What `parse` makes of the file's content. Its InputError gains the file's name.
+template <typename Parse>
+auto ParseFile(const std::filesystem::path& path, size_t max_bytes, Parse parse) {
+  std::string text = ReadFile(path, max_bytes);
+  try {
+    return parse(std::move(text));
+  } catch (const InputError& error) {
+    throw InputError(path.string() + ": " + error.what());
+  }
+}
 
 // Replaces the file in one step, making its folder if need be: after any interruption it has
 // either the old content or the new. Throws HarnessError.

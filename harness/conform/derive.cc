@@ -25,10 +25,9 @@ constexpr int kImprovements = 250;
 constexpr int kQuietCases = 300'000;
 constexpr double kCheapWork = 100'000;
 
-Candidate WithTraits(Case c) {
+Candidate WithAllPasses(Case c) {
   c.data.sparse_pass.reset();
-  const TraitSet traits = TraitsOf(c);
-  return {std::move(c), traits};
+  return WithTraits(std::move(c));
 }
 
 TraitSet SetOf(std::initializer_list<size_t> traits) {
@@ -137,7 +136,7 @@ class Deriver {
 
   Candidate Draw() {
     for (;;) {
-      Candidate c = WithTraits(Generate(random_));
+      Candidate c = WithAllPasses(Generate(random_));
       if ((c.traits & excluded_).none()) return c;
     }
   }
@@ -151,8 +150,8 @@ class Deriver {
 
   Candidate AnyNeighbour(const Case& c, const Case& partner) {
     const double kind = random_.Unit();
-    if (kind < 0.4) return WithTraits(CrossOver(c, partner, random_));
-    if (kind < 0.7) return WithTraits(Mutate(c, random_));
+    if (kind < 0.4) return WithAllPasses(CrossOver(c, partner, random_));
+    if (kind < 0.7) return WithAllPasses(Mutate(c, random_));
     // The generator keeps the product of these three small, which some combinations cannot.
     const Edit resize = [this](Case& edited) {
       std::array sizes = {edited.groups, edited.in_channels() / edited.groups,
@@ -163,7 +162,8 @@ class Deriver {
     for (;;) {
       std::optional<Case> edited =
           Apply(random_.Chance(0.3) ? resize : random_.PickFrom(AllEdits()), c);
-      if (edited && WorkOf(*edited) <= kLargestGeneratedWork) return WithTraits(*std::move(edited));
+      if (edited && WorkOf(*edited) <= kLargestGeneratedWork)
+        return WithAllPasses(*std::move(edited));
     }
   }
 

@@ -52,12 +52,8 @@ Pins ParsePins(std::string text, std::span<const Target> targets,
 
 Pins LoadPins(const std::filesystem::path& path, std::span<const Target> targets,
               std::span<const NamedCase> cases) {
-  std::string text = ReadFile(path, kMaxCaseBytes);
-  try {
-    return ParsePins(std::move(text), targets, cases);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
-  }
+  return ParseFile(path, kMaxCaseBytes,
+                   [&](std::string text) { return ParsePins(std::move(text), targets, cases); });
 }
 
 std::string FormatPins(const Results& results) {

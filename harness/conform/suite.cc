@@ -2,22 +2,18 @@
 
 #include "harness/campaign/results_file.h"
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
 #include "harness/case/files.h"
 #include "harness/case/json.h"
 
 namespace convfuzz {
 
 Suite LoadSuite(const std::filesystem::path& path) {
-  const std::string text = ReadFile(path, kMaxCaseBytes);
-  try {
+  return ParseFile(path, kMaxCaseBytes, [](std::string_view text) -> Suite {
     const Json json = ParseJson(text);
     const Field root(json);
     return {static_cast<int>(root["convfuzz_suite"].Integer()), root["traits"].List(&Field::Text),
             root["cases"].List(ReadNamedCase)};
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
-  }
+  });
 }
 
 std::string FormatSuite(const Suite& suite) {

@@ -112,6 +112,8 @@ TEST(Search, ASlowBackendThatFailsGetsLighterCases) {
   const auto traits_tried = [](bool passes) {
     Random random(6);
     Search search(Search::Mode::kSlow);
+    // That a saved corpus once passed must not count.
+    for (int i = 0; i < 100; ++i) search.Adopt(WithTraits(Generate(random)), "gemm");
     size_t count = 0;
     for (int i = 0; i < 50; ++i) {
       const Candidate next = *search.Next(random, [](auto&) { return 0; });
@@ -126,9 +128,9 @@ TEST(Search, ASlowBackendThatFailsGetsLighterCases) {
 TEST(Search, KeepsACaseOnlyForANewFeature) {
   const Case c = ParseCase(R"({"inputs": [[1, 1, 4]], "out_channels": 1, "kernel": 2})");
   Search search(Search::Mode::kFast);
-  EXPECT_TRUE(search.Learn({c, TraitsOf(c)}, "gemm"));
-  EXPECT_FALSE(search.Learn({c, TraitsOf(c)}, "gemm"));
-  EXPECT_TRUE(search.Learn({c, TraitsOf(c)}, "direct"));
+  EXPECT_TRUE(search.Learn(WithTraits(c), "gemm"));
+  EXPECT_FALSE(search.Learn(WithTraits(c), "gemm"));
+  EXPECT_TRUE(search.Learn(WithTraits(c), "direct"));
   EXPECT_EQ(search.corpus().size(), 2);
 }
 

@@ -19,12 +19,16 @@ constexpr int64_t kFadingSteps = 8000;
 // A combination can need particular sizes too, so once new ones run out they are all tried again.
 constexpr int64_t kStaleClimbsPerRound = 200;
 
+}  // namespace
+
 Candidate WithTraits(Case c) {
   const TraitSet traits = TraitsOf(c);
   return {std::move(c), traits};
 }
 
-}  // namespace
+void AddToSample(std::vector<Case>& sample, size_t limit, const Case& c, Random& random) {
+  (sample.size() < limit ? sample.emplace_back() : sample[random.Index(limit)]) = c;
+}
 
 // A mutant is much like its parent, so it is worth running only near a new feature. Crossing two
 // novel cases keeps their rare traits and gives new combinations of them.
@@ -83,8 +87,7 @@ void Search::Climb(Candidate& best, int64_t steps, Random& random, const Objecti
   }
   if (most > 0) {
     triples_.Add(best.traits);
-    (novel_.size() < kMaxNovel ? novel_.emplace_back() : novel_[random.Index(kMaxNovel)]) =
-        best.spelled;
+    AddToSample(novel_, kMaxNovel, best.spelled, random);
     stale_climbs_ = 0;
   } else if (++stale_climbs_ == kStaleClimbsPerRound) {
     triples_ = {};
@@ -104,6 +107,10 @@ std::optional<Candidate> Search::Next(Random& random, const Objections& objectio
 
 bool Search::Learn(const Candidate& candidate, std::string_view path) {
   ++passed_;
+  return Adopt(candidate, path);
+}
+
+bool Search::Adopt(const Candidate& candidate, std::string_view path) {
   if (mode_ == Mode::kBlind || !features_.Add(candidate.spelled, candidate.traits, path) ||
       corpus_.size() == kMaxCorpus) {
     return false;

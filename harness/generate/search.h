@@ -15,6 +15,11 @@ struct Candidate {
   TraitSet traits;
 };
 
+Candidate WithTraits(Case c);
+
+// Once the sample has `limit` cases, `c` replaces a random one.
+void AddToSample(std::vector<Case>& sample, size_t limit, const Case& c, Random& random);
+
 // Not thread-safe. Its memory is bounded, however long it runs.
 class Search {
  public:
@@ -36,6 +41,8 @@ class Search {
   // Learns from a case that executed on `path`. Returns true if that reached a new feature, in
   // which case it has joined the corpus.
   bool Learn(const Candidate& candidate, std::string_view path);
+  // The same for a case of an earlier search, which says nothing of how many of this one's pass.
+  bool Adopt(const Candidate& candidate, std::string_view path);
 
   const std::vector<Case>& corpus() const { return corpus_; }
 

@@ -40,12 +40,9 @@ Imported ImportList(const std::filesystem::path& path, std::string_view text,
 
 Imported ImportFile(const std::filesystem::path& path, ImportOptions options) {
   const bool is_model = path.extension() == ".onnx" || path.extension() == ".ONNX";
-  const std::string content = ReadFile(path, is_model ? kMaxModelBytes : kMaxListBytes);
-  try {
+  return ParseFile(path, is_model ? kMaxModelBytes : kMaxListBytes, [&](std::string_view content) {
     return is_model ? ImportModel(content, options) : ImportList(path, content, std::move(options));
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
-  }
+  });
 }
 
 }  // namespace convfuzz

@@ -146,12 +146,7 @@ std::vector<KnownIssue> ParseKnownIssues(std::string_view text) {
 }
 
 std::vector<KnownIssue> LoadKnownIssues(const std::filesystem::path& path) {
-  const std::string text = ReadFile(path, kMaxKnownIssuesBytes);
-  try {
-    return ParseKnownIssues(text);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
-  }
+  return ParseFile(path, kMaxKnownIssuesBytes, ParseKnownIssues);
 }
 
 std::string AppendKnownIssues(std::string text, std::span<const KnownIssue> issues) {

@@ -21,6 +21,7 @@
 #include <utility>
 
 #include "harness/case/error.h"
+#include "harness/worker/fork_server.h"
 #include "harness/worker/runner.h"
 
 namespace convfuzz {
@@ -141,7 +142,8 @@ Process::Process(const Command& command, Limits limits) : limits_(std::move(limi
   // Room for a whole batch, so that neither side waits for the other.
   fcntl(input_, F_SETPIPE_SZ, kPipeBytes);
   fcntl(output_, F_SETPIPE_SZ, kPipeBytes);
-  pid_ = Spawn(command, theirs);
+  const auto forked = command.fork_server ? command.fork_server->Fork(theirs) : std::nullopt;
+  pid_ = forked ? *forked : Spawn(command, theirs);
   const int error = errno;
   for (int& fd : theirs) Close(fd);
   if (pid_ < 0) throw HarnessError(fmt::format("cannot start a worker: {}", std::strerror(error)));
@@ -229,7 +231,10 @@ void Process::End(int signal) {
   }
   kill(-pid_, SIGKILL);
   siginfo_t info{};
-  waitid(P_PID, std::exchange(pid_, -1), &info, WEXITED);
+  waitid(P_PID, pid_, &info, WEXITED);
+  // Where there is a fork server, this process adopts the rest of the group too.
+  for (const pid_t group = std::exchange(pid_, -1); waitpid(-group, nullptr, 0) > 0;) {
+  }
   if (errors_ >= 0) ReadSome(errors_, log_);
   // A shell reports its command's signal as 128 plus its number.
   const bool exited = info.si_code == CLD_EXITED;

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,9 +14,15 @@
 
 namespace convfuzz {
 
+class ForkServer;
+
+// Importing a framework from a cold disk can take this long.
+inline constexpr double kStartSeconds = 180;
+
 struct Command {
-  std::vector<std::string> arguments;    // The first is looked up on PATH.
-  std::vector<std::string> environment;  // NAME=value, on top of this process's.
+  std::vector<std::string> arguments;       // The first is looked up on PATH.
+  std::vector<std::string> environment;     // NAME=value, on top of this process's.
+  std::shared_ptr<ForkServer> fork_server;  // A quicker way to the same process, if there is one.
 
   // A command line as a user typed it.
   static Command Shell(const std::string& line);

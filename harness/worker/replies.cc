@@ -4,6 +4,7 @@
 #include "harness/case/files.h"
 #include "harness/case/traits.h"
 #include "harness/worker/packed.h"
+#include "harness/worker/selection.h"
 #include "harness/worker/tensor_wire.h"
 
 namespace convfuzz {
@@ -60,7 +61,7 @@ Variant ReadVariant(const Field& field) {
   field.Take("numerics", variant.numerics, ReadNumerics);
   field.Take("avoid", variant.avoid, [](const Field& patterns) { return patterns.List(Texts); });
   variant.options = Options(variant.options).Text();
-  for (const auto& pattern : variant.avoid) TraitPattern::Parse(pattern);
+  AvoidedBy(variant);  // Rejects an unknown trait.
   return variant;
 }
 

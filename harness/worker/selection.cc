@@ -42,4 +42,14 @@ Variant WithOptions(Variant variant, std::string_view options) {
   return variant;
 }
 
+std::vector<TraitPattern> AvoidedBy(const Variant& variant) {
+  std::vector<TraitPattern> patterns(variant.avoid.size());
+  std::ranges::transform(variant.avoid, patterns.begin(), TraitPattern::Parse);
+  return patterns;
+}
+
+int CountHolding(std::span<const TraitPattern> patterns, const TraitSet& traits) {
+  return std::ranges::count_if(patterns, [&](const TraitPattern& p) { return p.Matches(traits); });
+}
+
 }  // namespace convfuzz

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "harness/case/traits.h"
 #include "harness/worker/backend.h"
 
 namespace convfuzz {
@@ -14,5 +15,10 @@ std::vector<Variant> SelectVariants(const Description& description, const Option
 
 // `variant` with more options, which replace any of the same key.
 Variant WithOptions(Variant variant, std::string_view options);
+
+// The variant's `avoid` hints. Throws InputError for an unknown trait.
+std::vector<TraitPattern> AvoidedBy(const Variant& variant);
+
+int CountHolding(std::span<const TraitPattern> patterns, const TraitSet& traits);
 
 }  // namespace convfuzz

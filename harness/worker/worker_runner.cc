@@ -12,8 +12,6 @@
 namespace convfuzz {
 namespace {
 
-// Importing a framework from a cold disk can take this long.
-constexpr double kStartSeconds = 180;
 // The slowest reference kernels and software drivers are several times faster than this.
 constexpr double kProductsPerSecond = 5e6;
 constexpr int kMaxNotes = 100;

@@ -48,6 +48,10 @@ class Channel:
         self._sink.write(payload)
         self._sink.flush()
 
+    def close(self) -> None:
+        self._source.close()
+        self._sink.close()
+
     def _read(self, size: int) -> bytes:
         data = self._source.read(size)
         if len(data) < size:

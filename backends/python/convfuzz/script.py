@@ -187,9 +187,12 @@ class ScriptBackend(Backend):
     def summarize(self, error: Exception) -> str:
         return summarize(error)
 
+    def path_of(self, problem: Problem, variant: Options) -> Path:
+        return Path("script", "script")
+
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
         script = self.script(problem, variant)
-        operator = ScriptOperator(self, script, Path("script", "script"), progress)
+        operator = ScriptOperator(self, script, self.path_of(problem, variant), progress)
         for stage in script.stages:
             operator.advance(stage)
         return operator

@@ -9,6 +9,7 @@ import os
 import sys
 import warnings
 
+from convfuzz.fork import serve_forks
 from convfuzz.frames import PROTOCOL, Channel
 
 # For each backend: its class in the module of its name, and the packages that it needs.
@@ -31,7 +32,9 @@ def _serve_unavailable(channel: Channel, name: str, reason: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m convfuzz.worker", description=__doc__)
     parser.add_argument("name", choices=FRAMEWORKS)
-    name = parser.parse_args().name
+    parser.add_argument("--fork", action="store_true", help="only make workers, for convfuzz")
+    arguments = parser.parse_args()
+    name = arguments.name
     class_name, packages = FRAMEWORKS[name]
 
     channel = Channel.take_standard_streams()
@@ -40,6 +43,7 @@ def main() -> None:
     # convfuzz runs workers side by side, so idle thread pools only take their time.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or it reports every session.
     # A framework's import makes millions of lasting objects, and sweeping them doubles its time.
     gc.disable()
     try:
@@ -57,7 +61,11 @@ def main() -> None:
     gc.enable()
     from convfuzz.serve import serve  # It needs numpy, which is now known to be there.
 
-    serve(getattr(module, class_name)(), channel)
+    backend = getattr(module, class_name)
+    if arguments.fork:
+        serve_forks(channel, lambda own: serve(backend(), own))
+    else:
+        serve(backend(), channel)
 
 
 if __name__ == "__main__":

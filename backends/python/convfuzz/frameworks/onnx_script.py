@@ -7,6 +7,7 @@ from convfuzz.frameworks.onnx_model import OnnxModel
 from convfuzz.limits import Limit
 from convfuzz.problem import Problem
 from convfuzz.script import Script, fill
+from convfuzz.tensor import STORAGE
 
 _COMMON_LIMITS = [
     Limit("tensors are dense and channels-first", "layout=channels_last", "noncontiguous"),
@@ -40,9 +41,10 @@ FORMS = {
 
 
 def onnx_script(problem: Problem, form: str, skeleton: str, **fields: object) -> Script:
-    """The skeleton finds the file's bytes in `model`, and also gets `$names` and `$outputs`."""
+    """The skeleton defines `load` and `infer`, from `model` (bytes), `$names` and `$outputs`."""
     limits.enforce(FORMS[form], problem)
     model = OnnxModel(problem, qdq=form == "qdq")
     source = fill(__package__, skeleton, names=list(model.feeds), outputs=model.outputs, **fields)
+    source += fill(__package__, "onnx_run", dtype=STORAGE[problem.output.dtype])
     files = {"model": ("model.onnx", model.serialize())}
     return Script(source, ["load"], list(zip(*model.feeds.values())), files=files)

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import cv2
-import numpy as np
 
 from convfuzz import limits
-from convfuzz.backend import Description, Operator, Options, Path, Progress, Status, Variant
+from convfuzz.backend import Description, Options, Path, Status, Variant
 from convfuzz.frameworks.onnx_script import FORMS, onnx_script
 from convfuzz.problem import Problem
-from convfuzz.script import Script, ScriptBackend, ScriptOperator, summarize
-from convfuzz.tensor import STORAGE
+from convfuzz.script import Script, ScriptBackend, summarize
 
 
 class OpenCv(ScriptBackend):
@@ -21,8 +19,8 @@ class OpenCv(ScriptBackend):
         return Description("opencv", cv2.__version__, variants, settings=["threads"])
 
     def script(self, problem: Problem, variant: Options) -> Script:
-        threads, dtype = int(variant.get("threads", 1)), np.dtype(STORAGE[problem.output.dtype])
-        return onnx_script(problem, variant["form"], "opencv", threads=threads, dtype=dtype)
+        threads = int(variant.get("threads", 1))
+        return onnx_script(problem, variant["form"], "opencv", threads=threads)
 
     def classify(self, error: Exception, stage: str) -> Status:
         return "declined" if getattr(error, "code", 0) == cv2.Error.StsNotImplemented else "failed"
@@ -30,9 +28,6 @@ class OpenCv(ScriptBackend):
     def summarize(self, error: Exception) -> str:
         return summarize(type(error)(str(error).rpartition("error: ")[2]))
 
-    def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
+    def path_of(self, problem: Problem, variant: Options) -> Path:
         layer = "ConvTranspose" if problem.transposed else "Conv"
-        script = self.script(problem, variant)
-        operator = ScriptOperator(self, script, Path(layer, layer), progress)
-        operator.advance("load")
-        return operator
+        return Path(layer, layer)

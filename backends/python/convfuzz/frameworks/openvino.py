@@ -53,7 +53,8 @@ class OpenVino(ScriptBackend):
             for form, found in FORMS.items()
         ]
         version = openvino.__version__.partition("-")[0]
-        return Description("openvino", version, variants, settings=["threads"])
+        # It compiles a model in some 50 ms, so it is triaged as a slow backend.
+        return Description("openvino", version, variants, settings=["threads"], timeout_seconds=30)
 
     def script(self, problem: Problem, variant: Options) -> Script:
         limits.enforce(_LIMITS, problem)
