@@ -82,6 +82,12 @@ def test_a_convolution_that_runs_elsewhere_is_a_fallback(
             "pytorch:onednn=off",
             {**BASE, "op": "conv_transpose", "dtype": "bf16", "data": {"mode": "real"}},
         ),
+        # From a batch of 16, NNPACK's transforms take either convolution.
+        ("pytorch:onednn=off", {**BASE, "inputs": [[16, 4, 7, 6]]}),
+        (
+            "pytorch:onednn=off",
+            {**BASE, "op": "conv_transpose", "inputs": [[16, 4, 7, 6]], "then": [SECOND_CONV]},
+        ),
         # The multiplier has 15 bits.
         (
             "litert:kernels=reference",

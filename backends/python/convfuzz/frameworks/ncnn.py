@@ -9,13 +9,10 @@ import ncnn
 from convfuzz import limits
 from convfuzz.backend import Description, Numerics, Operator, Options, Path, Progress, Variant
 from convfuzz.frameworks.ncnn_model import CONV_LAYER, NcnnModel, layer_type
+from convfuzz.frameworks.transforms import WINOGRAD_GROWTH
 from convfuzz.limits import Limit
 from convfuzz.problem import Geometry, Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator, fill
-
-# For F(6x6, 3x3), the largest of ncnn's tiles: on each axis, the row sums of |G| and |B| weighted
-# by a row of |A| come to 67.8.
-_WINOGRAD_GROWTH = 67.8**2
 
 
 def _limits(device: str) -> list[Limit]:
@@ -107,6 +104,6 @@ class Ncnn(ScriptBackend):
         convs += [] if problem.transposed else [problem.conv]
         if variant["winograd"] == "on" and any(map(_may_use_winograd, convs)):
             operator.numerics = dataclasses.replace(
-                operator.numerics, winograd_growth=_WINOGRAD_GROWTH
+                operator.numerics, winograd_growth=WINOGRAD_GROWTH
             )
         return operator

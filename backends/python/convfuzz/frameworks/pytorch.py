@@ -33,8 +33,9 @@ from convfuzz.frameworks.torch_quantized_source import (
     Stubbed,
 )
 from convfuzz.frameworks.torch_source import FloatFunctional, FloatModule
+from convfuzz.frameworks.transforms import nnpack_growth
 from convfuzz.limits import Limit
-from convfuzz.problem import Problem
+from convfuzz.problem import Geometry, Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator, fill
 from convfuzz.tensor import Array, Tensor
 
@@ -178,15 +179,32 @@ class _FloatOperator(ScriptOperator):
         super().__init__(backend, script, Path("float", "float"), progress)
         self._problem = problem
         self.advance("load")
-        self._kernels = [self._kernel(index) for index in range(len(problem.inputs))]
+        self._kernels = [
+            self._kernel(index, conv, problem.weight, problem.transposed)
+            for index, conv in enumerate(problem.geometries)
+        ]
         if problem.dtype != "f32" and any("SlowTranspose" in name for name in self._kernels):
             self.numerics = Numerics(
                 accumulator=problem.dtype,
                 source="ATen/native/im2col.h, vol2col.h: windows are added in the output's type",
             )
+        convs = [(problem.conv, problem.weight, problem.transposed)]
+        convs += [(step.conv, step.operands[0], False) for step in problem.then if step.conv]
+        growths = [
+            nnpack_growth(conv[0].each("kernel"))
+            for conv in convs
+            if any(
+                self._kernel(run, *conv) == "NnpackSpatial" for run in range(len(problem.inputs))
+            )
+        ]
+        if growths:
+            self.numerics = Numerics(
+                winograd_growth=max(growths),
+                source="ATen/native/NNPACK.cpp lets NNPACK choose its FFT or Winograd transforms",
+            )
 
-    def _kernel(self, index: int) -> str:
-        problem, conv = self._problem, self._problem.geometries[index]
+    def _kernel(self, index: int, conv: Geometry, weight: Tensor, transposed: bool) -> str:
+        problem = self._problem
         if not problem.possible or not hasattr(torch._C, "_select_conv_backend"):
             return "float"
         dtype = self.names["arguments"](*self.script.inputs[index])[0].dtype
@@ -195,10 +213,10 @@ class _FloatOperator(ScriptOperator):
         batch = len(problem.inputs[index].values)
         kernel = torch._C._select_conv_backend(
             torch.empty(batch, conv.in_channels, *sizes, dtype=dtype),
-            torch.empty(problem.weight.values.shape, dtype=dtype),
+            torch.empty(weight.values.shape, dtype=dtype),
             None,
             *map(conv.each, ("stride", "pad_begin", "dilation")),
-            problem.transposed,
+            transposed,
             conv.each("output_padding"),
             conv.groups,
         )
