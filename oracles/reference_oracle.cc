@@ -93,6 +93,19 @@ void RunRound(std::span<Attempt> attempts, const Variant& variant, Runner& runne
   }
 }
 
+// An allowance that comes with the operator is known only once the case has run on data that may
+// not suit it: too wide to be judged, or too large for a bound to show a dropped tap.
+std::optional<Attempt> Renarrowed(const Attempt& done) {
+  const Verdict verdict = done.judgement.outcome.verdict;
+  if (!done.execution.numerics || !done.execution.ok()) return std::nullopt;
+  Case narrowed = Narrowed(done.concrete, *done.execution.numerics);
+  const bool was_too_wide = narrowed.data.full_range != done.concrete.data.full_range;
+  const bool again = IsRight(verdict) ? narrowed.data.magnitude != done.concrete.data.magnitude
+                                      : verdict == Verdict::kWrongValues && was_too_wide;
+  if (!again) return std::nullopt;
+  return Attempt{done.owner, std::move(narrowed), done.refills};
+}
+
 // The attempt that `done` leads to, if it passed: a refill if it was blind, or the next pass.
 std::optional<Attempt> Successor(const Attempt& done, const Case& original, bool blind,
                                  const Numerics& numerics) {
@@ -130,8 +143,8 @@ void RunAll(std::span<const Case> cases, const Variant& variant, Runner& runner,
     RunRound(round, variant, runner, list_alternatives);
     for (Attempt& attempt : round) {
       Outcome& outcome = attempt.judgement.outcome;
-      std::optional<Attempt> next;
-      if (IsRight(outcome.verdict) && attempt.execution.ok()) {
+      std::optional<Attempt> next = Renarrowed(attempt);
+      if (!next && IsRight(outcome.verdict) && attempt.execution.ok()) {
         next = Successor(attempt, cases[attempt.owner], outcome.blind, variant.numerics);
         if (outcome.blind && (!next || next->refills == 0)) stayed_blind[attempt.owner] = true;
         outcome.blind = stayed_blind[attempt.owner];

@@ -32,7 +32,7 @@ class RecentSolutions {
 
  private:
   struct Entry {
-    Case spelled;
+    Case spelled;  // With the note and `found_on` that the problem's lacks.
     std::shared_ptr<Solution> solution;
     int64_t elements;
   };

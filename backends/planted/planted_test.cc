@@ -257,6 +257,39 @@ TEST_F(Planted, ACaseThatIsAllClampedIsRefilledOrCounted) {
   EXPECT_LE(blind, 5);
 }
 
+// Declares the variant's allowances only once it has prepared a case.
+class LateDeclarer : public InProcessRunner {
+ public:
+  LateDeclarer(Backend& backend, Numerics numerics)
+      : InProcessRunner(backend), numerics_(std::move(numerics)) {}
+
+  std::vector<Execution> Execute(const Variant& variant, std::span<const Task> tasks) override {
+    std::vector<Execution> executions = InProcessRunner::Execute(variant, tasks);
+    for (Execution& execution : executions) execution.numerics = numerics_;
+    return executions;
+  }
+
+ private:
+  Numerics numerics_;
+};
+
+TEST_F(Planted, AnAllowanceForOneCaseNarrowsItsData) {
+  const auto verdict = [&](std::string_view options, Numerics numerics, const std::string& keys) {
+    LateDeclarer runner(*backend_, std::move(numerics));
+    const Case c =
+        ParseCase(R"({"inputs": [[1, 16, 6, 6]], "out_channels": 4, "kernel": 3, )" + keys + "}");
+    return Name(ReferenceOracle().CheckOne(c, {.options = std::string(options)}, runner).verdict);
+  };
+  const std::string wide = R"("dtype": "quint8", "data": {"mode": "real", "full_range": true})";
+  const std::string_view saturating = "mode=plain,faults=undeclared_saturation";
+  EXPECT_EQ(verdict(saturating, {}, wide), "wrong_values");
+  EXPECT_EQ(verdict(saturating, {.narrow_int8 = true}, wide), "pass");
+  // On the usual data this bound is near 512, the largest product. On levels of 1 it is below 1.
+  EXPECT_EQ(
+      verdict("mode=plain,faults=dropped_tap,tap=0", {.winograd_growth = 15'000}, R"("seed": 1)"),
+      "wrong_values");
+}
+
 TEST_F(Planted, GivenTensorsThatSaturateAreBlind) {
   const std::string keys = R"("inputs": [[1, 1, 1]], "out_channels": 1, "kernel": 1,
       "dtype": "qint8", "quantization": {"input_scale": 1, "weight_scale": 1, "output_scale": 1},)";
