@@ -101,9 +101,7 @@ std::vector<std::string> NativeBackends() {
   return names;
 }
 
-std::vector<std::string> FrameworkBackends() {
-  return {"pytorch", "executorch", "onnxruntime", "litert", "ncnn", "openvino", "opencv"};
-}
+std::vector<std::string> FrameworkBackends() { return {CONVFUZZ_FRAMEWORKS}; }
 
 }  // namespace
 
