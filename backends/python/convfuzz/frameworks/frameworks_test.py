@@ -88,6 +88,20 @@ def test_a_convolution_that_runs_elsewhere_is_a_fallback(
             "pytorch:onednn=off",
             {**BASE, "op": "conv_transpose", "inputs": [[16, 4, 7, 6]], "then": [SECOND_CONV]},
         ),
+        # Dequantized codes are summed in f32.
+        (
+            "opencv:form=qdq",
+            {
+                "inputs": [[1, 23, 3, 35]],
+                "out_channels": 1,
+                "kernel": 2,
+                "dtype": "quint8",
+                "output_dtype": "f32",
+                "quantization": {"input_zero_point": 0, "weight_zero_point": 114},
+                "seed": 559802,
+                "data": {"mode": "real"},
+            },
+        ),
         # The multiplier has 15 bits.
         (
             "litert:kernels=reference",
