@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from convfuzz import limits
+from convfuzz.backend import Numerics
 from convfuzz.frameworks.onnx_model import OnnxModel
 from convfuzz.limits import Limit
 from convfuzz.problem import Problem
@@ -38,6 +41,15 @@ FORMS = {
         *_COMMON_LIMITS,
     ],
 }
+
+
+def form_numerics(form: str, runtime: Numerics) -> Numerics:
+    """Adds what ONNX allows in that form to a runtime's own allowances."""
+    if form != "qdq":
+        return runtime
+    source = "ONNX defines a Conv of dequantized tensors in f32, and a runtime need not fuse it"
+    sources = "; ".join(filter(None, [runtime.source, source]))
+    return replace(runtime, accumulator="f32", source=sources)
 
 
 def onnx_script(problem: Problem, form: str, skeleton: str, **fields: object) -> Script:

@@ -18,7 +18,7 @@ from convfuzz.backend import (
     Variant,
 )
 from convfuzz.frameworks.onnx_model import CONV_NODE
-from convfuzz.frameworks.onnx_script import FORMS, onnx_script
+from convfuzz.frameworks.onnx_script import FORMS, form_numerics, onnx_script
 from convfuzz.problem import Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator, summarize
 
@@ -51,7 +51,7 @@ class OnnxRuntime(ScriptBackend):
             Variant(
                 f"form={form},optimization={level},provider={provider.removesuffix(_SUFFIX)}",
                 process=provider,
-                numerics=_NARROW,
+                numerics=form_numerics(form, _NARROW),
                 avoid=limits.avoid(found),
             )
             for provider in providers

@@ -6,24 +6,17 @@ import cv2
 
 from convfuzz import limits
 from convfuzz.backend import Description, Numerics, Options, Path, Status, Variant
-from convfuzz.frameworks.onnx_script import FORMS, onnx_script
+from convfuzz.frameworks.onnx_script import FORMS, form_numerics, onnx_script
 from convfuzz.problem import Problem
 from convfuzz.script import Script, ScriptBackend, summarize
-
-_NUMERICS = {
-    "operator": Numerics(),
-    "qdq": Numerics(
-        accumulator="f32",
-        source="modules/dnn/src/graph_fusion_qdq.cpp: a Conv that is not fused sums in f32, "
-        "as ONNX defines it",
-    ),
-}
 
 
 class OpenCv(ScriptBackend):
     def describe(self, options: Options) -> Description:
         variants = [
-            Variant(f"form={form}", numerics=_NUMERICS[form], avoid=limits.avoid(found))
+            Variant(
+                f"form={form}", numerics=form_numerics(form, Numerics()), avoid=limits.avoid(found)
+            )
             for form, found in FORMS.items()
         ]
         return Description("opencv", cv2.__version__, variants, settings=["threads"])

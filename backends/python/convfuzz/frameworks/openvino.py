@@ -18,7 +18,7 @@ from convfuzz.backend import (
     Status,
     Variant,
 )
-from convfuzz.frameworks.onnx_script import FORMS, onnx_script
+from convfuzz.frameworks.onnx_script import FORMS, form_numerics, onnx_script
 from convfuzz.limits import Limit
 from convfuzz.problem import Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator, summarize
@@ -46,7 +46,7 @@ class OpenVino(ScriptBackend):
             Variant(
                 f"form={form},device={device}",
                 process=device,
-                numerics=_NUMERICS,
+                numerics=form_numerics(form, _NUMERICS),
                 avoid=limits.avoid([*found, *_LIMITS], _DECLINED),
             )
             for device in openvino.Core().available_devices
