@@ -12,8 +12,8 @@ import warnings
 from convfuzz.fork import serve_forks
 from convfuzz.frames import PROTOCOL, Channel
 
-# For each backend: its class in the module of its name, and the packages that it needs. The command's
-# build reads the names from here.
+# For each backend: its class in the module of its name, and the packages that it needs. The
+# command's build reads the names from here.
 FRAMEWORKS = {
     "pytorch": ("PyTorch", "torch numpy"),
     "executorch": ("ExecuTorch", "executorch torch"),
