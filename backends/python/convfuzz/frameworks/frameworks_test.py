@@ -115,6 +115,16 @@ def test_a_declared_allowance_raises_no_alarm(
     assert convfuzz.verdicts(backend, case) == [{"pass"}]
 
 
+def test_pytorch_declines_to_pad_a_quantized_volume_that_is_channels_last(
+    convfuzz: Convfuzz,
+) -> None:
+    pad = {"op": "pad", "mode": "zeros", "padding": [[0, 1], [0, 0], [0, 0]]}
+    case = {**BASE, "inputs": [[1, 4, 3, 4, 5]], "kernel": 1, "dtype": "quint8", "before": [pad]}
+    cases = [{**case, "layout": layout} for layout in ("channels_first", "channels_last")]
+    verdicts = convfuzz.verdicts("pytorch:api=functional,engine=fbgemm", *cases)
+    assert verdicts == [{"pass"}, set()]
+
+
 ONE = {"out_channels": 1, "inputs": [[1, 1, 1, 3]]}
 
 

@@ -54,7 +54,9 @@ _NARROW = Numerics(
 # How PyTorch words an error that means "not offered".
 _DECLINES = re.compile(
     r"not (yet |currently )?(supported|implemented)|unsupported|(doesn't|does not) support"
-    r"|only supports?|currently disabled|not available",
+    r"|only supports?|currently disabled|not available"
+    # ATen/native/quantized/Copy.cpp, through which zeros are padded on, takes no channels-last 3-D.
+    r"|Quantized copy only works with contiguous and NHWC",
     re.IGNORECASE,
 )
 
