@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from convfuzz.conftest import ROOT, Convfuzz
+from convfuzz.script import HEAP_POISON
 
 CASE = {"inputs": [[1, 1, 3]], "out_channels": 1, "kernel": 2}
 # Runs in every interpreter before the worker does.
@@ -67,3 +68,13 @@ def test_no_copy_outlives_a_killed_driver(convfuzz: Convfuzz) -> None:
         (worker,) = map(os.pidfd_open, processes(log, "case"))
         driver.send_signal(signal.SIGKILL)
     assert select.select([worker], [], [], 60)[0]
+
+
+def test_new_memory_in_a_worker_is_poison(convfuzz: Convfuzz) -> None:
+    log = watch(
+        convfuzz,
+        "import ctypes as c; malloc = c.CDLL(None).malloc; malloc.restype = c.c_void_p",
+        "say(c.string_at(malloc(4096), 4096).hex())",
+    )
+    assert convfuzz.verdicts("litert:kernels=reference", CASE) == [{"pass"}]
+    assert processes(log, f"{HEAP_POISON ^ 0xFF:x}" * 4096) == processes(log, "case") != set()

@@ -33,6 +33,9 @@ from convfuzz.backend import (
 from convfuzz.problem import Expected, Problem
 from convfuzz.tensor import Array, Tensor
 
+# glibc fills freed memory with this byte, and new memory with its complement. A library that reads
+# or returns either is then wrong every time, and never right by what an earlier case left.
+HEAP_POISON = 200
 _FILE_NAME = "repro.py"
 _MARKER = "# Tensors\n"
 _LARGEST_LITERAL = 512  # Elements; larger tensors go to a file beside the script.
@@ -206,6 +209,6 @@ class ScriptBackend(Backend):
         description = self.describe(variant)
         return Reproducer(
             files,
-            f'"${{PYTHON:-python3}}" {_FILE_NAME}',
+            f'MALLOC_PERTURB_={HEAP_POISON} "${{PYTHON:-python3}}" {_FILE_NAME}',
             f"Set `PYTHON` to an interpreter that has {description.name} {description.version}.",
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import ctypes
 import gc
 import importlib
 import os
@@ -11,6 +12,8 @@ import warnings
 
 from convfuzz.fork import serve_forks
 from convfuzz.frames import PROTOCOL, Channel
+
+_M_PERTURB = -6  # From malloc.h.
 
 # For each backend: its class in the module of its name, and the packages that it needs. The
 # command's build reads the names from here.
@@ -60,8 +63,11 @@ def main() -> None:
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
-    from convfuzz.serve import serve  # It needs numpy, which is now known to be there.
+    # These need numpy, which is now known to be there.
+    from convfuzz.script import HEAP_POISON
+    from convfuzz.serve import serve
 
+    ctypes.CDLL(None).mallopt(_M_PERTURB, HEAP_POISON)
     backend = getattr(module, class_name)
     if arguments.fork:
         serve_forks(channel, lambda own: serve(backend(), own))
