@@ -157,7 +157,9 @@ std::vector<Variant> ListVariants(int major_version) {
     add(isa.name, Format::kAny, Residual::kSum, 1);
     add(isa.name, Format::kAnyWeights, Residual::kBinary, 1);
     // Plain weights lead to GEMM, whose kernels change with the width of a vector.
-    if (isa.name == "sse41" || isa.name == "avx2") add(isa.name, Format::kPlain, Residual::kSum, 1);
+    if (isa.name == "sse41" || isa.name == "avx2" || isa.name == "avx512_core") {
+      add(isa.name, Format::kPlain, Residual::kSum, 1);
+    }
   }
   return variants;
 }
