@@ -2,6 +2,7 @@
 
 A script defines a function for each of its stages, the first without arguments and each later one
 taking the result of the one before, and then `run(operator, *arrays)`, which returns numpy arrays.
+For an output with a negative size, which numpy cannot hold, it returns anything with that `shape`.
 It gets its tensors by name at the line `# Tensors`; `inputs` holds the arrays of each run.
 """
 
@@ -156,8 +157,13 @@ class ScriptOperator(Operator):
         arrays = [array.copy() for array in self.script.inputs[index]]
         with self.entering("run"):
             outputs = self.names["run"](*self.state, *arrays)
+        return [self._typed(output) for output in outputs]
+
+    def _typed(self, output: Array) -> Array | Tensor:
         dtype = self.script.output_dtype
-        return [Tensor(dtype, output) if dtype else output for output in outputs]
+        if min(output.shape, default=0) < 0:
+            return Tensor(dtype or "f32", np.empty(0), negative_shape=output.shape)
+        return Tensor(dtype, output) if dtype else output
 
     @contextmanager
     def entering(self, stage: str) -> Iterator[None]:

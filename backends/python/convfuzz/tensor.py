@@ -32,6 +32,8 @@ class Tensor:
     values: Array
     scales: tuple[float, ...] = ()
     zero_point: int = 0
+    # The shape that a library gave, where it has a negative size and so there are no values.
+    negative_shape: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, values: Array) -> Tensor:
@@ -52,7 +54,8 @@ class Tensor:
 
     def encode(self, payload: bytearray) -> Json:
         """Appends the values to `payload` and returns the header that finds them there."""
-        header = {"dtype": self.dtype, "shape": self.values.shape, "offset": len(payload)}
+        shape = self.negative_shape or self.values.shape
+        header = {"dtype": self.dtype, "shape": shape, "offset": len(payload)}
         values = self.values
         if self.dtype == "bf16":
             values = np.ascontiguousarray(values, np.float32).view(np.uint32) >> 16

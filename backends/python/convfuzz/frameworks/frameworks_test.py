@@ -160,6 +160,12 @@ ONE = {"out_channels": 1, "inputs": [[1, 1, 1, 3]]}
             "1 of 1 values are wrong",
         ),
         (
+            "ncnn:device=cpu,winograd=off",
+            {**ONE, "inputs": [[1, 1, 1, 1]], "kernel": 3},
+            "accepted_invalid",
+            "(1, 1, -1, -1)",
+        ),
+        (
             "litert:kernels=optimized",
             {**ONE, "op": "conv_transpose", "inputs": [[1, 1, 2, 2], [0, 1, 2, 2]], "kernel": 1},
             "refused",
