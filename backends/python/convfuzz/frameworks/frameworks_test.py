@@ -102,6 +102,17 @@ def test_a_convolution_that_runs_elsewhere_is_a_fallback(
                 "data": {"mode": "real"},
             },
         ),
+        # A symmetric input has 254 steps, and -3 lies halfway between two.
+        (
+            "litert:kernels=optimized",
+            {
+                "inputs": [[1, 1, 2, 2]],
+                "out_channels": 1,
+                "kernel": 1,
+                "dtype": "qint8_dynamic",
+                "tensors": {"weight": [-4], "inputs": [[0, 0, -3, -6]]},
+            },
+        ),
         # The multiplier has 15 bits.
         (
             "litert:kernels=reference",

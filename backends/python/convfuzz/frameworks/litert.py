@@ -37,6 +37,11 @@ _WIDE_ACCUMULATOR = dataclasses.replace(
     requantization_bits=15,
     source=f"{_NUMERICS.source}, whose int64 overload keeps 15 bits of the multiplier",
 )
+_SYMMETRIC_INPUT = dataclasses.replace(
+    _NUMERICS,
+    dynamic_levels=254,
+    source=f"{_NUMERICS.source}; kernels/conv.cc: EvalHybrid quantizes its input to -127..127",
+)
 
 _SPECIFICATION = "the quantization specification has "
 _LIMITS = [
@@ -98,7 +103,16 @@ class LiteRt(ScriptBackend):
         if kernels == "xnnpack" and not taken.intersection(model.conv_operands):
             operator.delegated = False
             operator.path = Path(f"optimized:{model.conv_op}", f"optimized:{model.conv_op}")
+        own_kernel = kernels != "xnnpack" or not operator.delegated
+        if own_kernel and model.conv_op == "CONV_2D" and _is_hybrid_per_tensor(problem):
+            operator.numerics = _SYMMETRIC_INPUT
         return operator
+
+
+def _is_hybrid_per_tensor(problem: Problem) -> bool:
+    """With groups, or weight scales that differ, CONV_2D gives its input a zero point."""
+    one_scale = len(set(problem.weight.scales)) == 1
+    return problem.dtype == "qint8_dynamic" and problem.conv.groups == 1 and one_scale
 
 
 def _script(model: LiteRtModel, problem: Problem, variant: Options) -> Script:
