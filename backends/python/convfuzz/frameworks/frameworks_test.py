@@ -144,6 +144,24 @@ def test_openvino_declines_to_reflect_an_empty_batch(convfuzz: Convfuzz, dtype: 
     assert verdicts == [{"pass"}, set()]
 
 
+def test_onnxruntime_declines_an_output_padding_that_reaches_the_stride(convfuzz: Convfuzz) -> None:
+    case = {**BASE, "op": "conv_transpose", "stride": 2, "dilation": 3}
+    cases = [{**case, "output_padding": amount} for amount in (1, 2)]
+    assert convfuzz.verdicts("onnxruntime", *cases) == [{"pass"}, set()]
+
+
+def test_onnxruntime_may_fuse_an_add_only_for_fixed_shapes(convfuzz: Convfuzz) -> None:
+    case = {
+        **BASE,
+        "inputs": [[1, 4, 7, 6], [1, 4, 7, 9]],
+        "dtype": "qint8",
+        "output_dtype": "f32",
+        "then": ["residual_add"],
+        "data": {"mode": "real"},
+    }
+    assert convfuzz.verdicts("onnxruntime:form=qdq", case) == [{"pass"}]
+
+
 ONE = {"out_channels": 1, "inputs": [[1, 1, 1, 3]]}
 
 

@@ -31,6 +31,9 @@ _LEVELS = {
 _SUFFIX = "ExecutionProvider"
 # It calls a remote service, and has no kernels.
 _NOT_FOR_COMPUTE = "AzureExecutionProvider"
+_OUTPUT_PADDING = re.compile(
+    r"output_padding \((?P<padding>\d+)\) may be too large for stride \((?P<stride>\d+)\)"
+)
 
 _NARROW = Numerics(
     narrow_int8=True,
@@ -71,6 +74,11 @@ class OnnxRuntime(ScriptBackend):
         )
 
     def classify(self, error: Exception, stage: str) -> Status:
+        # ONNX asks for an output padding below the "stride/dilation". ONNX Runtime takes that to
+        # mean the stride, and says so: github.com/microsoft/onnxruntime/pull/29446.
+        sizes = _OUTPUT_PADDING.search(str(error))
+        if sizes and int(sizes["padding"]) >= int(sizes["stride"]):
+            return "declined"
         return "declined" if type(error).__name__ == "NotImplemented" else "failed"
 
     def summarize(self, error: Exception) -> str:
@@ -94,6 +102,13 @@ class OnnxRuntime(ScriptBackend):
             if node.name == CONV_NODE
         ]
         if convs:
-            operator.path = Path(":".join(convs[0]), ":".join(convs[0]))
+            family = name = ":".join(convs[0])
+            # The last level fuses an Add into its Conv if it knows that their shapes are equal, and
+            # does so after nodes are assigned. That changes the order of the sum.
+            facts = limits.traits(problem)
+            unfused = facts["then=residual_add"] and facts["shape_changes"]
+            if unfused and variant["optimization"] == "all":
+                name += " (symbolic shapes)"
+            operator.path = Path(name, family)
             operator.delegated = convs[0][0] == provider
         return operator
