@@ -150,7 +150,8 @@ bool IsStale(const Execution& execution, size_t run, const Mismatch& mismatch) {
   if (run == 0) return false;
   const std::vector<double> earlier = execution.runs[run - 1].outputs[mismatch.output].Values();
   const size_t shared = std::min(earlier.size(), mismatch.actual.size());
-  return shared > 0 &&
+  const bool explains_a_wrong_value = !AllWrongAre(mismatch, [&](size_t i) { return i >= shared; });
+  return explains_a_wrong_value &&
          std::equal(earlier.begin(), earlier.begin() + shared, mismatch.actual.begin());
 }
 

@@ -339,6 +339,20 @@ TEST_F(Planted, TheDiagnosisSaysWhatWasComputedInstead) {
               HasSubstr("extra requantization"));
 }
 
+TEST_F(Planted, AnOutputIsStaleOnlyIfAWrongValueIsThePreviousRuns) {
+  EXPECT_THAT(
+      Examine(R"("inputs": [[1, 1, 6], [1, 1, 4]], "out_channels": 1, "kernel": 2)", "stale_output")
+          .instead,
+      HasSubstr("stale"));
+  // Both runs begin with the same value, and it is right.
+  EXPECT_THAT(Examine(R"("inputs": [[1, 4, 2], [1, 4, 3]], "out_channels": 2, "kernel": 2,
+      "groups": 2, "dtype": "qint8", "tensors": {"inputs": [[0, 0, 0, 0, 0, 0, 0, 0],
+      [0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 5, 6]]})",
+                      "grouped_reshape")
+                  .instead,
+              testing::Not(HasSubstr("stale")));
+}
+
 TEST_F(Planted, TheDiagnosisSaysWhereTheWrongValuesLie) {
   const Mismatch tail = Examine(R"("inputs": [[1, 1, 6]], "out_channels": 19, "kernel": 2,
       "stride": 2, "layout": "channels_last")",
