@@ -109,7 +109,8 @@ class XnnpackBackend : public Backend {
         program.Expect(outputs[i].name, expected.at(input).at(i));
       }
     }
-    const Fields fields = {{"impossible", IsPossible(problem.graphs) ? "" : "yes"}};
+    const Fields fields = {{"impossible", IsPossible(problem.graphs) ? "" : "yes"},
+                           {"reshapes", kReshapes && settings->api == Api::kSubgraph ? "yes" : ""}};
     return std::move(program).Finish(
         {.library = fmt::format("XNNPACK {}, {}", CONVFUZZ_XNNPACK_VERSION, variant.Text()),
          .includes = "#include <xnnpack.h>",

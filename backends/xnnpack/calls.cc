@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 namespace convfuzz::xnnpack {
 namespace {
 
@@ -78,6 +80,24 @@ void Calls::Try(const Function& function, const Arguments& arguments) {
 
 void Calls::Must(const Function& function, const Arguments& arguments) {
   Call(function, arguments, false);
+}
+
+void Calls::ExpectShape(const Argument& runtime, const Argument& id,
+                        std::span<const size_t> expected) {
+  if (printing()) {
+    program_->Add(fmt::format("ExpectShape({}, {}, {{{}}});", runtime.text, id.text,
+                              fmt::join(expected, ", ")));
+    return;
+  }
+  Variable<size_t> rank;
+  std::array<size_t, XNN_MAX_TENSOR_DIMS> dims{};
+  Must(CONVFUZZ_XNN_NEWER_FUNCTION(xnn_get_external_value_shape),
+       {runtime, id, rank.Address(), {static_cast<const void*>(dims.data())}});
+  const auto actual = std::span(dims).first(rank.value);
+  if (!status_ || std::ranges::equal(actual, expected)) return;
+  status_ = Refuse(Status::kFailed,
+                   fmt::format("the runtime gave an output the wrong shape ([{}] for [{}])",
+                               fmt::join(actual, ", "), fmt::join(expected, ", ")));
 }
 
 void Calls::Call(const Function& function, const Arguments& arguments, bool may_decline) {

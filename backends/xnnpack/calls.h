@@ -104,6 +104,8 @@ class Calls {
   // both do nothing until the next run.
   void Try(const Function& function, const Arguments& arguments);
   void Must(const Function& function, const Arguments& arguments);
+  // Fails unless a reshaped runtime gives its external value `id` the shape `expected`.
+  void ExpectShape(const Argument& runtime, const Argument& id, std::span<const size_t> expected);
 
   // Declares a variable of the program, and returns its name: `stem`, or that with a number.
   std::string Declare(std::string_view type, std::string_view stem);

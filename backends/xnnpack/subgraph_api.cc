@@ -53,6 +53,10 @@ class SubgraphTranslation : public Translation {
   }
 
   std::vector<Buffer> Run(Calls& calls, size_t input) override {
+    if (kReshapes) {
+      values_.Reshape(calls, runtime_.Get(), input);
+      if (IsPossible(problem_.graphs)) values_.CheckOutputShapes(calls, runtime_.Get(), input);
+    }
     const std::vector<Buffer> externals = values_.SetUp(calls, runtime_.Get(), input);
     calls.Must(CONVFUZZ_XNN_FUNCTION(xnn_invoke_runtime), {runtime_.Get()});
     std::vector<Buffer> outputs = {externals[values_.LastOutput()]};

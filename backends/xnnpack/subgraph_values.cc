@@ -75,7 +75,10 @@ Argument SubgraphValues::Output(Calls& calls, DType type,
     return run.Output("output", stored, dims, Strides(dims, Order::kChannelsLast));
   };
   last_output_ = externals_.size();
-  return Define(calls, {"output", type, Nhwc(shape(0)), quantization, Null(), {}, bind, true});
+  Argument id =
+      Define(calls, {"output", type, Nhwc(shape(0)), quantization, Null(), {}, bind, true});
+  externals_.back().output_shape = shape;
+  return id;
 }
 
 Argument SubgraphValues::Internal(Calls& calls, DType type, const Dims& shape,
@@ -150,9 +153,15 @@ void SubgraphValues::Reshape(Calls& calls, const Argument& runtime, size_t input
   calls.Try(CONVFUZZ_XNN_NEWER_FUNCTION(xnn_reshape_runtime), {runtime});
 }
 
+void SubgraphValues::CheckOutputShapes(Calls& calls, const Argument& runtime, size_t input) const {
+  for (const External& external : externals_) {
+    if (!external.output_shape) continue;
+    calls.ExpectShape(runtime, external.id, Nhwc(external.output_shape(input)));
+  }
+}
+
 std::vector<Buffer> SubgraphValues::SetUp(Calls& calls, const Argument& runtime,
                                           size_t input) const {
-  if (kReshapes) Reshape(calls, runtime, input);
   std::vector<Buffer> buffers;
   std::vector<xnn_external_value> bindings;
   std::string text;

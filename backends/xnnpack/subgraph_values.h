@@ -39,6 +39,10 @@ class SubgraphValues {
 
   // The index, in what SetUp returns, of the output that was defined last.
   size_t LastOutput() const { return last_output_; }
+  // Gives the runtime the shapes of one of the case's inputs.
+  void Reshape(Calls& calls, const Argument& runtime, size_t input) const;
+  // Fails unless the reshaped runtime has inferred the right shape for every output.
+  void CheckOutputShapes(Calls& calls, const Argument& runtime, size_t input) const;
   // Gives every external value its memory for one of the case's inputs.
   std::vector<Buffer> SetUp(Calls& calls, const Argument& runtime, size_t input) const;
 
@@ -62,10 +66,10 @@ class SubgraphValues {
     Argument id;
     Binder bind;
     std::span<const Tensor> inputs;
+    std::function<Dims(size_t input)> output_shape;  // If an output.
   };
 
   Argument Define(Calls& calls, Definition value);
-  void Reshape(Calls& calls, const Argument& runtime, size_t input) const;
   DType Stored(DType type) const;
   Tensor Stored(const Tensor& tensor) const;
 
