@@ -22,8 +22,9 @@ struct Failure {
   std::string stage;
   std::string reason;
   std::string log;
-  std::vector<Trial> history;  // What its process ran before it.
-  double seconds = 0;          // Into the run.
+  std::vector<Trial> history;      // What its process ran before it.
+  double seconds = 0;              // Into the run.
+  bool is_met_on_the_way = false;  // By the triage of another.
 
   // `outcome` must be a failure or a harness error. The history is left out: it is long, and few
   // failures need it.

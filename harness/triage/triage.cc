@@ -95,6 +95,9 @@ class Triager {
     if (finding_.HasTrigger() && !is_explained)
       finding_.facets[0].trigger.present = TraitsOf(finding_.minimal);
     TriageResult result{.finding = std::move(finding_), .is_explained = is_explained};
+    // A finding with no trigger accounts for nothing. After damage to the heap, each of them could
+    // lead to the next without end.
+    if (failure_.is_met_on_the_way && !result.finding.HasTrigger()) others_.clear();
     for (auto& [signature, failure] : others_) result.met_on_the_way.push_back(std::move(failure));
     return result;
   }
@@ -173,6 +176,7 @@ class Triager {
     Failure other = Failure::Of(outcome, failure_.variant);
     other.history = outcome.history.Trials();
     other.seconds = failure_.seconds;
+    other.is_met_on_the_way = true;
     others_.emplace(signature, std::move(other));
   }
 

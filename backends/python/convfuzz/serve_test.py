@@ -58,6 +58,21 @@ def test_what_an_operator_does_decides_the_verdict(
     assert row_of(convfuzz, EXAMPLE.replace(PRODUCT, body), POINTWISE)["verdict"] == verdict
 
 
+def test_triage_ends_when_each_failure_leads_to_another(convfuzz: Convfuzz) -> None:
+    # Every 24th run fails, each in a new way. Triage tries a failure 24 times, so it meets another.
+    body = f"""from convfuzz.backend import Refusal
+        with open({str(convfuzz.folder / "runs")!r}, "ab", buffering=0) as runs:
+            count = runs.tell()
+            runs.write(b".")
+        if count % 24 == 0:
+            raise Refusal("failed", "x" * (count // 24 + 1))
+        {PRODUCT}"""
+    command = worker(convfuzz, EXAMPLE.replace(PRODUCT, body))
+    flags = ["--cases=1", "--time=120", "--seed=1", "--jobs=1"]
+    results = convfuzz.results("fuzz", "--worker", command, *flags)
+    assert 1 < len(results["findings"]) <= 3  # The first, and those that its own triage met.
+
+
 def test_a_narrow_backend_is_not_starved(convfuzz: Convfuzz) -> None:
     command = worker(convfuzz, EXAMPLE)
     results = convfuzz.results("fuzz", "--worker", command, "--cases=200", "--seed=1", "--jobs=1")
