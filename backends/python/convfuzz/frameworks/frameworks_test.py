@@ -137,9 +137,12 @@ def test_pytorch_declines_to_pad_a_quantized_volume_that_is_channels_last(
 
 
 @pytest.mark.parametrize("dtype", ["f32", "qint8"])
-def test_openvino_declines_to_reflect_an_empty_batch(convfuzz: Convfuzz, dtype: str) -> None:
-    case = {"inputs": [[0, 1, 3, 3]], "out_channels": 1, "kernel": 1, "dtype": dtype}
-    pads = [{"op": "pad", "mode": mode, "padding": [[1, 1]] * 2} for mode in ("zeros", "reflect")]
+@pytest.mark.parametrize(("declined", "batch"), [("reflect", 0), ("circular", 1)])
+def test_openvino_declines_a_pad_whatever_follows_it(
+    convfuzz: Convfuzz, dtype: str, declined: str, batch: int
+) -> None:
+    case = {"inputs": [[batch, 1, 3, 3]], "out_channels": 1, "kernel": 1, "dtype": dtype}
+    pads = [{"op": "pad", "mode": mode, "padding": [[1, 1]] * 2} for mode in ("zeros", declined)]
     verdicts = convfuzz.verdicts("openvino", *({**case, "before": [pad]} for pad in pads))
     assert verdicts == [{"pass"}, set()]
 

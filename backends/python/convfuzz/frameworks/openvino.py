@@ -38,8 +38,8 @@ _LIMITS = [
 ]
 _DECLINED = "pad_mode=circular"
 # The specification of Pad-12 wants a reflected padding below the size on every axis, which rules
-# out an empty batch. The nodes after the Pad then fail too, so this need not be the last error.
-_REFLECT_RULE = "REFLECT padding mode requires that"
+# out an empty batch.
+_DECLINES = re.compile("not supported|[Uu]nsupported|REFLECT padding mode requires that")
 _ISA = re.compile(r"_(sse42|avx512|avx2|avx|amx|uni)")
 
 
@@ -69,10 +69,8 @@ class OpenVino(ScriptBackend):
         return onnx_script(problem, variant["form"], "openvino", device=device, config=config)
 
     def classify(self, error: Exception, stage: str) -> Status:
-        if _REFLECT_RULE in str(error):
-            return "declined"
-        declined = re.search("not supported|[Uu]nsupported", self.summarize(error))
-        return "declined" if declined and stage == "load" else "failed"
+        # The nodes after one that is declined fail too, so its error need not be the last.
+        return "declined" if stage == "load" and _DECLINES.search(str(error)) else "failed"
 
     def summarize(self, error: Exception) -> str:
         # What is wrong comes last, after each source file that passed the error on.
