@@ -23,6 +23,7 @@ ELSEWHERE = {
     "ci/quickstart": "ci/test builds and fuzzes in the same way",
     "ci/test": "it runs this test",
     "ci/bench": "a benchmark is no test",
+    "ci/replay-bugs": "catalogue_test.py replays one bug",
     "convfuzz-make-suite": "harness/conform tests the derivation",
     "convfuzz-worker-conv1d": "fuzzers/convfuzz/adoption_test.cc",
     "--worker 'ssh": "ci/test-arm64",

@@ -161,7 +161,8 @@ TEST_P(OneDnn, ProgramsExportedForPassingCasesExitZero) {
 }
 
 TEST_P(OneDnn, EachRegressionFailsWhereItWasFound) {
-  std::set<Verdict> exported;
+  // The program of a hang spins for a minute, so it is left to ci/replay-bugs.
+  std::set<Verdict> exported = {Verdict::kHang};
   for (const Regression& bug : LoadRegressions(GetParam())) {
     SCOPED_TRACE(bug.name);
     TestWorker worker(GetParam(), bug.options);
