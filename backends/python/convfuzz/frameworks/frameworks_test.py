@@ -165,6 +165,11 @@ def test_onnxruntime_may_fuse_an_add_only_for_fixed_shapes(convfuzz: Convfuzz) -
     assert convfuzz.verdicts("onnxruntime:form=qdq", case) == [{"pass"}]
 
 
+def test_openvino_does_not_decline_by_a_word_in_the_middle_of_its_error(convfuzz: Convfuzz) -> None:
+    case = "regressions/openvino/pointwise_stride_empty_batch"
+    assert convfuzz.verdicts("openvino:form=qdq", case) == [{"refused"}]
+
+
 ONE = {"out_channels": 1, "inputs": [[1, 1, 1, 3]]}
 
 

@@ -43,6 +43,12 @@ _DECLINES = re.compile("not supported|[Uu]nsupported|REFLECT padding mode requir
 _ISA = re.compile(r"_(sse42|avx512|avx2|avx|amx|uni)")
 
 
+def _causes(error: Exception) -> list[str]:
+    """For each node that failed, the line after those of the files that passed its error on."""
+    nodes = str(error).partition("\nSummary:")[0].split("\n-- ")
+    return [node.strip().rpartition("\n")[2] for node in nodes]
+
+
 class OpenVino(ScriptBackend):
     def describe(self, options: Options) -> Description:
         variants = [
@@ -70,12 +76,11 @@ class OpenVino(ScriptBackend):
 
     def classify(self, error: Exception, stage: str) -> Status:
         # The nodes after one that is declined fail too, so its error need not be the last.
-        return "declined" if stage == "load" and _DECLINES.search(str(error)) else "failed"
+        declined = any(_DECLINES.search(cause) for cause in _causes(error))
+        return "declined" if declined and stage == "load" else "failed"
 
     def summarize(self, error: Exception) -> str:
-        # What is wrong comes last, after each source file that passed the error on.
-        last = str(error).partition("\nSummary:")[0].strip().rpartition("\n")[2]
-        return summarize(type(error)(re.sub(r"'[^']*'", "'...'", last)))
+        return summarize(type(error)(re.sub(r"'[^']*'", "'...'", _causes(error)[-1])))
 
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
         layer = "Deconvolution" if problem.transposed else "Convolution"
