@@ -160,6 +160,16 @@ TEST_P(OneDnn, ProgramsExportedForPassingCasesExitZero) {
                     "groups": 8}]})"});
 }
 
+// These bugs are in int8 code that oneDNN chooses only if the CPU has AVX-512 VBMI. Neither the cap
+// nor the implementation's name shows that choice.
+bool IsOutOfThisCpusReach(const Regression& bug) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512vbmi")) return false;
+#endif
+  return bug.name == "int8_single_channel_weights_overread" ||
+         bug.name == "single_channel_unit_depth";
+}
+
 TEST_P(OneDnn, EachRegressionFailsWhereItWasFound) {
   // The program of a hang spins for a minute, so it is left to ci/replay-bugs.
   std::set<Verdict> exported = {Verdict::kHang};
@@ -167,8 +177,12 @@ TEST_P(OneDnn, EachRegressionFailsWhereItWasFound) {
     SCOPED_TRACE(bug.name);
     TestWorker worker(GetParam(), bug.options);
     const Outcome outcome = worker.Check(bug.text);
-    EXPECT_TRUE(IsFailure(outcome.verdict)) << Name(outcome.verdict);
     EXPECT_EQ(outcome.path.name, bug.implementation);
+    if (IsOutOfThisCpusReach(bug)) {
+      EXPECT_EQ(Name(outcome.verdict), Name(Verdict::kPass));
+      continue;
+    }
+    EXPECT_TRUE(IsFailure(outcome.verdict)) << Name(outcome.verdict);
     // dnnl.hpp takes seconds to compile, so one program stands for each kind of failure.
     if (!exported.insert(outcome.verdict).second) continue;
     const ShellResult result = worker.RunExported(bug.text);
