@@ -31,6 +31,9 @@ class Numerics:
     dynamic_levels: int = 255
     deterministic: bool = True
     source: str = ""  # Where upstream documents or implements each departure.
+    # With `narrow_int8`: False if pairs of products saturate, True if weights are halved instead,
+    # and None if either may happen.
+    halves_weights: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Variant:
     process: str = ""  # Variants that differ here never share a process.
     numerics: Numerics = Numerics()
     avoid: Sequence[Sequence[str]] = ()  # Trait patterns that it is expected not to run.
+    lowering_only: bool = False  # It checks lowering, and runs nothing on the backend under test.
 
 
 @dataclass(frozen=True)
@@ -108,7 +112,8 @@ class Operator(abc.ABC):
     """A prepared operator. It keeps its packed weights from one input to the next."""
 
     path: Path | None = None
-    delegated: bool = True  # False if the convolution runs elsewhere than the backend under test.
+    # False if the convolution runs elsewhere than the backend under test, or in another type.
+    delegated: bool = True
     numerics: Numerics | None = None  # Where this path's differ from the variant's.
     quantization: Quantization | None = None
 

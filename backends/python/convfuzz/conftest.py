@@ -13,6 +13,7 @@ from typing import Any
 import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
+COMMAND = ROOT / "build/bin/convfuzz"
 
 
 class Convfuzz:
@@ -31,7 +32,7 @@ class Convfuzz:
     def call(self, *arguments: object) -> subprocess.CompletedProcess[str]:
         path = os.pathsep.join(map(str, (self.folder, ROOT / "backends/python")))
         return subprocess.run(
-            [str(ROOT / "build/bin/convfuzz"), *map(str, arguments)],
+            [str(COMMAND), *map(str, arguments)],
             env={**os.environ, "PYTHONPATH": path},
             capture_output=True,
             text=True,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +42,10 @@ class Geometry:
         """One field of every axis, as in `each("stride")`."""
         return [getattr(axis, field) for axis in self.axes]
 
+    @property
+    def possible(self) -> bool:
+        return all(axis.output > 0 for axis in self.axes)
+
 
 @dataclass(frozen=True)
 class Pad:
@@ -80,6 +84,7 @@ class Problem:
     before: list[Pad]
     then: list[Step]
     output: Output
+    traits: frozenset[str] = frozenset()  # Those of `convfuzz traits` that the case has.
 
     @classmethod
     def decode(cls, header: Json, payload: bytes) -> Problem:
@@ -109,12 +114,18 @@ class Problem:
                 float(np.float32((output.get("scales") or [1])[0])),
                 output.get("zero_point", 0),
             ),
+            frozenset(header.get("traits", ())),
         )
 
     @property
     def conv(self) -> Geometry:
         """The geometry on the first input. Sizes and paddings may differ on the others."""
         return self.geometries[0]
+
+    @property
+    def convs(self) -> list[Geometry]:
+        """`conv`, then the geometry of each `conv` step."""
+        return [self.conv, *(step.conv for step in self.then if step.conv)]
 
     @property
     def rank(self) -> int:
@@ -136,13 +147,31 @@ class Problem:
 
     @property
     def possible(self) -> bool:
-        return all(axis.output > 0 for conv in self.geometries for axis in conv.axes)
+        return all(conv.possible for conv in self.geometries)
 
     @property
     def layout(self) -> Json:
         """The case's layout as an object, which is empty if the backend may choose."""
         layout = self.case.get("layout", {})
         return {"order": layout} if isinstance(layout, str) else dict(layout)
+
+    def respelled(self) -> Problem:
+        """The same problem with each argument as a full list, and the padding as amounts."""
+        case = {
+            **self.case,
+            **{key: self.conv.each(key) for key in ("kernel", "stride", "dilation")},
+        }
+        if self.transposed and not isinstance(case.get("output_padding"), dict):
+            case["output_padding"] = self.conv.each("output_padding")
+        dropped, added = ["kernel=", "stride=", "dilation="], {"kernel=list"}
+        ends = [(conv.each("pad_begin"), conv.each("pad_end")) for conv in self.geometries]
+        if ends.count(ends[0]) == len(ends):
+            begin, end = ends[0]
+            case["padding"] = begin if begin == end else [list(pair) for pair in zip(begin, end)]
+            dropped += ["padding=", "padding_automatic"]
+            added.add("padding=list" if begin == end else "padding=pairs")
+        kept = {trait for trait in self.traits if not trait.startswith(tuple(dropped))}
+        return replace(self, case=case, traits=frozenset(kept | added))
 
     def real_weight(self) -> Array:
         """The float32 numbers that the weight stands for."""

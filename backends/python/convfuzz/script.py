@@ -4,20 +4,22 @@ A script defines a function for each of its stages, the first without arguments 
 taking the result of the one before, and then `run(operator, *arrays)`, which returns numpy arrays.
 For an output with a negative size, which numpy cannot hold, it returns anything with that `shape`.
 It gets its tensors by name at the line `# Tensors`; `inputs` holds the arrays of each run.
+It may define `declines(error, stage)`, which tells the library's clean refusals from its failures.
+Without that, only a `NotImplementedError` declines.
 """
 
 from __future__ import annotations
 
 import abc
+import functools
 import io
 import re
 import string
-import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib import resources
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 
@@ -31,13 +33,14 @@ from convfuzz.backend import (
     Reproducer,
     Status,
 )
+from convfuzz.blame import SCRIPT_NAME, first_cause, is_library_error
 from convfuzz.problem import Expected, Problem
 from convfuzz.tensor import Array, Tensor
 
 # glibc fills freed memory with this byte, and new memory with its complement. A library that reads
 # or returns either is then wrong every time, and never right by what an earlier case left.
 HEAP_POISON = 200
-_FILE_NAME = "repro.py"
+_RESPELLED = "respelled_"  # Starts the names of the files of a case's other spelling.
 _MARKER = "# Tensors\n"
 _LARGEST_LITERAL = 512  # Elements; larger tensors go to a file beside the script.
 
@@ -57,49 +60,78 @@ class Script:
         """Executes the script's definitions and returns its globals."""
         names: dict[str, Any] = {"__name__": __name__, "inputs": self.inputs, **self.tensors}
         names.update({name: content for name, (_, content) in self.files.items()})
-        exec(compile(self.source, _FILE_NAME, "exec", dont_inherit=True), names)
+        exec(compile(self.source, SCRIPT_NAME, "exec", dont_inherit=True), names)
         return names
 
-    def export(self, expected: Sequence[Sequence[Expected]]) -> dict[str, bytes]:
-        """The script as a program that checks its outputs, with the files that it reads."""
-        stored: dict[str, Any] = {}
+    def export(
+        self, expected: Sequence[Sequence[Expected] | None], respelled: Script | None = None
+    ) -> dict[str, bytes]:
+        """The script as a program that checks its outputs, with the files that it reads.
 
-        def literal(array: Array) -> str:
-            if array.size > _LARGEST_LITERAL:
-                name = f"array{len(stored)}"
-                stored[name] = array
-                return f'stored["{name}"]'
-            values = ", ".join(_number(value) for value in array.ravel().tolist())
-            return f'np.array([{values}], "{array.dtype}").reshape{array.shape}'
+        `expected` has the outputs of each input, or None if it is impossible. To decline is wrong
+        if the library accepts `respelled`, which has the same tensors.
+        """
+        literals = _Literals()
 
         def bounds(output: Expected) -> str:
             if np.array_equal(output.low, output.high):
-                return f"[{literal(output.low)}]"
-            return f"[{literal(output.low)},\n      {literal(output.high)}]"
+                return f"[{literals.write(output.low)}]"
+            return f"[{literals.write(output.low)},\n      {literals.write(output.high)}]"
 
-        def table(rows: Sequence[Sequence[Any]], cell: Any) -> str:
-            lines = ("    [" + ",\n     ".join(map(cell, row)) + "],\n" for row in rows)
-            return f"[\n{''.join(lines)}]"
-
-        lines = [f"{name} = {literal(array)}" for name, array in self.tensors.items()]
-        lines += [f"{name} = open({file!r}, 'rb').read()" for name, (file, _) in self.files.items()]
-        lines.append(f"inputs = {table(self.inputs, literal)}")
-        operator = ""
-        for stage in self.stages:
-            operator = f"{stage}({operator})"
+        if respelled and (respelled.source, respelled.files) == (self.source, self.files):
+            respelled = None
         check = fill(
             __package__,
-            "check_outputs" if expected else "check_refusal",
-            operator=operator,
-            expected=table(expected, bounds),
+            "check_outputs",
+            stages=", ".join(self.stages),
+            expected=_table(expected, bounds),
+            respelled=fill(__package__, "check_respelled", name=_RESPELLED + SCRIPT_NAME)
+            if respelled
+            else "",
         )
-        files = dict(self.files.values())
-        if stored:
-            lines.insert(0, 'stored = np.load("tensors.npz")')
-            np.savez_compressed(archive := io.BytesIO(), **stored)
+        if not re.search(r"^def declines\(", self.source, re.MULTILINE):
+            check = f"{fill(__package__, 'declines')}\n\n{check}"
+        files = self._program("", check, literals)
+        if respelled:
+            operator = functools.reduce(lambda inner, name: f"{name}({inner})", self.stages, "")
+            ending = fill(__package__, "run_once", operator=operator)
+            files.update(respelled._program(_RESPELLED, ending, literals))
+        if literals.stored:
+            np.savez_compressed(archive := io.BytesIO(), **literals.stored)
             files["tensors.npz"] = archive.getvalue()
+        return files
+
+    def _program(self, prefix: str, ending: str, literals: _Literals) -> dict[str, bytes]:
+        lines = [f"{name} = {literals.write(array)}" for name, array in self.tensors.items()]
+        files = {}
+        for name, (file, content) in self.files.items():
+            lines.append(f"{name} = open({prefix + file!r}, 'rb').read()")
+            files[prefix + file] = content
+        lines.append(f"inputs = {_table(self.inputs, literals.write)}")
+        if literals.stored:
+            lines.insert(0, 'stored = np.load("tensors.npz")')
         source = self.source.replace(_MARKER, "\n".join(lines) + "\n", 1)
-        return {_FILE_NAME: f"{source}\n\n{check}".encode(), **files}
+        return {prefix + SCRIPT_NAME: f"{source}\n\n{ending}".encode(), **files}
+
+
+class _Literals:
+    """Writes arrays as source, and keeps the large ones for a file."""
+
+    def __init__(self) -> None:
+        self.stored: dict[str, Any] = {}
+
+    def write(self, array: Array) -> str:
+        if array.size <= _LARGEST_LITERAL:
+            values = ", ".join(_number(value) for value in array.ravel().tolist())
+            return f'np.array([{values}], "{array.dtype}").reshape{array.shape}'
+        name = f"array{len(self.stored)}"
+        self.stored[name] = array
+        return f'stored["{name}"]'
+
+
+def _table(rows: Sequence[Sequence[Any] | None], cell: Callable[[Any], str]) -> str:
+    lines = ("None" if row is None else "[" + ",\n     ".join(map(cell, row)) + "]" for row in rows)
+    return "[\n" + "".join(f"    {line},\n" for line in lines) + "]"
 
 
 def _number(value: float) -> str:
@@ -116,21 +148,11 @@ def fill(package: str, skeleton: str, **fields: object) -> str:
 
 def summarize(error: BaseException) -> str:
     """The first line of an error's first cause, without what varies between similar cases."""
-    while error.__cause__:
-        error = error.__cause__
+    error = first_cause(error)
     line = str(error).strip().partition("\n")[0]
     line = re.sub(r"\[[-\d, ]*\]|\([-\d, ]*\)|\{[-\d, ]*\}", "[...]", line)
     line = re.sub(r"(?<![\w.])-?\d+(\.\d+)?(e[-+]?\d+)?\b(?!-?D)", "N", line)
     return f"{type(error).__name__}: {line}"[:300]
-
-
-def _is_our_fault(error: BaseException) -> bool:
-    """A slip in the script, or a flaw of this machine or environment, is not the library's."""
-    while error.__cause__:
-        error = error.__cause__
-    frames = traceback.extract_tb(error.__traceback__)
-    in_script = bool(frames) and frames[-1].filename == _FILE_NAME
-    return isinstance(error, (ImportError, OSError)) or (in_script and isinstance(error, NameError))
 
 
 class ScriptOperator(Operator):
@@ -171,14 +193,15 @@ class ScriptOperator(Operator):
         try:
             yield
         except Exception as error:
-            if _is_our_fault(error):
+            if not is_library_error(error, self.script.source):
                 raise
             reason = self._backend.summarize(error)
             # Different errors are different bugs, so each is a family of its own. Until a kernel
             # runs, the code that raises one is common to all paths.
             where = self.path.family if stage == "run" else stage
             family = f"{where}: {re.sub(r'[0-9]+', 'N', reason)[:160]}"
-            status = self._backend.classify(error, stage)
+            declined = "declines" in self.names and self.names["declines"](error, stage)
+            status: Status = "declined" if declined else self._backend.classify(error, stage)
             raise Refusal(status, reason, stage, Path(self.path.name, family)) from error
 
 
@@ -190,7 +213,7 @@ class ScriptBackend(Backend):
         """Writes the script without calling the library, or raises a `Refusal`."""
 
     def classify(self, error: Exception, stage: str) -> Status:
-        """Whether the library said that it does not support the case, or went wrong."""
+        """The status of an error that the script's `declines` does not claim."""
         return "declined" if isinstance(error, NotImplementedError) else "failed"
 
     def summarize(self, error: Exception) -> str:
@@ -209,12 +232,18 @@ class ScriptBackend(Backend):
     def export(
         self, problem: Problem, variant: Options, expected: Sequence[Sequence[Expected]]
     ) -> Reproducer:
-        if problem.possible and not expected:
-            expected = [[] for _ in problem.inputs]  # All that is known is that each must run.
-        files = self.script(problem, variant).export(expected)
+        # Where no outputs are given, all that is known is that a possible input must run.
+        answers = [
+            (expected[index] if index < len(expected) else []) if conv.possible else None
+            for index, conv in enumerate(problem.geometries)
+        ]
+        respelled = None
+        with suppress(Refusal):
+            respelled = self.script(problem.respelled(), variant) if problem.possible else None
+        files = self.script(problem, variant).export(answers, respelled)
         description = self.describe(variant)
         return Reproducer(
             files,
-            f'MALLOC_PERTURB_={HEAP_POISON} "${{PYTHON:-python3}}" {_FILE_NAME}',
+            f'MALLOC_PERTURB_={HEAP_POISON} "${{PYTHON:-python3}}" {SCRIPT_NAME}',
             f"Set `PYTHON` to an interpreter that has {description.name} {description.version}.",
         )

@@ -8,6 +8,7 @@ from typing import Any
 
 from convfuzz.backend import Backend, Operator, Options, Path, Refusal
 from convfuzz.frames import PROTOCOL, Channel, Json
+from convfuzz.limits import spelling_checks
 from convfuzz.problem import Expected, Problem
 from convfuzz.tensor import Tensor
 
@@ -72,7 +73,11 @@ class _Session:
 
     def describe(self, request: Json, _payload: bytes, _reply: bytearray) -> Json:
         description = self._backend.describe(_parse_options(request.get("options", "")))
-        return {"protocol": PROTOCOL, **_plain(description)}
+        reply = {"protocol": PROTOCOL, **_plain(description)}
+        checks = spelling_checks(hint for each in description.variants for hint in each.avoid)
+        for variant in reply["variants"]:
+            variant["avoid"] = [*variant["avoid"], *checks]
+        return reply
 
     def prepare(self, request: Json, payload: bytes, _reply: bytearray) -> Json:
         self._operators = {}

@@ -32,6 +32,7 @@ from convfuzz.frameworks.executorch_graph import Part, lower_together
 from convfuzz.frameworks.executorch_script import (
     CADENCE_QUANTIZERS,
     has_dynamic_shapes,
+    has_runtime,
     write_script,
     write_stages,
 )
@@ -87,7 +88,15 @@ def _variant(options: Options) -> Variant:
     return Variant(
         ",".join(f"{key}={options[key]}" for key in ("target", "quantization") if key in options),
         avoid=limits.avoid(_limits(options), "empty_batch", *hints.get(options["target"], ())),
+        lowering_only=_is_lowering_only(options),
     )
+
+
+def _is_lowering_only(options: Options) -> bool:
+    """Whether nothing can run on a delegate, for want of its runtime or of a partitioner."""
+    if options["target"] == "custom" and "partitioner" not in options:
+        return True
+    return not _flaw_in(options) and not has_runtime(options)
 
 
 def _flaw_in(options: Options) -> str:
@@ -145,11 +154,7 @@ class ExecuTorch(ScriptBackend):
         return write_script(problem, variant)
 
     def classify(self, error: Exception, stage: str) -> Status:
-        if type(error).__name__ == "BrokenContract":
-            return "contract"
-        if "in strides is not supported" in self.summarize(error):
-            return "declined"  # How it turns down an empty tensor.
-        return super().classify(error, stage)
+        return "contract" if type(error).__name__ == "BrokenContract" else "failed"
 
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
         part = Part(self, problem, variant, progress)

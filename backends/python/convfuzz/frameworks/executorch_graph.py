@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from convfuzz.backend import Numerics, Options, Path, Progress, Refusal
+from convfuzz.blame import is_library_error
 from convfuzz.frameworks.executorch_script import has_dynamic_shapes, has_runtime
 from convfuzz.frameworks.pt2e_grids import read_grids
 from convfuzz.problem import Problem
@@ -46,6 +47,8 @@ class Part(ScriptOperator):
             for call in self.names["calls"]:
                 model(*call)
         except Exception as error:
+            if not is_library_error(error, self.script.source):
+                raise
             reason = "one export cannot take all these shapes"
             if not dynamic:
                 reason = f"PyTorch itself raises {summarize(error)}"
@@ -70,7 +73,9 @@ class Part(ScriptOperator):
             where = "not_delegated"
         else:
             where = "delegated" if has_runtime(self._variant) else "no_runtime"
-        self.delegated = where == "delegated"
+        # A convolution that the quantizer passed over reaches the delegate in floats.
+        in_floats = self.quantization is not None and self.quantization.weight is None
+        self.delegated = where == "delegated" and not in_floats
         self.path = Path(f"{self.path.name}:{where}", f"{self.path.family}:{where}")
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import importlib.metadata
-import re
 
 from convfuzz import limits
 from convfuzz.backend import (
@@ -14,7 +13,6 @@ from convfuzz.backend import (
     Options,
     Path,
     Progress,
-    Status,
     Variant,
 )
 from convfuzz.frameworks.litert_model import LiteRtModel
@@ -83,11 +81,6 @@ class LiteRt(ScriptBackend):
     def script(self, problem: Problem, variant: Options) -> Script:
         limits.enforce(_LIMITS, problem)
         return _script(LiteRtModel(problem), problem, variant)
-
-    def classify(self, error: Exception, stage: str) -> Status:
-        # A kernel checks what it supports as it prepares; a delegate has already accepted.
-        declines = re.search(r"\((?!TfLite)\w+\) failed to prepare", str(error))
-        return "declined" if declines else "failed"
 
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
         limits.enforce(_LIMITS, problem)

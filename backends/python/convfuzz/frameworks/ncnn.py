@@ -64,7 +64,7 @@ class Ncnn(ScriptBackend):
 
     def script(self, problem: Problem, variant: Options) -> Script:
         limits.enforce(_limits(variant["device"]), problem)
-        model, batched = NcnnModel(problem), limits.traits(problem)["batched"]
+        model, batched = NcnnModel(problem), "batched" in problem.traits
         source = fill(
             __package__,
             "ncnn",
@@ -89,7 +89,13 @@ class Ncnn(ScriptBackend):
         layer, device = layer_type(problem.conv, problem.transposed), variant["device"]
         path = Path(f"{device}:{layer}", f"{device}:{layer}")
         operator = ScriptOperator(self, self.script(problem, variant), path, progress)
-        (conv,) = (each for each in operator.advance("load").layers() if each.name == CONV_LAYER)
+        net = operator.advance("load")
+        (conv,) = (each for each in net.layers() if each.name == CONV_LAYER)
+        # A network gives f32 to a layer without bf16, and drops the options that its GPU lacks.
+        if problem.dtype == "bf16":
+            operator.delegated = conv.support_bf16_storage
+        elif problem.dtype == "f16":
+            operator.delegated = net.opt.use_fp16_packed or net.opt.use_fp16_storage
         if device == "vulkan" and not conv.support_vulkan:
             operator.delegated = False
             operator.path = Path(f"cpu:{layer}", f"cpu:{layer}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -25,12 +25,22 @@ _PAD_MODES = {"zeros": "constant", "reflect": "reflect", "replicate": "edge", "c
 CONV_NODE = "conv"
 
 
+class Qdq(NamedTuple):
+    """Where a QDQ graph quantizes. A runtime fuses only the patterns that its quantizer writes."""
+
+    # Inputs are floats that a QuantizeLinear takes first, and a Pad works on floats.
+    float_inputs: bool = False
+    # Every result is quantized and dequantized again, even before an activation and at the end.
+    pairs_everywhere: bool = False
+
+
 class OnnxModel:
     """With `qdq`, codes are dequantized around float operators; without, they go to QLinearConv."""
 
-    def __init__(self, problem: Problem, qdq: bool) -> None:
+    def __init__(self, problem: Problem, qdq: Qdq | None) -> None:
         self._problem = problem
-        self._qdq = qdq
+        self._qdq = qdq is not None
+        self._float_inputs, self._pairs_everywhere = qdq or Qdq()
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._codes: set[str] = set()  # The values that are on the output's grid.
@@ -39,15 +49,20 @@ class OnnxModel:
         # Stands for every stored value: only its type, scale and zero point matter.
         self._stored = Tensor(output.dtype, np.zeros(0), (output.scale,), output.zero_point)
         self._stores_codes = output.dtype.startswith("q")
+        self.dequantizes_outputs = self._pairs_everywhere and self._stores_codes
+        self.output_type = "float32" if self.dequantizes_outputs else STORAGE[output.dtype]
 
-        x = self._convolve(self._pad(self._feed("x", problem.inputs)))
+        x = self._convolve(self._pad(self._activation("x", problem.inputs)))
         seen = []
         for index, step in enumerate(problem.then):
             if step.op == "second_consumer":
-                seen.append(self._store(x))
+                seen.append(x := self._store(x))
             else:
                 x = self._apply(f"then{index}", step, x)
-        self.outputs = [self._add("Identity", [value]) for value in (self._store(x), *seen)]
+        results = [self._store(x), *seen]
+        if self.dequantizes_outputs:
+            results = [self._load(value) for value in results]
+        self.outputs = [self._add("Identity", [value]) for value in results]
 
     def serialize(self) -> bytes:
         def element(array_type: Any) -> int:
@@ -58,7 +73,7 @@ class OnnxModel:
             sizes = enumerate(zip(*(array.shape for array in arrays)))
             shape = [each[0] if len(set(each)) == 1 else f"{name}_{axis}" for axis, each in sizes]
             inputs.append(helper.make_tensor_value_info(name, element(arrays[0].dtype), shape))
-        stored = element(STORAGE[self._stored.dtype])
+        stored = element(self.output_type)
         unknown = [None] * (self._problem.rank + 2)
         outputs = [helper.make_tensor_value_info(name, stored, unknown) for name in self.outputs]
         graph = helper.make_graph(self._nodes, "convolution", inputs, outputs, self._constants)
@@ -69,7 +84,7 @@ class OnnxModel:
     def _add(self, op: str, inputs: Sequence[str], name: str = "", **attributes: Any) -> str:
         name = name or f"{op}{len(self._nodes)}"
         self._nodes.append(helper.make_node(op, inputs, [f"{name}_out"], name, **attributes))
-        if op in ("QuantizeLinear", "QLinearConv"):
+        if op == "QLinearConv":
             self._codes.add(f"{name}_out")
         return f"{name}_out"
 
@@ -82,6 +97,13 @@ class OnnxModel:
         self.feeds[name] = [tensor.values for tensor in tensors]
         return name
 
+    def _activation(self, name: str, tensors: Sequence[Tensor]) -> str:
+        """A graph input, as codes if it has them."""
+        if not self._float_inputs or not tensors[0].scales:
+            return self._feed(name, tensors)
+        self._feed(name, [Tensor.of(tensor.real()) for tensor in tensors])
+        return self._quantize(name, tensors[0])
+
     def _grid(self, tensor: Tensor) -> list[str]:
         """The scale and zero point inputs."""
         per_channel = tensor is self._problem.weight and self._problem.per_channel
@@ -89,6 +111,9 @@ class OnnxModel:
         scales = scales if per_channel else scales.squeeze()
         zero_points = np.full(np.shape(scales), tensor.zero_point, STORAGE[tensor.dtype])
         return [self._constant(scales), self._constant(zero_points)]
+
+    def _quantize(self, name: str, tensor: Tensor) -> str:
+        return self._add("QuantizeLinear", [name, *self._grid(tensor)])
 
     def _dequantize(self, name: str, tensor: Tensor, axis: int = 0) -> str:
         if not tensor.scales:
@@ -101,7 +126,8 @@ class OnnxModel:
     def _store(self, x: str) -> str:
         if not self._stores_codes or x in self._codes:
             return x
-        return self._add("QuantizeLinear", [x, *self._grid(self._stored)])
+        self._codes.add(stored := self._quantize(x, self._stored))
+        return stored
 
     def _load(self, x: str) -> str:
         return self._dequantize(x, self._stored) if x in self._codes else x
@@ -110,10 +136,12 @@ class OnnxModel:
         first = self._problem.inputs[0]
         for pad in self._problem.before:
             begins, ends = zip(*pad.padding)
-            inputs = [x, self._constant(np.array([0, 0, *begins, 0, 0, *ends], np.int64))]
-            if first.scales and pad.mode == "zeros":
+            amounts = self._constant(np.array([0, 0, *begins, 0, 0, *ends], np.int64))
+            inputs = [self._dequantize(x, first) if self._float_inputs else x, amounts]
+            if first.scales and pad.mode == "zeros" and not self._float_inputs:
                 inputs.append(self._constant(np.array(first.zero_point, first.values.dtype)))
             x = self._add("Pad", inputs, mode=_PAD_MODES[pad.mode])
+            x = self._quantize(x, first) if self._float_inputs else x
         return x
 
     def _convolve(self, x: str) -> str:
@@ -144,6 +172,7 @@ class OnnxModel:
 
     def _apply(self, name: str, step: Step, x: str) -> str:
         float_type = np.float16 if self._stored.dtype == "f16" else np.float32
+        x = self._store(x) if self._pairs_everywhere else x
         if step.op == "relu":
             return self._add("Relu", [self._load(x)])
         if step.bounds:
@@ -161,7 +190,7 @@ class OnnxModel:
             statistics = [self._constant(tensor.values) for tensor in step.operands]
             return self._add("BatchNormalization", [x, *statistics], epsilon=BATCH_NORM_EPSILON)
         if step.op == "residual_add":
-            addend = self._feed(name, step.operands)
+            addend = self._activation(name, step.operands)
         else:
             addend = self._constant(operand.values.reshape(-1, *[1] * self._problem.rank))
         return self._add("Add", [x, self._dequantize(addend, operand)])

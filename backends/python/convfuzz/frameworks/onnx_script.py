@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from convfuzz import limits
 from convfuzz.backend import Numerics
-from convfuzz.frameworks.onnx_model import OnnxModel
+from convfuzz.frameworks.onnx_model import OnnxModel, Qdq
 from convfuzz.limits import Limit
 from convfuzz.problem import Problem
 from convfuzz.script import Script, fill
@@ -52,11 +52,16 @@ def form_numerics(form: str, runtime: Numerics) -> Numerics:
     return replace(runtime, accumulator="f32", source=sources)
 
 
-def onnx_script(problem: Problem, form: str, skeleton: str, **fields: object) -> Script:
+def onnx_script(problem: Problem, form: str, qdq: Qdq, skeleton: str, **fields: object) -> Script:
     """The skeleton defines `load` and `infer`, from `model` (bytes), `$names` and `$outputs`."""
     limits.enforce(FORMS[form], problem)
-    model = OnnxModel(problem, qdq=form == "qdq")
+    model = OnnxModel(problem, qdq if form == "qdq" else None)
     source = fill(__package__, skeleton, names=list(model.feeds), outputs=model.outputs, **fields)
-    source += fill(__package__, "onnx_run", dtype=STORAGE[problem.output.dtype])
+    outputs = "outputs"
+    if model.dequantizes_outputs:
+        output, outputs = problem.output, "[codes(output) for output in outputs]"
+        grid = {"scale": output.scale, "zero_point": output.zero_point}
+        source += fill(__package__, "onnx_codes", dtype=STORAGE[output.dtype], **grid)
+    source += fill(__package__, "onnx_run", dtype=model.output_type, outputs=outputs)
     files = {"model": ("model.onnx", model.serialize())}
     return Script(source, ["load"], list(zip(*model.feeds.values())), files=files)

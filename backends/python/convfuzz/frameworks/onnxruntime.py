@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 import onnxruntime
 
@@ -14,11 +15,12 @@ from convfuzz.backend import (
     Options,
     Path,
     Progress,
-    Status,
     Variant,
 )
-from convfuzz.frameworks.onnx_model import CONV_NODE
+from convfuzz.frameworks.onnx_model import CONV_NODE, Qdq
 from convfuzz.frameworks.onnx_script import FORMS, form_numerics, onnx_script
+from convfuzz.frameworks.onnxruntime_graph import optimized_convs
+from convfuzz.frameworks.saturation import this_host
 from convfuzz.problem import Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator, summarize
 
@@ -31,15 +33,26 @@ _LEVELS = {
 _SUFFIX = "ExecutionProvider"
 # It calls a remote service, and has no kernels.
 _NOT_FOR_COMPUTE = "AzureExecutionProvider"
-_OUTPUT_PADDING = re.compile(
-    r"output_padding \((?P<padding>\d+)\) may be too large for stride \((?P<stride>\d+)\)"
+# Its x86 kernels want unsigned codes, and it shifts signed ones to those only between a
+# QuantizeLinear and a DequantizeLinear.
+_QDQ = Qdq(float_inputs=True, pairs_everywhere=True)
+_INTEGER_CONVS = ("QLinearConv", "ConvInteger")
+# QDQ graphs are fused from this level on. Below it, a variant asks for their float Conv.
+_FUSING_LEVELS = ("extended", "all")
+
+_SATURATING = Numerics(
+    narrow_int8=True,
+    halves_weights=False,
+    source="onnxruntime.ai/docs/performance/model-optimizations/quantization.html: "
+    "VPMADDUBSW saturates on U8S8 with AVX2 and AVX-512, without VNNI",
 )
 
-_NARROW = Numerics(
-    narrow_int8=True,
-    source="onnxruntime.ai/docs/performance/model-optimizations/quantization.html: "
-    "VPMADDUBSW saturates on CPUs without VNNI",
-)
+
+def _hints(form: str, level: str, provider: str) -> tuple[str, ...]:
+    """The QDQ graphs that stay in floats even so. The lower levels run those."""
+    if form != "qdq" or level not in _FUSING_LEVELS or provider != "CPU" + _SUFFIX:
+        return ()
+    return ("transposed", "dtype=qint16", "output_dtype=qint16", "output_dtype=f32", "bias_scale")
 
 
 class OnnxRuntime(ScriptBackend):
@@ -54,8 +67,8 @@ class OnnxRuntime(ScriptBackend):
             Variant(
                 f"form={form},optimization={level},provider={provider.removesuffix(_SUFFIX)}",
                 process=provider,
-                numerics=form_numerics(form, _NARROW),
-                avoid=limits.avoid(found),
+                numerics=form_numerics(form, Numerics()),
+                avoid=limits.avoid(found, *_hints(form, level, provider)),
             )
             for provider in providers
             for form, found in FORMS.items()
@@ -67,19 +80,12 @@ class OnnxRuntime(ScriptBackend):
         return onnx_script(
             problem,
             variant["form"],
+            _QDQ,
             "onnxruntime",
             level=_LEVELS[variant["optimization"]],
             threads=int(variant.get("threads", 1)),
             provider=repr(variant["provider"] + _SUFFIX),
         )
-
-    def classify(self, error: Exception, stage: str) -> Status:
-        # ONNX asks for an output padding below the "stride/dilation". ONNX Runtime takes that to
-        # mean the stride, and says so: github.com/microsoft/onnxruntime/pull/29446.
-        sizes = _OUTPUT_PADDING.search(str(error))
-        if sizes and int(sizes["padding"]) >= int(sizes["stride"]):
-            return "declined"
-        return "declined" if type(error).__name__ == "NotImplemented" else "failed"
 
     def summarize(self, error: Exception) -> str:
         # What is wrong comes last, after the node, the source file and the function's signature.
@@ -93,22 +99,45 @@ class OnnxRuntime(ScriptBackend):
             "session.record_ep_graph_assignment_info", "1"
         )
         session = operator.advance("load")
-        if not hasattr(session, "get_provider_graph_assignment_info"):
-            return operator  # An older release does not tell where a node went.
-        convs = [
-            (subgraph.ep_name.removesuffix(_SUFFIX), node.op_type)
-            for subgraph in session.get_provider_graph_assignment_info()
-            for node in subgraph.get_nodes()
-            if node.name == CONV_NODE
-        ]
-        if convs:
-            family = name = ":".join(convs[0])
-            # The last level fuses an Add into its Conv if it knows that their shapes are equal, and
-            # does so after nodes are assigned. That changes the order of the sum.
-            facts = limits.traits(problem)
-            unfused = facts["then=residual_add"] and facts["shape_changes"]
-            if unfused and variant["optimization"] == "all":
-                name += " (symbolic shapes)"
-            operator.path = Path(name, family)
-            operator.delegated = convs[0][0] == provider
+        assigned = _assignment(session)
+        if assigned:
+            operator.path = Path(":".join(assigned), ":".join(assigned))
+            operator.delegated = assigned[0] == provider
+        on_cpu = (assigned[0] if assigned else provider) == "CPU"
+        if on_cpu and problem.dtype != "f32":
+            _read_kernels(operator, problem, variant)
+        # The last level fuses an Add into its Conv if it knows that their shapes are equal, and
+        # does so after nodes are assigned. That changes the order of the sum.
+        unfused = {"then=residual_add", "shape_changes"} <= problem.traits
+        if assigned and unfused and variant["optimization"] == "all":
+            operator.path = replace(operator.path, name=f"{operator.path.name} (symbolic shapes)")
         return operator
+
+
+def _assignment(session: onnxruntime.InferenceSession) -> tuple[str, str] | None:
+    """The provider and the operator of the convolution, before most fusions."""
+    if not hasattr(session, "get_provider_graph_assignment_info"):
+        return None  # An older release does not tell where a node went.
+    for subgraph in session.get_provider_graph_assignment_info():
+        for node in subgraph.get_nodes():
+            if node.name == CONV_NODE:
+                return subgraph.ep_name.removesuffix(_SUFFIX), node.op_type
+    return None
+
+
+def _read_kernels(operator: ScriptOperator, problem: Problem, variant: Options) -> None:
+    """Says in which type the CPU provider runs the convolutions, and with which arithmetic."""
+    level = operator.names["options"].graph_optimization_level
+    nodes = optimized_convs(operator.names["model"], level)
+    first = nodes[0]
+    if problem.dtype == "f16":
+        operator.delegated &= first.weight == "float16"
+    elif first.op in _INTEGER_CONVS:
+        operator.path = Path(f"CPU:{first.op}", f"CPU:{first.op}")
+    elif variant["optimization"] in _FUSING_LEVELS:
+        operator.delegated = False
+    if any(
+        (node.input, node.weight) == ("uint8", "int8") and this_host().mlas_saturates(conv, node.op)
+        for node, conv in zip(nodes, problem.convs)
+    ):
+        operator.numerics = form_numerics(variant["form"], _SATURATING)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
+from typing import NamedTuple
 
 import openvino
 
@@ -15,17 +15,18 @@ from convfuzz.backend import (
     Options,
     Path,
     Progress,
-    Status,
     Variant,
 )
+from convfuzz.frameworks.onnx_model import Qdq
 from convfuzz.frameworks.onnx_script import FORMS, form_numerics, onnx_script
+from convfuzz.frameworks.saturation import has_single_channels, this_host
 from convfuzz.limits import Limit
-from convfuzz.problem import Problem
+from convfuzz.problem import Geometry, Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator, summarize
 
-_NUMERICS = Numerics(
-    narrow_int8=True,
-    source="docs.openvino.ai/latest/pot_saturation_issue.html: 8-bit sums saturate without VNNI",
+_NARROW_SOURCE = (
+    "docs.openvino.ai/latest/pot_saturation_issue.html: 8-bit sums saturate without VNNI; "
+    "scale_adjust in its fork of oneDNN halves the weights for signed input"
 )
 _LIMITS = [
     Limit("BatchNormInference has one type", "dtype=f16 then=batch_norm"),
@@ -36,17 +37,18 @@ _LIMITS = [
         "output_dtype=qint16 then=conv",
     ),
 ]
+# It looks for integer kernels only in a model that has a QuantizeLinear.
+_QDQ = Qdq(float_inputs=True)
 _DECLINED = "pad_mode=circular"
-# The specification of Pad-12 wants a reflected padding below the size on every axis, which rules
-# out an empty batch.
-_DECLINES = re.compile("not supported|[Uu]nsupported|REFLECT padding mode requires that")
+_INPUT_TYPES = {"I8": "u8", "i8": "i8", "f32": "f32", "f16": "f16", "bf16": "bf16"}
 _ISA = re.compile(r"_(sse42|avx512|avx2|avx|amx|uni)")
 
 
-def _causes(error: Exception) -> list[str]:
-    """For each node that failed, the line after those of the files that passed its error on."""
-    nodes = str(error).partition("\nSummary:")[0].split("\n-- ")
-    return [node.strip().rpartition("\n")[2] for node in nodes]
+def _hints(form: str, device: str) -> tuple[str, ...]:
+    """The QDQ graphs that run in floats, and so say little about the integer kernels."""
+    if (form, device) != ("qdq", "CPU"):
+        return ()
+    return ("dtype=qint16", "runtime_weights", "mixed_weights", "weight_zero_point")
 
 
 class OpenVino(ScriptBackend):
@@ -55,8 +57,8 @@ class OpenVino(ScriptBackend):
             Variant(
                 f"form={form},device={device}",
                 process=device,
-                numerics=form_numerics(form, _NUMERICS),
-                avoid=limits.avoid([*found, *_LIMITS], _DECLINED),
+                numerics=form_numerics(form, Numerics()),
+                avoid=limits.avoid([*found, *_LIMITS], _DECLINED, *_hints(form, device)),
             )
             for device in openvino.Core().available_devices
             for form, found in FORMS.items()
@@ -72,28 +74,70 @@ class OpenVino(ScriptBackend):
             config["INFERENCE_NUM_THREADS"] = int(variant.get("threads", 1))
             config["ENABLE_CPU_PINNING"] = False  # Or every worker would take the same core.
         device = repr(variant["device"])
-        return onnx_script(problem, variant["form"], "openvino", device=device, config=config)
-
-    def classify(self, error: Exception, stage: str) -> Status:
-        # The nodes after one that is declined fail too, so its error need not be the last.
-        declined = any(_DECLINES.search(cause) for cause in _causes(error))
-        return "declined" if declined and stage == "load" else "failed"
+        return onnx_script(problem, variant["form"], _QDQ, "openvino", device=device, config=config)
 
     def summarize(self, error: Exception) -> str:
-        return summarize(type(error)(re.sub(r"'[^']*'", "'...'", _causes(error)[-1])))
+        # The last line before the summary, after those of the files that passed the error on.
+        cause = str(error).partition("\nSummary:")[0].strip().rpartition("\n")[2]
+        return summarize(type(error)(re.sub(r"'[^']*'", "'...'", cause.removeprefix("-- "))))
 
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
         layer = "Deconvolution" if problem.transposed else "Convolution"
         family = f"{variant['device']}:{layer}"
         script = self.script(problem, variant)
         operator = ScriptOperator(self, script, Path(family, family), progress)
-        compiled = operator.advance("load").get_compiled_model()
-        # It cannot describe every graph that it can run.
-        with contextlib.suppress(RuntimeError):
-            nodes = (node.get_rt_info() for node in compiled.get_runtime_model().get_ordered_ops())
-            convs = [node for node in nodes if node["layerType"].astype(str) == layer]
-            family += f":{convs[0]['primitiveType'].astype(str)}" if convs else ""
+        kernels = _kernels(operator.advance("load").get_compiled_model())
+        if kernels and kernels[0].layer == layer:
+            family += f":{kernels[0].name}"
         # A model with changing shapes goes through other rewrites, and may round elsewhere.
-        name = f"{family}:dynamic" if limits.traits(problem)["shape_changes"] else family
+        name = f"{family}:dynamic" if "shape_changes" in problem.traits else family
         operator.path = Path(name, _ISA.sub("", family))
+        if problem.dtype != "f32":
+            wanted = ("f16",) if problem.dtype == "f16" else ("i8", "u8")
+            operator.delegated = bool(kernels) and kernels[0].input_type in wanted
+        if variant["device"] == "CPU":
+            operator.numerics = form_numerics(variant["form"], _cpu_numerics(kernels, problem))
         return operator
+
+
+class _Kernel(NamedTuple):
+    layer: str
+    name: str  # Such as jit_avx2_1x1_I8.
+    input_type: str
+
+
+def _kernels(compiled: openvino.CompiledModel) -> list[_Kernel]:
+    """Those of the convolutions, in the order in which they run."""
+    try:
+        nodes = [node.get_rt_info() for node in compiled.get_runtime_model().get_ordered_ops()]
+    except RuntimeError:
+        return []  # It cannot describe every graph that it can run.
+    kernels = []
+    for node in nodes:
+        if (layer := node["layerType"].astype(str)).lower().endswith("convolution"):
+            name = node["primitiveType"].astype(str)
+            # The CPU's kernels end in their input's type. Its `runtimePrecision` is that of the
+            # value before, even where a conversion to f32 comes between.
+            suffix = _INPUT_TYPES.get(name.rpartition("_")[2])
+            kernels.append(_Kernel(layer, name, suffix or node["runtimePrecision"].astype(str)))
+    return kernels
+
+
+def _halves_weights(kernel: _Kernel) -> bool:
+    """Its fork of oneDNN lets signed input saturate in the other kernels."""
+    return kernel.input_type == "i8" and kernel.layer == "Convolution" and "1x1" not in kernel.name
+
+
+def _is_narrow(kernel: _Kernel, conv: Geometry) -> bool:
+    if kernel.input_type not in ("i8", "u8") or not this_host().onednn_is_narrow(kernel.name):
+        return False
+    widened = conv.groups > 1 and has_single_channels(conv) and "gemm" not in kernel.name
+    return _halves_weights(kernel) or not widened
+
+
+def _cpu_numerics(kernels: list[_Kernel], problem: Problem) -> Numerics:
+    halving = {_halves_weights(k) for k, conv in zip(kernels, problem.convs) if _is_narrow(k, conv)}
+    if not halving:
+        return Numerics()
+    halves = halving.pop() if len(halving) == 1 else None
+    return Numerics(narrow_int8=True, halves_weights=halves, source=_NARROW_SOURCE)

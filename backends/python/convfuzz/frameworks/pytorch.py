@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -20,12 +19,12 @@ from convfuzz.backend import (
     Progress,
     Quantization,
     Refusal,
-    Status,
     StepGrids,
     Variant,
 )
 from convfuzz.frameworks import torch_source
 from convfuzz.frameworks.grids import unfold
+from convfuzz.frameworks.saturation import has_single_channels, this_host
 from convfuzz.frameworks.torch_quantized_source import (
     QuantizedFunctional,
     QuantizedModule,
@@ -47,18 +46,13 @@ _QUANTIZED_FORMS = {
     "converted": Stubbed,
 }
 
-_NARROW = Numerics(
+_SATURATING = Numerics(
     narrow_int8=True,
-    source="pytorch.org/docs/stable/quantization.html: reduce_range, for CPUs without VNNI",
+    halves_weights=False,
+    source="pytorch.org/docs/stable/quantization.html: reduce_range, for CPUs without VNNI; "
+    "FBGEMM's GenerateI8Depthwise.cc and GenerateKernelDirectConvU8S8S32ACC32.cc, on every CPU",
 )
-# How PyTorch words an error that means "not offered".
-_DECLINES = re.compile(
-    r"not (yet |currently )?(supported|implemented)|unsupported|(doesn't|does not) support"
-    r"|only supports?|currently disabled|not available"
-    # ATen/native/quantized/Copy.cpp, through which zeros are padded on, takes no channels-last 3-D.
-    r"|Quantized copy only works with contiguous and NHWC",
-    re.IGNORECASE,
-)
+_MOST_ONEDNN_GROUPS = 100  # With more, the x86 engine takes FBGEMM.
 
 
 def _limits(variant: Options) -> list[Limit]:
@@ -93,10 +87,8 @@ def _limits(variant: Options) -> list[Limit]:
 
 
 def _variant(**options: str) -> Variant:
-    engine = options.get("engine")
     return Variant(
         ",".join(f"{key}={value}" for key, value in options.items()),
-        numerics=Numerics() if engine in (None, "qnnpack") else _NARROW,
         avoid=limits.avoid(_limits(options)),
     )
 
@@ -143,9 +135,6 @@ class PyTorch(ScriptBackend):
         dtype = None if engine else problem.dtype
         return Script(source, [stage], model.inputs, model.tensors, output_dtype=dtype)
 
-    def classify(self, error: Exception, stage: str) -> Status:
-        return "declined" if _DECLINES.search(str(error)) else super().classify(error, stage)
-
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
         script = self.script(problem, variant)
         if "engine" not in variant:
@@ -158,7 +147,31 @@ class PyTorch(ScriptBackend):
             if not hasattr(model.conv, "scale"):
                 raise Refusal("declined", "this release has no such quantized module", "quantize")
             operator.quantization = _read_grids(model, problem)
+        elif _saturates(variant["engine"], problem):  # A converted model has 7-bit activations.
+            operator.numerics = _SATURATING
         return operator
+
+
+def _saturates(engine: str, problem: Problem) -> bool:
+    host = this_host()
+
+    def one(conv: Geometry, weight: Tensor, transposed: bool) -> bool:
+        # The x86 engine chooses by `should_use_onednn_quant`, in OnednnUtils.h.
+        symmetric = weight.zero_point == 0 and not (transposed and problem.per_channel)
+        usual = conv.groups <= _MOST_ONEDNN_GROUPS and not any(conv.each("output_padding"))
+        prefers_onednn = "avx512_vnni" in host.flags and symmetric and usual
+        if engine == "onednn" or (engine == "x86" and prefers_onednn):
+            widened = conv.groups > 1 and has_single_channels(conv)
+            return host.onednn_is_narrow() and not widened
+        return engine in ("fbgemm", "x86") and host.fbgemm_saturates(conv, transposed)
+
+    return any(one(*conv) for conv in _convs(problem))
+
+
+def _convs(problem: Problem) -> list[tuple[Geometry, Tensor, bool]]:
+    """Each convolution's geometry and weight, and whether it is transposed."""
+    later = [(step.conv, step.operands[0], False) for step in problem.then if step.conv]
+    return [(problem.conv, problem.weight, problem.transposed), *later]
 
 
 def _imports(source: str) -> str:
@@ -190,11 +203,9 @@ class _FloatOperator(ScriptOperator):
                 accumulator=problem.dtype,
                 source="ATen/native/im2col.h, vol2col.h: windows are added in the output's type",
             )
-        convs = [(problem.conv, problem.weight, problem.transposed)]
-        convs += [(step.conv, step.operands[0], False) for step in problem.then if step.conv]
         growths = [
             nnpack_growth(conv[0].each("kernel"))
-            for conv in convs
+            for conv in _convs(problem)
             if any(
                 self._kernel(run, *conv) == "NnpackSpatial" for run in range(len(problem.inputs))
             )
