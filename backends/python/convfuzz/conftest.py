@@ -42,8 +42,12 @@ class Convfuzz:
     def results(self, *arguments: object) -> Any:
         self.out = self.folder / f"out{next(self._numbers)}"
         done = self.call(*arguments, "--python", self.python, "--out", self.out)
-        assert done.returncode in (0, 1), done.stdout + done.stderr
-        return json.loads((self.out / "results.json").read_text())
+        assert (self.out / "results.json").exists(), done.stdout + done.stderr
+        results = json.loads((self.out / "results.json").read_text())
+        # Exit code 3 is also what a run gets in which nothing executed, as with only a fallback.
+        is_sound = done.returncode in (0, 1, 3) and not results["harness_errors"]
+        assert is_sound, done.stdout + done.stderr
+        return results
 
     def save(self, case: str | dict[str, Any]) -> Path:
         """A name such as "public/litert_4847" is a file in the corpus."""

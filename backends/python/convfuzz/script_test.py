@@ -24,11 +24,11 @@ def run(factor, x):
 
 
 def run_exported(
-    folder: Path, x: Array, expected: list[Expected], source: str = SCALE
+    folder: Path, x: Array, expected: list[Expected] | None, source: str = SCALE
 ) -> tuple[int, str]:
     """Exports 3 * x + 0.5, and runs it."""
     script = Script(source, ["load"], [[x]], {"offset": np.array([0.5])}, {"factor": ("f", b"3")})
-    for name, content in script.export([expected] if expected else []).items():
+    for name, content in script.export([expected]).items():
         (folder / name).write_bytes(content)
     done = subprocess.run(
         [sys.executable, "repro.py"], cwd=folder, capture_output=True, text=True, check=False
@@ -62,12 +62,27 @@ def test_an_exported_script_shows_what_only_a_second_run_gets_wrong(tmp_path: Pa
 def test_large_tensors_go_beside_the_script(tmp_path: Path) -> None:
     answer = np.full(5000, 3.5)
     assert run_exported(tmp_path, np.ones(5000), [Expected(answer, answer)]) == (0, "right")
-    assert (tmp_path / "repro.py").stat().st_size < 2000
+    assert (tmp_path / "repro.py").stat().st_size < 5000  # Under a byte for each value.
 
 
 def test_an_exported_impossible_case_fails_if_it_runs(tmp_path: Path) -> None:
     message = "an impossible convolution gave outputs of the shapes [(2,)]"
-    assert run_exported(tmp_path, np.ones(2), []) == (1, message)
+    assert run_exported(tmp_path, np.ones(2), None) == (1, message)
+
+
+def test_an_exported_impossible_case_may_give_an_empty_output(tmp_path: Path) -> None:
+    assert run_exported(tmp_path, np.ones(0), None) == (0, "right")
+
+
+@pytest.mark.parametrize("line", ["    return int(factor)", "    return [factor * x + offset]"])
+@pytest.mark.parametrize(("error", "code"), [("NotImplementedError", 0), ("RuntimeError", 1)])
+def test_an_exported_script_exits_0_on_a_decline_but_not_on_a_failure(
+    tmp_path: Path, line: str, error: str, code: int
+) -> None:
+    source = SCALE.replace(line, f"    raise {error}('no')")
+    answer = Expected(np.array([3.5]), np.array([3.5]))
+    assert run_exported(tmp_path, np.ones(1), [answer], source)[0] == code
+    assert run_exported(tmp_path, np.ones(1), None, source) == (0, "rightly refused: no")
 
 
 def test_a_summary_is_the_first_cause_without_its_sizes() -> None:

@@ -83,11 +83,17 @@ def _limits(variant: Options) -> list[Limit]:
 
 
 def _variant(options: Options) -> Variant:
-    # What these targets leave to other code still runs, but says little about them.
-    hints = {"cadence": ["transposed", "rank=3"], "vulkan": ["rank=3", "batched rank=2"]}
+    # What these flows leave to other code, or in floats, still runs, but says little about them.
+    flow = (options["target"], options.get("quantization", "none"))
+    hints = {
+        ("xnnpack", "static"): ["rank=3", "transposed grouped"],
+        ("xnnpack", "dynamic"): ["!rank=2", "transposed grouped", "forward in_channel_single"],
+        ("vulkan", "none"): ["rank=3", "batched rank=2"],
+        **{("cadence", name): ["transposed", "rank=3"] for name in CADENCE_QUANTIZERS},
+    }
     return Variant(
         ",".join(f"{key}={options[key]}" for key in ("target", "quantization") if key in options),
-        avoid=limits.avoid(_limits(options), "empty_batch", *hints.get(options["target"], ())),
+        avoid=limits.avoid(_limits(options), "empty_batch", *hints.get(flow, ())),
         lowering_only=_is_lowering_only(options),
     )
 

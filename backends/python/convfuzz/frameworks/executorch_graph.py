@@ -73,10 +73,14 @@ class Part(ScriptOperator):
             where = "not_delegated"
         else:
             where = "delegated" if has_runtime(self._variant) else "no_runtime"
-        # A convolution that the quantizer passed over reaches the delegate in floats.
-        in_floats = self.quantization is not None and self.quantization.weight is None
-        self.delegated = where == "delegated" and not in_floats
+        self.delegated = where == "delegated" and not self._stays_in_floats()
         self.path = Path(f"{self.path.name}:{where}", f"{self.path.family}:{where}")
+
+    def _stays_in_floats(self) -> bool:
+        """A convolution that the quantizer passes over still reaches the delegate."""
+        if not (grids := self.quantization):
+            return False
+        return not grids.weight or not (grids.input or self._problem.dtype == "qint8_dynamic")
 
 
 def _is_aten_conv(node: torch.fx.Node) -> bool:

@@ -61,6 +61,11 @@ def test_each_flow_runs_and_says_where_the_convolution_went(convfuzz: Convfuzz) 
             {**BASE, "dtype": "qint8_dynamic", "quantization": {"per_channel": True}},
             {"xnnpack:dynamic:delegated pass"},
         ),
+        # The quantizer passes over a depthwise convolution, which the delegate then runs in floats.
+        (
+            {**BASE, "groups": 4, "dtype": "qint8_dynamic", "quantization": {"per_channel": True}},
+            {"xnnpack:dynamic:delegated fallback"},
+        ),
         ("founding/int16_activations", {"cadence:int16:delegated pass"}),
     ]
     all_rows = convfuzz.rows("executorch", *(case for case, _ in expected))
@@ -91,6 +96,21 @@ def test_a_users_own_flow_lowers_convolutions_side_by_side(convfuzz: Convfuzz) -
     assert set(results["counts"]) <= {"pass", "unsupported"}
     assert results["counts"]["pass"] >= 5
     assert list(results["implementations"]) == ["custom:delegated"]
+
+
+def test_a_flow_that_reaches_no_delegates_runtime_checks_only_lowering() -> None:
+    from convfuzz.frameworks.executorch import ExecuTorch
+
+    def lowering_only(**options: str) -> list[str]:
+        variants = ExecuTorch().describe(options).variants
+        return [variant.options for variant in variants if variant.lowering_only]
+
+    vulkan = "target=vulkan,quantization=none"
+    xnnpack = "executorch.backends.xnnpack.partition.xnnpack_partitioner:XnnpackPartitioner"
+    no_runtime = "executorch.backends.vulkan.partitioner.vulkan_partitioner:VulkanPartitioner"
+    assert lowering_only(target="custom", partitioner=xnnpack) == [vulkan]
+    assert lowering_only(target="custom", partitioner=no_runtime) == [vulkan, "target=custom"]
+    assert lowering_only(target="custom") == [vulkan, "target=custom"]
 
 
 def test_a_quantizer_that_cannot_be_imported_is_named(convfuzz: Convfuzz) -> None:

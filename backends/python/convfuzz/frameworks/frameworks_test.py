@@ -75,6 +75,30 @@ def test_a_convolution_that_runs_elsewhere_is_a_fallback(
 
 
 @pytest.mark.parametrize(
+    ("backend", "change", "verdict"),
+    [
+        ("openvino", {"dtype": "f16"}, "fallback"),
+        ("opencv", {"dtype": "f16"}, "fallback"),
+        ("ncnn:device=cpu", {"dtype": "bf16"}, "pass"),
+        (
+            "ncnn:device=cpu",
+            {"dtype": "bf16", "inputs": [[1, 4, 3, 4, 5]], "kernel": 1},
+            "fallback",
+        ),
+        ("ncnn:device=vulkan,winograd=off", {"dtype": "f16"}, "pass"),
+    ],
+)
+def test_a_16_bit_case_that_is_widened_is_a_fallback(
+    convfuzz: Convfuzz, backend: str, change: dict[str, object], verdict: str
+) -> None:
+    assert convfuzz.verdicts(backend, {**BASE, **change}) == [{verdict}]
+
+
+def test_onnxruntime_has_no_f16_convolution_on_x86(convfuzz: Convfuzz) -> None:
+    assert convfuzz.verdicts("onnxruntime", {**BASE, "dtype": "f16"}) == [{"fallback"}]
+
+
+@pytest.mark.parametrize(
     ("backend", "case"),
     [
         # Windows are added in the output's type.
@@ -123,7 +147,14 @@ def test_a_convolution_that_runs_elsewhere_is_a_fallback(
 def test_a_declared_allowance_raises_no_alarm(
     convfuzz: Convfuzz, backend: str, case: dict[str, object]
 ) -> None:
-    assert convfuzz.verdicts(backend, case) == [{"pass"}]
+    in_floats = backend == "opencv:form=qdq"
+    assert convfuzz.verdicts(backend, case) == [{"fallback" if in_floats else "pass"}]
+
+
+def test_litert_declines_only_what_is_documented(convfuzz: Convfuzz) -> None:
+    pad = {"op": "pad", "mode": "reflect", "padding": [[1, 1]] * 2}
+    mirrored = {**BASE, "inputs": [[0, 4, 7, 6]], "before": [pad]}
+    assert convfuzz.verdicts("litert:kernels=optimized", mirrored) == [set()]
 
 
 def test_pytorch_declines_to_pad_a_quantized_volume_that_is_channels_last(
@@ -162,7 +193,7 @@ def test_onnxruntime_may_fuse_an_add_only_for_fixed_shapes(convfuzz: Convfuzz) -
         "then": ["residual_add"],
         "data": {"mode": "real"},
     }
-    assert convfuzz.verdicts("onnxruntime:form=qdq", case) == [{"pass"}]
+    assert convfuzz.verdicts("onnxruntime:form=qdq", case) == [{"pass", "fallback"}]
 
 
 def test_openvino_does_not_decline_by_a_word_in_the_middle_of_its_error(convfuzz: Convfuzz) -> None:
@@ -207,6 +238,13 @@ ONE = {"out_channels": 1, "inputs": [[1, 1, 1, 3]]}
             {**ONE, "op": "conv_transpose", "inputs": [[1, 1, 2, 2], [0, 1, 2, 2]], "kernel": 1},
             "refused",
             "Invalid tensor size",
+        ),
+        # With groups it takes its per-channel kernel, which then finds only one scale.
+        (
+            "litert:kernels=optimized",
+            {**BASE, "groups": 2, "dtype": "qint8_dynamic", "quantization": {"per_channel": False}},
+            "refused",
+            "(CONV_2D) failed to prepare",
         ),
     ],
 )

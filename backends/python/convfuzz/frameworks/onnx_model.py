@@ -44,6 +44,7 @@ class OnnxModel:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._codes: set[str] = set()  # The values that are on the output's grid.
+        self._loaded: dict[str, str] = {}  # The one DequantizeLinear of each of those.
         self.feeds: dict[str, list[Array]] = {}  # For each graph input, its array in each run.
         output = problem.output
         # Stands for every stored value: only its type, scale and zero point matter.
@@ -130,7 +131,9 @@ class OnnxModel:
         return stored
 
     def _load(self, x: str) -> str:
-        return self._dequantize(x, self._stored) if x in self._codes else x
+        if x in self._codes and x not in self._loaded:
+            self._loaded[x] = self._dequantize(x, self._stored)
+        return self._loaded.get(x, x)
 
     def _pad(self, x: str) -> str:
         first = self._problem.inputs[0]
