@@ -1,7 +1,8 @@
 convfuzz_library(
   oracles
-  SOURCES diagnose.cc enclosure.cc exact_plan.cc expect.cc fast_reference.cc fill.cc judge.cc
-          locate.cc reference.cc reference_oracle.cc relations.cc rounding.cc solution.cc
+  SOURCES chosen_grids.cc diagnose.cc enclosure.cc exact_plan.cc expect.cc fast_reference.cc fill.cc
+          judge.cc locate.cc narrow_int8.cc reference.cc reference_oracle.cc relations.cc rounding.cc
+          solution.cc
   LINKS convfuzz_worker)
 convfuzz_test(
   oracles

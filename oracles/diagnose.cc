@@ -13,9 +13,6 @@
 namespace convfuzz {
 namespace {
 
-// Trying every slip on a larger problem would take longer than the answer is worth.
-constexpr int64_t kMaxProducts = 50'000'000;
-
 // Replaces each element of `tensor` by the one at `source(index)`.
 template <typename Source>
 void Gather(Tensor& tensor, Source source) {
@@ -148,6 +145,7 @@ bool IsUnwritten(const Mismatch& mismatch) {
 
 bool IsStale(const Execution& execution, size_t run, const Mismatch& mismatch) {
   if (run == 0) return false;
+  if (execution.runs[run - 1].outputs.size() <= mismatch.output) return false;
   const std::vector<double> earlier = execution.runs[run - 1].outputs[mismatch.output].Values();
   const size_t shared = std::min(earlier.size(), mismatch.actual.size());
   const bool explains_a_wrong_value = !AllWrongAre(mismatch, [&](size_t i) { return i >= shared; });
@@ -155,48 +153,151 @@ bool IsStale(const Execution& execution, size_t run, const Mismatch& mismatch) {
          std::equal(earlier.begin(), earlier.begin() + shared, mismatch.actual.begin());
 }
 
+bool IsUnchanged(const Problem& a, const Problem& b) {
+  return a.graphs == b.graphs && a.weight == b.weight && a.inputs == b.inputs && a.bias == b.bias &&
+         a.output_quantization == b.output_quantization && a.spelled == b.spelled;
+}
+
+class Diagnoser {
+ public:
+  Diagnoser(const Problem& problem, const Numerics& numerics, const Execution& execution,
+            Mismatch& mismatch)
+      : problem_(problem), numerics_(numerics), execution_(execution), mismatch_(mismatch) {
+    for (size_t i = 0; i < mismatch.actual.size(); ++i) {
+      if (!mismatch.expected.Admits(i, mismatch.actual[i])) wrong_.push_back(i);
+    }
+  }
+
+  // In the order in which they are preferred as the description.
+  Marks Run(size_t run) && {
+    if (IsUnwritten(mismatch_)) {
+      Say("the wrong values are poison: they were never written, or read from outside a buffer");
+    }
+    if (IsStale(execution_, run, mismatch_)) Say("the output is stale: it is the previous run's");
+    TrySlips();
+    if (Every([&](size_t i) { return mismatch_.actual[i] == 0; }))
+      Say("the wrong values are all 0");
+    TryRounding();
+    TryLine();
+    return std::move(marks_);
+  }
+
+ private:
+  bool Every(const std::function<bool(size_t)>& holds) const {
+    return std::ranges::all_of(wrong_, holds);
+  }
+
+  void Say(const std::string& mark, bool tells = true) {
+    marks_.Add(mark, tells);
+    if (tells && mismatch_.instead.empty()) mismatch_.instead = mark;
+  }
+
+  ExpectedTensor Predicted(const Problem& altered, const Numerics& assumed) const {
+    return Predict(altered, assumed, execution_.quantization)
+        .expected[mismatch_.input][mismatch_.output];
+  }
+
+  void TrySlips() {
+    // A minimal case is often too small to tell slips apart, so all that fit are named.
+    std::vector<std::string> whole;
+    for (const Slip& slip : kSlips) {
+      Problem altered = problem_;
+      slip.apply(altered);
+      if (IsUnchanged(altered, problem_)) continue;
+      const ExpectedTensor predicted = Predicted(altered, numerics_);
+      const auto fits = [&](size_t i) { return predicted.Admits(i, mismatch_.actual[i]); };
+      if (!Every(fits)) continue;
+      marks_.Add(slip.description);
+      size_t i = 0;
+      while (i < mismatch_.actual.size() && fits(i)) ++i;
+      if (i == mismatch_.actual.size()) whole.emplace_back(slip.description);
+    }
+    if (mismatch_.instead.empty()) mismatch_.instead = fmt::to_string(fmt::join(whole, "; or "));
+  }
+
+  void TryRounding() {
+    if (IsCoded(mismatch_.expected.type)) {
+      if (Every([&](size_t i) { return std::abs(Error(i)) <= 1; }))
+        Say("the wrong values are one step off, as after an extra requantization");
+      return;
+    }
+    if (problem_.spelled.data.mode != DataMode::kReal) return;
+    for (const DType narrow : {DType::kF16, DType::kBf16}) {
+      Numerics assumed = numerics_;
+      assumed.accumulator = narrow;
+      const ExpectedTensor predicted = Predicted(problem_, assumed);
+      if (Every([&](size_t i) { return predicted.Admits(i, mismatch_.actual[i]); }))
+        Say(fmt::format("precision was lost: the error fits arithmetic in {}", Name(narrow)));
+    }
+  }
+
+  double Error(size_t i) const { return mismatch_.actual[i] - mismatch_.expected.values[i]; }
+
+  // Whether the wrong values are the right ones plus, or times, one number.
+  void TryLine() {
+    const ExpectedTensor& expected = mismatch_.expected;
+    const double zero = IsCoded(expected.type) ? problem_.output_quantization.zero_point : 0;
+    const auto right = [&](size_t i) { return expected.values[i] - zero; };
+    const auto slack = [&](size_t i) {
+      const double rounding =
+          IsCoded(expected.type) ? 0 : std::ldexp(2, -Facts(expected.type).precision);
+      return expected.High(i) - expected.Low(i) + rounding * std::abs(mismatch_.actual[i]);
+    };
+    const size_t first = std::ranges::max(wrong_, {}, [&](size_t i) { return std::abs(right(i)); });
+    // One point lies on every line.
+    const bool tells =
+        wrong_.size() > 2 && !Every([&](size_t i) { return right(i) == right(first); });
+    if (Every(
+            [&](size_t i) { return std::abs(Error(i) - Error(first)) <= slack(i) + slack(first); }))
+      Say("the wrong values are all off by one amount", tells);
+    const double gain = Error(first) / right(first);
+    const auto is_scaled = [&](size_t i) {
+      return std::abs(Error(i) - gain * right(i)) <=
+             (1 + std::abs(gain)) * (slack(i) + slack(first));
+    };
+    if (gain != -1 && Every(is_scaled)) Say("the wrong values are all off by one factor", tells);
+  }
+
+  const Problem& problem_;
+  const Numerics& numerics_;
+  const Execution& execution_;
+  Mismatch& mismatch_;
+  std::vector<size_t> wrong_;
+  Marks marks_;
+};
+
+Marks DiagnoseShape(const Dims& expected, const Dims& actual) {
+  Marks marks;
+  if (expected.size() != actual.size()) {
+    marks.Add("the output has another rank");
+  } else if (std::ranges::equal(actual, expected, std::less_equal{})) {
+    marks.Add("the output is too small");
+  } else if (std::ranges::equal(actual, expected, std::greater_equal{})) {
+    marks.Add("the output is too large");
+  }
+  return marks;
+}
+
 }  // namespace
 
-std::string Diagnose(const Problem& problem, const Numerics& numerics, const Execution& execution,
-                     size_t run, const Mismatch& mismatch) {
-  if (IsUnwritten(mismatch)) {
-    return "the wrong values are poison: they were never written, or read from outside a buffer";
+Marks Diagnose(const Problem& problem, const Numerics& numerics, const Execution& execution,
+               size_t run, Mismatch& mismatch) {
+  if (mismatch.actual_shape != mismatch.expected.shape)
+    return DiagnoseShape(mismatch.expected.shape, mismatch.actual_shape);
+  return Diagnoser(problem, numerics, execution, mismatch).Run(run);
+}
+
+// Known-issue files store it, so its weights are fixed.
+Checksum ChecksumOf(const Mismatch& mismatch) {
+  const ExpectedTensor& expected = mismatch.expected;
+  Checksum sum;
+  for (size_t i = 0; i < mismatch.actual.size(); ++i) {
+    const auto weight = static_cast<double>(1 + (i * 37 + mismatch.input * 11) % 61);
+    const double value = mismatch.actual[i];
+    sum.value += weight * (std::isfinite(value) ? value : 0.375);
+    sum.slack += weight * (2 * (expected.High(i) - expected.Low(i)));
   }
-  if (IsStale(execution, run, mismatch)) return "the output is stale: it is the previous run's";
-  if (Products(problem.graphs) > kMaxProducts) return "";
-  const auto fits = [&](const Problem& altered, const Numerics& assumed) {
-    const ExpectedTensor predicted =
-        Predict(altered, assumed, execution.quantization).expected[mismatch.input][mismatch.output];
-    for (size_t i = 0; i < mismatch.actual.size(); ++i) {
-      if (!predicted.Admits(i, mismatch.actual[i])) return false;
-    }
-    return true;
-  };
-  // A minimal case is often too small to tell slips apart, so all that fit are named.
-  std::vector<std::string> fitting;
-  for (const Slip& slip : kSlips) {
-    Problem altered = problem;
-    slip.apply(altered);
-    if (fits(altered, numerics)) fitting.emplace_back(slip.description);
-  }
-  if (!fitting.empty()) return fmt::to_string(fmt::join(fitting, "; or "));
-  if (AllWrongAre(mismatch, [&](size_t i) { return mismatch.actual[i] == 0; })) {
-    return "the wrong values are all 0";
-  }
-  if (IsCoded(mismatch.expected.type)) {
-    const bool near = AllWrongAre(mismatch, [&](size_t i) {
-      return std::abs(mismatch.actual[i] - mismatch.expected.values[i]) <= 1;
-    });
-    return near ? "the wrong values are one step off, as after an extra requantization" : "";
-  }
-  for (const DType narrow : {DType::kF16, DType::kBf16}) {
-    Numerics assumed = numerics;
-    assumed.accumulator = narrow;
-    if (problem.spelled.data.mode == DataMode::kReal && fits(problem, assumed)) {
-      return fmt::format("precision was lost: the error fits arithmetic in {}", Name(narrow));
-    }
-  }
-  return "";
+  return sum;
 }
 
 }  // namespace convfuzz

@@ -1,5 +1,5 @@
 // Says what was computed instead of the right answer, by trying the slips that convolution code
-// is prone to and keeping one that explains every value.
+// is prone to and keeping those that explain the wrong values.
 #pragma once
 
 #include <string>
@@ -8,8 +8,12 @@
 
 namespace convfuzz {
 
-// Empty if none fits. `run` is the run that `mismatch`, which has the right shape, comes from.
-std::string Diagnose(const Problem& problem, const Numerics& numerics, const Execution& execution,
-                     size_t run, const Mismatch& mismatch);
+// Every statement that fits the wrong values. Puts the best of them, if any, in `mismatch.instead`.
+// `run` is the run that `mismatch` comes from.
+Marks Diagnose(const Problem& problem, const Numerics& numerics, const Execution& execution,
+               size_t run, Mismatch& mismatch);
+
+// `mismatch` has the right shape.
+Checksum ChecksumOf(const Mismatch& mismatch);
 
 }  // namespace convfuzz

@@ -37,12 +37,6 @@ double Grain(const std::vector<double>& values) {
   return std::ldexp(1, std::min(lowest - 1075, 200));
 }
 
-double Largest(const std::vector<double>& values) {
-  double largest = 0;
-  for (const double value : values) largest = std::max(largest, std::abs(value));
-  return largest;
-}
-
 // Whether multiples of `grain` up to `magnitude` are all normal numbers of `type`.
 bool HoldsExactly(DType type, double grain, double magnitude) {
   const DTypeFacts facts = Facts(type);
@@ -85,6 +79,12 @@ double RoughMagnitude(const Geometry& conv, const Enclosure& input, const Enclos
 }
 
 }  // namespace
+
+double Largest(const std::vector<double>& values) {
+  double largest = 0;
+  for (const double value : values) largest = std::max(largest, std::abs(value));
+  return largest;
+}
 
 void Enclosure::Unfold() {
   if (IsPoint()) low = high = value;

@@ -42,6 +42,9 @@ struct Enclosure {
   void Include(const Enclosure& other);
 };
 
+// The largest magnitude, or 0.
+double Largest(const std::vector<double>& values);
+
 // How one backend computes one problem.
 struct Arithmetic {
   Numerics numerics;

@@ -33,7 +33,7 @@ int64_t Capacity(const Case& c) {
 double ClampRadius(const Case& c) {
   double radius = 0;
   for (const Step& step : c.then) {
-    if (!step.IsActivation() || step.kind == StepKind::kRelu) continue;
+    if (!step.HasUpperBound()) continue;
     const double half = (static_cast<double>(step.Bounds()[1]) - step.Bounds()[0]) / 2;
     radius = radius == 0 ? half : std::min(radius, half);
   }
@@ -41,6 +41,15 @@ double ClampRadius(const Case& c) {
 }
 
 }  // namespace
+
+double SpreadToReachBounds(const Case& c) {
+  double farthest = 0;
+  for (const Step& step : c.then) {
+    if (!c.data.reach_bounds || !step.HasUpperBound()) continue;
+    farthest = std::max<double>({farthest, -step.Bounds()[0], step.Bounds()[1]});
+  }
+  return farthest;
+}
 
 ExactPlan PlanExactData(const Case& c) {
   const double clamp_radius = ClampRadius(c);
@@ -75,8 +84,10 @@ ExactPlan PlanExactData(const Case& c) {
 
   if (clamp_radius > 0) {
     const double spread = std::sqrt(live) * (plan.input + 1) * (plan.weight + 1) / 4;
+    // The unit is rounded down to a power of two, which may halve the outputs' spread.
+    const double wanted = std::max(clamp_radius, 2 * SpreadToReachBounds(c));
     plan.unit_for_clamps =
-        std::ldexp(1, std::clamp(std::ilogb(clamp_radius / std::max(spread, 2.0)), -12, 4));
+        std::ldexp(1, std::clamp(std::ilogb(wanted / std::max(spread, 2.0)), -12, 4));
   }
   return plan;
 }

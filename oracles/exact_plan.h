@@ -27,4 +27,7 @@ struct ExactPlan {
 
 ExactPlan PlanExactData(const Case& c);
 
+// The standard deviation of outputs that `data.reach_bounds` asks for, or 0.
+double SpreadToReachBounds(const Case& c);
+
 }  // namespace convfuzz

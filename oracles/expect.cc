@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "harness/case/error.h"
+#include "oracles/chosen_grids.h"
 #include "oracles/enclosure.h"
+#include "oracles/narrow_int8.h"
 #include "oracles/rounding.h"
 
 namespace convfuzz {
@@ -63,7 +65,12 @@ class Walker {
  public:
   Walker(const Problem& problem, const Numerics& numerics,
          const std::optional<ChosenQuantization>& chosen, Reference reference)
-      : problem_(problem), c_(problem.spelled), chosen_(chosen) {
+      : problem_(problem),
+        c_(problem.spelled),
+        chosen_(chosen),
+        input_check_("input", problem.inputs[0].quantization),
+        weight_check_("weights", problem.weight.quantization),
+        output_check_("output", problem.output_quantization) {
     arithmetic_ = {numerics, numerics.accumulator, DType::kF32, reference};
     const bool integer_products = chosen ? chosen->input && chosen->weight : IsCoded(c_.dtype);
     if (!integer_products && !numerics.accumulator) arithmetic_.accumulator = DType::kF32;
@@ -77,6 +84,7 @@ class Walker {
     }
     weight_ =
         Weight(problem.weight, problem.graphs[0].conv, chosen ? chosen->weight : std::nullopt);
+    if (chosen) weight_check_.Require(Dequantize(problem.weight, &problem.graphs[0].conv));
     if (problem.bias) bias_ = Bias();
   }
 
@@ -85,7 +93,10 @@ class Walker {
     Enclosure x = Input(input);
     for (const PadStep& pad : c_.before) Pad(x, pad);
     const bool folds = !std::ranges::all_of(c_.then, &Step::IsActivation);
-    x = Convolve(graph.conv, x, weight_, bias_ ? &*bias_ : nullptr, arithmetic_, folds);
+    x = Sum(graph.conv,
+            {x, GridFor(problem_.inputs[input], chosen_ ? chosen_->input : std::nullopt)},
+            {weight_, GridFor(problem_.weight, chosen_ ? chosen_->weight : std::nullopt)},
+            bias_ ? &*bias_ : nullptr, folds);
     accumulator_unit_ = ProductUnit(std::nullopt);
     pinned_.assign(x.value.size(), false);
     std::vector<ExpectedTensor> outputs(1);
@@ -95,6 +106,7 @@ class Walker {
       const std::vector<Tensor>& operands = problem_.operands[i];
       const auto grids =
           chosen_ && i < chosen_->steps.size() ? chosen_->steps[i] : ChosenQuantization::AtStep{};
+      if (chosen_) output_check_.Observe(x);
       if (step.kind == StepKind::kSecondConsumer) outputs.push_back(Output(x, grids.input));
       EnterStep(x, step, grids.input);
       if (step.IsActivation()) {
@@ -103,7 +115,8 @@ class Walker {
         BatchNorm(x, operands);
       } else if (step.kind == StepKind::kConv) {
         const Enclosure weight = Weight(operands[0], *later_conv, grids.operand);
-        x = Convolve(*later_conv++, x, weight, nullptr, arithmetic_, true);
+        x = Sum(*later_conv++, {x, chosen_ ? grids.input : output_grid_},
+                {weight, GridFor(operands[0], grids.operand)}, nullptr, true);
         accumulator_unit_ = problem_.output_quantization.Scale() * operands[0].quantization.Scale();
         if (grids.input && grids.operand) {
           accumulator_unit_ = grids.input->quantization.Scale() *
@@ -112,12 +125,15 @@ class Walker {
         pinned_.assign(x.value.size(), std::ranges::count(pinned_, false) == 0);
       } else if (step.kind != StepKind::kSecondConsumer) {
         Enclosure addend = Dequantize(operands[step.kind == StepKind::kResidualAdd ? input : 0]);
+        if (chosen_) output_check_.Observe(addend);
         if (grids.operand) RoundToGrid(addend, *grids.operand, {});
         Add(x, addend, arithmetic_);
       }
     }
     const std::optional<Grid>& grid = chosen_ ? chosen_->output : output_grid_;
     if (grid) Pin(x, Real(*grid, grid->min), Real(*grid, grid->max));
+    if (chosen_) output_check_.Require(x);
+    if (chosen_ && grid) PinLost(x, *grid);
     outputs[0] = Output(std::move(x), grid);
     elements_ += pinned_.size();
     open_ += std::ranges::count(pinned_, false);
@@ -126,7 +142,36 @@ class Walker {
 
   bool blind() const { return elements_ > 0 && open_ == 0; }
 
+  // Call it after every input's walk.
+  std::string Fault() const {
+    if (!chosen_) return "";
+    std::vector<std::string> faults = {input_check_.FaultOf(chosen_->input),
+                                       weight_check_.FaultOf(chosen_->weight),
+                                       output_check_.FaultOf(chosen_->output)};
+    for (const auto& step : chosen_->steps) {
+      faults.push_back(output_check_.CoarsenessOf(step.input));
+      faults.push_back(output_check_.CoarsenessOf(step.operand));
+    }
+    std::erase(faults, "");
+    return faults.empty() ? "" : faults[0];
+  }
+
  private:
+  // The codes in which a kernel gets `tensor`, if any are known.
+  std::optional<Grid> GridFor(const Tensor& tensor, const std::optional<Grid>& chosen_grid) const {
+    if (!arithmetic_.numerics.narrow_int8) return std::nullopt;
+    if (chosen_ || !IsCoded(tensor.type)) return chosen_grid;
+    return GridOf(tensor.type, tensor.quantization);
+  }
+
+  Enclosure Sum(const Geometry& conv, const CodedOperand& input, const CodedOperand& weight,
+                const Enclosure* bias, bool keep_magnitude) const {
+    Enclosure sum = Convolve(conv, input.real, weight.real, bias, arithmetic_, keep_magnitude);
+    if (arithmetic_.numerics.narrow_int8 && (input.grid || c_.dtype == DType::kQint8Dynamic))
+      AllowNarrowInt8(conv, input, weight, arithmetic_, sum);
+    return sum;
+  }
+
   static double Real(const Grid& grid, double code) {
     return (code - grid.quantization.zero_point) * grid.quantization.Scale();
   }
@@ -181,9 +226,10 @@ class Walker {
     return bias;
   }
 
-  Enclosure Input(size_t input) const {
+  Enclosure Input(size_t input) {
     Enclosure x = Dequantize(problem_.inputs[input]);
     if (chosen_ && chosen_->input) {
+      input_check_.Require(x);
       RoundToGrid(x, *chosen_->input, {});
     } else if (c_.dtype == DType::kQint8Dynamic && !x.value.empty()) {
       // The backend spreads the range, with zero in it, over its codes. Moving the zero point to a
@@ -237,6 +283,14 @@ class Walker {
     }
   }
 
+  // A value that rounds to zero shows as little as one that saturates.
+  void PinLost(const Enclosure& x, const Grid& grid) {
+    for (size_t i = 0; i < x.value.size(); ++i) {
+      if (x.value[i] != 0 && 2 * std::abs(x.value[i]) < grid.quantization.Scale())
+        pinned_[i] = true;
+    }
+  }
+
   void Clamp(Enclosure& x, std::array<float, 2> bounds) {
     Pin(x, bounds[0], bounds[1]);
     for (std::vector<double>* values : {&x.value, &x.low, &x.high}) {
@@ -275,6 +329,9 @@ class Walker {
   const Problem& problem_;
   const Case& c_;
   const std::optional<ChosenQuantization>& chosen_;
+  GridCheck input_check_;
+  GridCheck weight_check_;
+  GridCheck output_check_;  // Of every value after the convolution, since those may share a grid.
   Arithmetic arithmetic_;
   std::optional<Grid> output_grid_;  // Unless the framework chose its own.
   Enclosure weight_;
@@ -289,10 +346,15 @@ class Walker {
 
 Prediction Predict(const Problem& problem, const Numerics& numerics,
                    const std::optional<ChosenQuantization>& chosen, Reference reference) {
-  if (!IsPossible(problem.graphs)) return {};
+  const auto is_possible = [](const Graph& graph) { return graph.conv.IsPossible(); };
+  if (std::ranges::none_of(problem.graphs, is_possible)) return {};
   Walker walker(problem, numerics, chosen, reference);
   Prediction prediction;
-  for (size_t i = 0; i < problem.inputs.size(); ++i) prediction.expected.push_back(walker.Walk(i));
+  for (size_t i = 0; i < problem.inputs.size(); ++i) {
+    prediction.expected.emplace_back();
+    if (is_possible(problem.graphs[i])) prediction.expected.back() = walker.Walk(i);
+  }
+  prediction.fault = walker.Fault();
   prediction.blind = walker.blind();
   return prediction;
 }

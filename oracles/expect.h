@@ -12,10 +12,12 @@ struct Prediction {
   Expectation expected;
   // Every output is clamped or saturated, so a dropped tap would not show.
   bool blind = false;
+  // If not empty, why the scales that the framework chose are wrong in themselves.
+  std::string fault;
 };
 
-// With `chosen`, the outputs are the dequantized f32 that a framework gives. Throws InputError if
-// `chosen` does not fit the problem.
+// An input that has no output expects nothing. With `chosen`, the outputs are the dequantized f32
+// that a framework gives. Throws InputError if `chosen` does not fit the problem.
 Prediction Predict(const Problem& problem, const Numerics& numerics = {},
                    const std::optional<ChosenQuantization>& chosen = std::nullopt,
                    Reference reference = FastReference);

@@ -12,6 +12,10 @@ namespace {
 // Each tensor has its own stream, so that changing one part of a case leaves the others' data.
 enum Stream : uint64_t { kScales = 1, kWeight, kBias, kInputs = 100, kSteps = 1000 };
 
+// Weight codes this near the middle of their range are safe on every backend: two of them times 255
+// fit in 16 bits.
+constexpr int kNarrowWeightReach = 64;
+
 // Uniform over +-[1, largest].
 int64_t Level(Random& random, int64_t largest) {
   const int64_t drawn = random.Between(-largest, largest - 1);
@@ -38,7 +42,8 @@ class Filler {
         graphs_(Resolve(c)),
         exact_(c.data.mode == DataMode::kExact),
         plan_(PlanExactData(c)),
-        zero_points_(ResolveZeroPoints(c)) {
+        zero_points_(ResolveZeroPoints(c)),
+        spread_(std::clamp(SpreadToReachBounds(c), kSpread, 1024.0)) {
     ChooseScales();
   }
 
@@ -95,7 +100,7 @@ class Filler {
       unit_ = 2.0 * input_.Scale() * std::ranges::max(given.weight_scale);
     }
     const double input_spread = IsCoded(c_.dtype) ? input_.Scale() * input_codes * 0.35 : 0.6;
-    real_weight_scale_ = RealWeightScale(graphs_[0].conv.Taps(), input_spread, kSpread);
+    real_weight_scale_ = RealWeightScale(graphs_[0].conv.Taps(), input_spread, spread_);
     if (!IsCoded(c_.WeightType())) return;
 
     weight_ = {given.weight_scale, zero_points_.weight};
@@ -106,7 +111,7 @@ class Filler {
     }
     if (!IsCoded(output)) return;
     double scale =
-        exact_ ? unit_ : 3.5 * kSpread * near_one() / (Facts(output).max - MiddleCode(output));
+        exact_ ? unit_ : 3.5 * spread_ * near_one() / (Facts(output).max - MiddleCode(output));
     if (output == DType::kInt32) scale = input_.Scale() * std::ranges::min(weight_.scales);
     output_ = {{given.output_scale.value_or(scale)}, zero_points_.output};
   }
@@ -273,6 +278,7 @@ class Filler {
   bool exact_;
   ExactPlan plan_;
   ZeroPoints zero_points_;
+  double spread_;    // Of the real-valued outputs of the first convolution.
   double unit_ = 1;  // The real value of an exact output of level 1.
   double real_weight_scale_ = 1;
   Quantization input_;

@@ -8,10 +8,6 @@
 
 namespace convfuzz {
 
-// Weight codes this near the middle of their range are safe on every backend: two of them times 255
-// fit in 16 bits.
-inline constexpr int kNarrowWeightReach = 64;
-
 // `c` must be well formed. If it needs several sparse passes and names none, this is the first.
 Problem Fill(const Case& c);
 

@@ -19,9 +19,9 @@ Verdict VerdictWithoutOutputs(const Execution& execution, bool possible) {
     case Status::kInexpressible:
       return Verdict::kUnsupported;
     case Status::kDeclined:
-      return possible ? Verdict::kUnsupported : Verdict::kPass;
+      return possible ? Verdict::kUnsupported : Verdict::kRejected;
     case Status::kFailed:
-      return possible ? Verdict::kRefused : Verdict::kPass;
+      return possible ? Verdict::kRefused : Verdict::kRejected;
     case Status::kContract:
       return Verdict::kContract;
     default:
@@ -31,6 +31,7 @@ Verdict VerdictWithoutOutputs(const Execution& execution, bool possible) {
 
 // An output with no elements is as good as a refusal, but a negative size is not.
 void JudgeImpossible(const Task& task, const Execution& execution, Outcome& outcome) {
+  outcome.verdict = Verdict::kRejected;
   for (size_t run = 0; run < execution.runs.size(); ++run) {
     if (task.problem->graphs[task.inputs[run]].conv.IsPossible()) continue;
     for (const Tensor& output : execution.runs[run].outputs) {
@@ -58,44 +59,112 @@ bool Compare(const ExpectedTensor& expected, const Tensor& actual, Outcome& outc
   }
   const std::vector<double> values = actual.Values();
   size_t wrong = 0;
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (expected.Admits(i, values[i])) continue;
-    // Where a sum may overflow, it may do so both ways.
-    const bool unbounded = expected.High(i) - expected.Low(i) == HUGE_VAL;
-    wrong += unbounded && std::isnan(values[i]) ? 0 : 1;
-  }
+  for (size_t i = 0; i < values.size(); ++i) wrong += expected.Admits(i, values[i]) ? 0 : 1;
   if (wrong == 0) return true;
   outcome.verdict = Verdict::kWrongValues;
   outcome.reason = fmt::format("{} of {} values are wrong", wrong, values.size());
   return false;
 }
 
-void JudgeOutputs(const Task& task, const Variant& variant, const Execution& execution,
-                  Solution& solution, Judgement& judgement) {
-  Outcome& outcome = judgement.outcome;
-  if (execution.runs.size() != task.inputs.size()) {
-    throw InputError(
-        fmt::format("{} runs for {} inputs", execution.runs.size(), task.inputs.size()));
-  }
-  if (!IsPossible(task.problem->graphs)) return JudgeImpossible(task, execution, outcome);
-  judgement.prediction =
-      solution.For(execution.numerics.value_or(variant.numerics), execution.quantization);
-  const Prediction& prediction = *judgement.prediction;
+// Returns false, having set the verdict and the place, unless every possible input's run is right.
+bool CompareRuns(const Task& task, const Execution& execution, Judgement& judgement) {
+  judgement.wrong.reset();
   for (size_t run = 0; run < execution.runs.size(); ++run) {
-    const std::vector<ExpectedTensor>& expected = prediction.expected[task.inputs[run]];
+    if (!task.problem->graphs[task.inputs[run]].conv.IsPossible()) continue;
+    const std::vector<ExpectedTensor>& expected = judgement.prediction->expected[task.inputs[run]];
     const std::vector<Tensor>& outputs = execution.runs[run].outputs;
     if (outputs.size() != expected.size()) {
       throw InputError(fmt::format("{} outputs where {} are due", outputs.size(), expected.size()));
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (Compare(expected[i], outputs[i], outcome)) continue;
-      outcome.path = execution.runs[run].path;
+      if (Compare(expected[i], outputs[i], judgement.outcome)) continue;
       judgement.wrong = {run, i};
-      return;
+      return false;
     }
   }
-  outcome.verdict = execution.delegated ? Verdict::kPass : Verdict::kFallback;
-  outcome.blind = prediction.blind;
+  return true;
+}
+
+std::string DescribeError(const Task& task, const Execution& execution, const Expectation& exact) {
+  double largest = 0;
+  for (size_t run = 0; run < execution.runs.size(); ++run) {
+    const std::vector<ExpectedTensor>& expected = exact[task.inputs[run]];
+    for (size_t output = 0; output < expected.size(); ++output) {
+      const std::vector<double> values = execution.runs[run].outputs[output].Values();
+      for (size_t i = 0; i < values.size(); ++i)
+        largest = std::max(largest, std::abs(values[i] - expected[output].values[i]));
+    }
+  }
+  const std::optional<ChosenQuantization>& chosen = execution.quantization;
+  if (chosen && chosen->output)
+    return fmt::format("{:.0f} codes off", largest / chosen->output->quantization.Scale());
+  const bool is_coded = !chosen && IsCoded(task.problem->spelled.OutputType());
+  return fmt::format("{:.6g}{} off", largest, is_coded ? " codes" : "");
+}
+
+// Judges values that are not exact against what the path's narrow 8-bit arithmetic can give.
+void JudgeNarrowInt8(const Task& task, const Execution& execution, const Numerics& declared,
+                     Solution& solution, Judgement& judgement) {
+  const std::shared_ptr<const Prediction> exact = judgement.prediction;
+  const auto fits = [&](std::optional<bool> halves) {
+    Numerics numerics = declared;
+    numerics.halves_weights = halves;
+    judgement.prediction = solution.For(numerics, execution.quantization);
+    return CompareRuns(task, execution, judgement);
+  };
+  if (!fits(declared.halves_weights)) return;
+  const bool halves = declared.halves_weights ? *declared.halves_weights : !fits(false);
+  if (!declared.halves_weights && halves && !fits(true)) return;
+  judgement.outcome.verdict = Verdict::kAllowed;
+  judgement.outcome.reason = fmt::format(
+      "narrow_int8 ({}): up to {}", halves ? "weights are halved" : "pairs of products saturate",
+      DescribeError(task, execution, exact->expected));
+}
+
+// Judges the runs that the worker made, even if it then declined another input.
+void JudgeRuns(const Task& task, const Numerics& declared, const Execution& execution,
+               Solution& solution, Judgement& judgement) {
+  Outcome& outcome = judgement.outcome;
+  const Outcome so_far{.verdict = outcome.verdict, .reason = outcome.reason};
+  Numerics strict = declared;
+  strict.narrow_int8 = false;
+  judgement.prediction = solution.For(strict, execution.quantization);
+  outcome.blind = judgement.prediction->blind;
+  if (!judgement.prediction->fault.empty()) {
+    outcome.verdict = Verdict::kWrongValues;
+    outcome.reason = judgement.prediction->fault;
+    outcome.diagnosis.instead.Add("the scales cannot hold the values");
+    return;
+  }
+  if (CompareRuns(task, execution, judgement)) return;
+  if (outcome.verdict == Verdict::kWrongValues && declared.narrow_int8)
+    JudgeNarrowInt8(task, execution, declared, solution, judgement);
+  if (judgement.wrong) {
+    outcome.path = execution.runs[judgement.wrong->run].path;
+  } else if (so_far.verdict != Verdict::kPass) {
+    outcome.verdict = so_far.verdict;
+    outcome.reason = so_far.reason;
+  }
+}
+
+void JudgeExecution(const Task& task, const Variant& variant, const Execution& execution,
+                    Solution& solution, Judgement& judgement) {
+  Outcome& outcome = judgement.outcome;
+  const bool possible = IsPossible(task.problem->graphs);
+  if (execution.runs.size() > task.inputs.size() ||
+      (execution.ok() && execution.runs.size() < task.inputs.size())) {
+    throw InputError(
+        fmt::format("{} runs for {} inputs", execution.runs.size(), task.inputs.size()));
+  }
+  if (!execution.ok()) {
+    outcome.verdict = VerdictWithoutOutputs(execution, possible);
+  } else if (!possible) {
+    JudgeImpossible(task, execution, outcome);
+  } else if (!execution.delegated || variant.lowering_only) {
+    outcome.verdict = Verdict::kFallback;
+  }
+  if (outcome.verdict <= Verdict::kUnsupported && !execution.runs.empty())
+    JudgeRuns(task, execution.numerics.value_or(variant.numerics), execution, solution, judgement);
 }
 
 }  // namespace
@@ -110,13 +179,10 @@ Judgement Judge(const Task& task, const Variant& variant, const Execution& execu
                        .log = execution.log,
                        .history = execution.history}};
   Outcome& outcome = judgement.outcome;
-  if (!execution.ok()) {
-    outcome.verdict = VerdictWithoutOutputs(execution, IsPossible(task.problem->graphs));
-    return judgement;
-  }
   try {
-    JudgeOutputs(task, variant, execution, solution, judgement);
+    JudgeExecution(task, variant, execution, solution, judgement);
   } catch (const InputError& error) {
+    judgement.wrong.reset();
     outcome.verdict = Verdict::kHarnessError;
     outcome.reason = fmt::format("the worker broke the protocol: {}", error.what());
   }

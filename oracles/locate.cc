@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <set>
 
@@ -29,7 +30,64 @@ bool IsBorder(const Axis& axis, int64_t position) {
   return start < 0 || start + axis.span() > axis.input;
 }
 
+constexpr auto kPlaces = NameList(
+    "the first batch item", "the last batch item", "batch items after the first",
+    "the first channel", "the last channel", "channels after the first", "groups after the first",
+    "each group's last block of 16 channels", "the first position of an axis",
+    "the last position of an axis", "windows that reach the padding");
+
+// Which of kPlaces hold the element at this flat index.
+std::array<bool, kPlaces.size()> PlacesAt(int64_t index, const Dims& shape, const Geometry& conv,
+                                          bool is_own_output) {
+  bool at_start = Elements({shape.begin() + 2, shape.end()}) == 1;
+  bool at_end = at_start;
+  bool at_border = !is_own_output || conv.transposed;
+  for (size_t dim = shape.size(); dim-- > 2; index /= shape[dim]) {
+    const int64_t position = index % shape[dim];
+    at_start |= shape[dim] > 1 && position == 0;
+    at_end |= shape[dim] > 1 && position == shape[dim] - 1;
+    at_border |= IsBorder(conv.axes[dim - 2], position);
+  }
+  const int64_t channel = index % shape[1];
+  const int64_t item = index / shape[1];
+  const int64_t group = conv.group_out();
+  return {item == 0,
+          item == shape[0] - 1,
+          item > 0,
+          channel == 0,
+          channel == shape[1] - 1,
+          channel > 0,
+          !is_own_output || channel >= group,
+          !is_own_output || channel % group >= (group - 1) / 16 * 16,
+          at_start,
+          at_end,
+          at_border};
+}
+
 }  // namespace
+
+Marks PlacesOf(const Problem& problem, const Mismatch& mismatch) {
+  const Dims& shape = mismatch.expected.shape;
+  const Graph& graph = problem.graphs[mismatch.input];
+  std::array<bool, kPlaces.size()> has_wrong_outside{};
+  std::array<bool, kPlaces.size()> has_outside{};
+  for (size_t i = 0; i < mismatch.actual.size(); ++i) {
+    const bool wrong = !mismatch.expected.Admits(i, mismatch.actual[i]);
+    const auto inside =
+        PlacesAt(static_cast<int64_t>(i), shape, graph.conv, graph.later_convs.empty());
+    for (size_t place = 0; place < inside.size(); ++place) {
+      has_outside[place] |= !inside[place];
+      has_wrong_outside[place] |= wrong && !inside[place];
+    }
+  }
+  Marks marks;
+  for (size_t place = 0; place < kPlaces.size(); ++place) {
+    if (!has_wrong_outside[place]) marks.Add(std::string(kPlaces[place]), has_outside[place]);
+  }
+  if (mismatch.input > 0) marks.Add("inputs after the first");
+  if (mismatch.output > 0) marks.Add("a second consumer's output");
+  return marks;
+}
 
 std::string Locate(const Problem& problem, const Mismatch& mismatch) {
   const Dims& shape = mismatch.expected.shape;

@@ -10,4 +10,7 @@ namespace convfuzz {
 // As in "only in group 1 of 2; only at the end of axis W". `mismatch` has the right shape.
 std::string Locate(const Problem& problem, const Mismatch& mismatch);
 
+// The parts of an output, named alike at every size, that hold all the wrong values.
+Marks PlacesOf(const Problem& problem, const Mismatch& mismatch);
+
 }  // namespace convfuzz

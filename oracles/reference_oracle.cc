@@ -26,26 +26,45 @@ struct Attempt {
   Task task;
   Execution execution;
   Judgement judgement;
+  std::optional<Mismatch> mismatch;
 };
 
 Case Narrowed(Case c, const Numerics& numerics) {
-  if (numerics.narrow_int8) c.data.full_range = false;
   // Winograd's bound grows with the largest operands.
   if (numerics.winograd_growth > 0) c.data.magnitude = 1;
   return c;
 }
 
-// Pairs of products stay within 16 bits, and halving loses nothing, if codes are even and small.
-bool ExceedsNarrowInt8(const Case& c) {
-  if (!IsQuantized(c.dtype)) return false;
-  const int32_t middle = MiddleCode(c.WeightType());
-  if (c.tensors.weight.empty()) {
-    return std::abs(ResolveZeroPoints(c).weight - middle) > kNarrowWeightReach;
+// The case without its impossible inputs, if it has both kinds.
+std::optional<Case> PossiblePart(const Problem& problem) {
+  const Case& c = problem.spelled;
+  if (IsPossible(problem.graphs)) return std::nullopt;
+  Case part = c;
+  for (size_t i = c.inputs.size(); i-- > 0;) {
+    if (problem.graphs[i].conv.IsPossible()) continue;
+    const auto drop = [i](auto& list) { list.erase(list.begin() + static_cast<ptrdiff_t>(i)); };
+    drop(part.inputs);
+    if (c.output_padding.size() > 1) drop(part.output_padding);
+    if (!c.tensors.inputs.empty()) drop(part.tensors.inputs);
   }
-  return std::ranges::any_of(c.tensors.weight, [&](double code) {
-    const auto offset = static_cast<int64_t>(code) - middle;
-    return offset % 2 != 0 || std::abs(offset) > kNarrowWeightReach;
-  });
+  return part.inputs.empty() ? std::nullopt : std::optional(std::move(part));
+}
+
+void DiagnoseMismatch(Attempt& attempt, const Variant& variant) {
+  const auto [run, output] = *attempt.judgement.wrong;
+  const Problem& problem = attempt.solution->problem();
+  const Execution& execution = attempt.execution;
+  const size_t input = attempt.task.inputs[run];
+  const Tensor& actual = execution.runs[run].outputs[output];
+  Mismatch& mismatch =
+      attempt.mismatch.emplace(input, output, attempt.judgement.prediction->expected[input][output],
+                               actual.shape, actual.Values());
+  Diagnosis& diagnosis = attempt.judgement.outcome.diagnosis;
+  diagnosis.instead =
+      Diagnose(problem, execution.numerics.value_or(variant.numerics), execution, run, mismatch);
+  if (mismatch.actual_shape != mismatch.expected.shape) return;
+  diagnosis.where = PlacesOf(problem, mismatch);
+  diagnosis.checksum = ChecksumOf(mismatch);
 }
 
 void CheckRelations(std::span<Attempt> attempts, const Variant& variant, Runner& runner) {
@@ -84,25 +103,17 @@ void RunRound(std::span<Attempt> attempts, const Variant& variant, Runner& runne
   CheckRelations(attempts, variant, runner);
   for (Attempt& attempt : attempts) {
     Outcome& outcome = attempt.judgement.outcome;
-    const bool narrow = attempt.execution.numerics.value_or(variant.numerics).narrow_int8;
-    if (outcome.verdict == Verdict::kWrongValues && narrow && ExceedsNarrowInt8(attempt.concrete)) {
-      outcome.verdict = Verdict::kUnsupported;
-      outcome.reason = "the given weights are outside the range that it declares to be exact";
-    }
+    if (attempt.judgement.wrong) DiagnoseMismatch(attempt, variant);
     if (outcome.verdict > Verdict::kUnsupported) outcome.failing = attempt.concrete;
   }
 }
 
-// An allowance that comes with the operator is known only once the case has run on data that may
-// not suit it: too wide to be judged, or too large for a bound to show a dropped tap.
+// An allowance that comes with the operator is known only once the case has run, on data that may
+// be too large for its bound to show a dropped tap.
 std::optional<Attempt> Renarrowed(const Attempt& done) {
-  const Verdict verdict = done.judgement.outcome.verdict;
   if (!done.execution.numerics || !done.execution.ok()) return std::nullopt;
   Case narrowed = Narrowed(done.concrete, *done.execution.numerics);
-  const bool was_too_wide = narrowed.data.full_range != done.concrete.data.full_range;
-  const bool again = IsRight(verdict) ? narrowed.data.magnitude != done.concrete.data.magnitude
-                                      : verdict == Verdict::kWrongValues && was_too_wide;
-  if (!again) return std::nullopt;
+  if (narrowed.data.magnitude == done.concrete.data.magnitude) return std::nullopt;
   return Attempt{done.owner, std::move(narrowed), done.refills};
 }
 
@@ -123,14 +134,52 @@ std::optional<Attempt> Successor(const Attempt& done, const Case& original, bool
   return next;
 }
 
-// Runs every attempt that the cases need, and calls `finish` with each case's last.
+// What the earlier attempts at one case have shown.
+struct Progression {
+  const Case* original = nullptr;  // Once its impossible inputs have been judged, `part`.
+  std::unique_ptr<Case> part;
+  bool stayed_blind = false;
+  std::string allowance;
+  std::unique_ptr<Attempt> whole;  // The attempt that had those inputs.
+};
+
+// The next attempt, unless `done` settles its case.
+std::optional<Attempt> Advance(Attempt& done, Progression& so_far, const Variant& variant) {
+  Outcome& outcome = done.judgement.outcome;
+  // A backend may decline a case whole for one input. And wrong values are better shown on a case
+  // that it need not decline at all.
+  if (outcome.verdict == Verdict::kRejected || done.mismatch) {
+    std::optional<Case> part = PossiblePart(done.solution->problem());
+    if (!part) return std::nullopt;
+    so_far.part = std::make_unique<Case>(*part);
+    so_far.original = so_far.part.get();
+    Attempt next{done.owner, *std::move(part)};
+    so_far.whole = std::make_unique<Attempt>(std::move(done));
+    return next;
+  }
+  if (!IsRight(outcome.verdict)) return std::nullopt;
+  if (std::optional<Attempt> again = Renarrowed(done)) return again;
+  std::optional<Attempt> next = Successor(done, *so_far.original, outcome.blind, variant.numerics);
+  so_far.stayed_blind |= outcome.blind && (!next || next->refills == 0);
+  outcome.blind = so_far.stayed_blind;
+  if (outcome.verdict == Verdict::kAllowed) so_far.allowance = outcome.reason;
+  if (outcome.verdict == Verdict::kPass && !so_far.allowance.empty()) {
+    outcome.verdict = Verdict::kAllowed;
+    outcome.reason = so_far.allowance;
+  }
+  return next;
+}
+
+// Runs every attempt that the cases need, and calls `finish` with the one that decides each.
 template <typename Solve, typename Finish>
 void RunAll(std::span<const Case> cases, const Variant& variant, Runner& runner,
             bool list_alternatives, Solve solve, Finish finish) {
   std::deque<Attempt> waiting;
-  for (size_t i = 0; i < cases.size(); ++i)
+  std::vector<Progression> progressions(cases.size());
+  for (size_t i = 0; i < cases.size(); ++i) {
     waiting.push_back({i, Narrowed(cases[i], variant.numerics)});
-  std::vector<bool> stayed_blind(cases.size());
+    progressions[i].original = &cases[i];
+  }
   while (!waiting.empty()) {
     std::vector<Attempt> round;
     round.reserve(waiting.size());
@@ -142,17 +191,11 @@ void RunAll(std::span<const Case> cases, const Variant& variant, Runner& runner,
     }
     RunRound(round, variant, runner, list_alternatives);
     for (Attempt& attempt : round) {
-      Outcome& outcome = attempt.judgement.outcome;
-      std::optional<Attempt> next = Renarrowed(attempt);
-      if (!next && IsRight(outcome.verdict) && attempt.execution.ok()) {
-        next = Successor(attempt, cases[attempt.owner], outcome.blind, variant.numerics);
-        if (outcome.blind && (!next || next->refills == 0)) stayed_blind[attempt.owner] = true;
-        outcome.blind = stayed_blind[attempt.owner];
-      }
-      if (next) {
+      Progression& so_far = progressions[attempt.owner];
+      if (std::optional<Attempt> next = Advance(attempt, so_far, variant)) {
         waiting.push_back(*std::move(next));
       } else {
-        finish(attempt);
+        finish(so_far.whole && !attempt.judgement.outcome.failing ? *so_far.whole : attempt);
       }
     }
   }
@@ -185,17 +228,12 @@ Evidence ReferenceOracle::Examine(const Case& c, const Variant& variant, Runner&
     if (evidence.expected.empty() && IsFailure(evidence.outcome.verdict)) {
       evidence.expected = Predict(problem, numerics, execution.quantization).expected;
     }
-    if (!last.judgement.wrong) return;
-    const auto [run, output] = *last.judgement.wrong;
-    const size_t input = last.task.inputs[run];
-    const Tensor& actual = execution.runs[run].outputs[output];
-    Mismatch mismatch{input, output, evidence.expected[input][output], actual.shape,
-                      actual.Values()};
-    if (evidence.outcome.verdict == Verdict::kWrongValues) {
-      mismatch.where = run == input ? Locate(problem, mismatch) : "only on the second run";
-      mismatch.instead = Diagnose(problem, numerics, execution, run, mismatch);
-    }
-    evidence.mismatch = std::move(mismatch);
+    if (!IsPossible(problem.graphs)) evidence.expected.clear();
+    evidence.mismatch = std::move(last.mismatch);
+    if (!evidence.mismatch || evidence.outcome.verdict != Verdict::kWrongValues) return;
+    evidence.mismatch->where = last.judgement.wrong->run == evidence.mismatch->input
+                                   ? Locate(problem, *evidence.mismatch)
+                                   : "only on the second run";
   });
   return evidence;
 }

@@ -64,6 +64,7 @@ void CheckRepeat(const Task& task, const Variant& variant, const Execution& exec
   }
   outcome.verdict = Verdict::kWrongValues;
   outcome.reason = "a second run of the same input gave other bits";
+  outcome.diagnosis.instead.Add("a second run gave other bits");
 }
 
 std::vector<FollowUp> PlanFollowUps(const Problem& problem, const Variant& variant,
@@ -96,6 +97,7 @@ std::vector<FollowUp> PlanFollowUps(const Problem& problem, const Variant& varia
            }
            out.verdict = Verdict::kWrongValues;
            out.reason = "gave other bits than a fresh operator does for the last input";
+           out.diagnosis.instead.Add("a used operator gave other bits than a fresh one");
          }});
   }
   return follow_ups;

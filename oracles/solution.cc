@@ -16,8 +16,8 @@ Solution::Solution(const Case& c, Reference reference) : problem_(Fill(c)), refe
 
 std::shared_ptr<const Prediction> Solution::For(Numerics numerics,
                                                 const std::optional<ChosenQuantization>& chosen) {
-  // These decide the data and the relations, but no bound.
-  numerics.narrow_int8 = false;
+  // These decide no bound.
+  if (!numerics.narrow_int8) numerics.halves_weights.reset();
   numerics.deterministic = true;
   numerics.source.clear();
   for (const auto& [earlier, prediction] : predictions_) {

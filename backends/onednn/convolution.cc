@@ -216,7 +216,7 @@ class Convolution : public Operator {
 
 }  // namespace
 
-Answer<Prepared> PrepareConvolution(Plan plan, Progress& progress) {
+Answer<Prepared> PrepareConvolution(Plan plan, DType input, Progress& progress) {
   if (const Answer<void> ready = Configure(plan.settings); !ready) {
     return std::unexpected(ready.error());
   }
@@ -245,7 +245,8 @@ Answer<Prepared> PrepareConvolution(Plan plan, Progress& progress) {
   }
   progress.Enter(PathOf(names[0], plan.transposed));
   Numerics numerics = NumericsOf(plan.settings, names);
-  const bool usual = numerics == NumericsOf(plan.settings, {});
+  if (numerics.narrow_int8 && input == DType::kQuint8) numerics.halves_weights = false;
+  const bool usual = !IsQuantized(input) || numerics == NumericsOf(plan.settings, {});
   return Prepared{std::make_unique<Convolution>(std::move(plan), std::move(descs), progress),
                   usual ? std::nullopt : std::optional(std::move(numerics))};
 }

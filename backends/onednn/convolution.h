@@ -9,7 +9,7 @@
 namespace convfuzz::onednn {
 
 // Asks oneDNN for an implementation of each call. Primitives are made when they first run.
-Answer<Prepared> PrepareConvolution(Plan plan, Progress& progress);
+Answer<Prepared> PrepareConvolution(Plan plan, DType input, Progress& progress);
 
 // An `impl` setting for each implementation of the first call but the one that the plan takes.
 std::vector<std::string> OtherImplementations(const Plan& plan);

@@ -34,7 +34,7 @@ class OneDnnBackend : public Backend {
                            Progress& progress) override {
     Answer<Plan> plan = PlanOf(problem, variant);
     if (!plan) return std::unexpected(plan.error());
-    return PrepareConvolution(*std::move(plan), progress);
+    return PrepareConvolution(*std::move(plan), problem.spelled.dtype, progress);
   }
 
   std::vector<std::string> Alternatives(const Problem& problem, const Options& variant) override {

@@ -53,6 +53,12 @@ std::vector<std::string_view> Pieces(std::string_view name) {
   return pieces;
 }
 
+// The reference code multiplies in 32 bits.
+bool IsOptimized(std::string_view name) {
+  return std::ranges::any_of(NameList("jit", "gemm", "brg"),
+                             [&](std::string_view word) { return name.contains(word); });
+}
+
 bool IsIsa(std::string_view piece) {
   return std::ranges::any_of(NameList(":sse", ":avx", ":asimd", ":sve"),
                              [&](std::string_view start) { return piece.starts_with(start); });
@@ -174,6 +180,7 @@ Numerics NumericsOf(const Settings& settings, const std::vector<std::string>& im
       (std::ranges::any_of(isas, exact) && std::ranges::none_of(implementations, PredatesVnni))) {
     return {};
   }
+  if (!implementations.empty() && std::ranges::none_of(implementations, IsOptimized)) return {};
   return {.narrow_int8 = true,
           .source =
               "oneDNN doc/advanced/int8_computations.md: without VNNI, VPMADDUBSW saturates "

@@ -47,6 +47,7 @@ Numerics Declare(const Arithmetic& arithmetic) {
   if (arithmetic.summation == Summation::kWinograd) numerics.winograd_growth = kWinogradGrowth;
   if (arithmetic.summation == Summation::kHalf) numerics.accumulator = DType::kF16;
   numerics.narrow_int8 = arithmetic.summation == Summation::kInt16Pairs;
+  if (numerics.narrow_int8) numerics.halves_weights = false;
   if (arithmetic.multiplier_bits > 0) numerics.requantization_bits = arithmetic.multiplier_bits;
   numerics.rounds_twice = arithmetic.rounds_twice;
   if (numerics != Numerics{}) numerics.source = "convfuzz, backends/planted/arithmetic.cc";

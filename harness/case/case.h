@@ -105,6 +105,7 @@ struct Step {
   int64_t groups = 1;
 
   bool IsActivation() const { return kind <= StepKind::kClamp; }
+  bool HasUpperBound() const { return IsActivation() && kind != StepKind::kRelu; }
   // The interval that an activation clamps to; ReLU's ends at infinity.
   std::array<float, 2> Bounds() const;
   bool operator==(const Step&) const = default;
@@ -137,6 +138,8 @@ struct DataSpec {
   int64_t magnitude = kDefaultMagnitude;
   // Real-valued 8-bit weights take any code from -127 up, not only those safe on every backend.
   bool full_range = false;
+  // Outputs spread so far that many pass each bound of a ReLU6 or a clamp.
+  bool reach_bounds = false;
 
   bool operator==(const DataSpec&) const = default;
 };

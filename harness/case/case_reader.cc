@@ -132,12 +132,13 @@ QuantizationSpec ReadQuantization(const Field& field) {
 
 DataSpec ReadData(const Field& field) {
   if (!field.json().is_object()) return {field.Named<DataMode>()};
-  field.AllowOnly({"mode", "sparse_pass", "magnitude", "full_range"});
+  field.AllowOnly({"mode", "sparse_pass", "magnitude", "full_range", "reach_bounds"});
   DataSpec data;
   field.Take("mode", data.mode, &Field::Named<DataMode>);
   field.Take("sparse_pass", data.sparse_pass, &Field::Integer);
   field.Take("magnitude", data.magnitude, &Field::Integer);
   field.Take("full_range", data.full_range, &Field::Bool);
+  field.Take("reach_bounds", data.reach_bounds, &Field::Bool);
   return data;
 }
 

@@ -72,6 +72,7 @@ Json ToJson(const DataSpec& data) {
   if (data.sparse_pass) json["sparse_pass"] = *data.sparse_pass;
   if (data.magnitude != DataSpec::kDefaultMagnitude) json["magnitude"] = data.magnitude;
   if (data.full_range) json["full_range"] = true;
+  if (data.reach_bounds) json["reach_bounds"] = true;
   return json;
 }
 

@@ -1,6 +1,7 @@
 #include "harness/case/files.h"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include <cstdio>
 #include <cstring>
 #include <fstream>
+#include <tuple>
 
 #include "harness/case/error.h"
 
@@ -38,6 +40,12 @@ void WriteFile(const std::filesystem::path& path, std::string_view content) {
   std::filesystem::path partial = path;
   partial.replace_filename(fmt::format(".{}.{}.partial", path.filename().string(), gettid()));
   std::ofstream file(partial, std::ios::binary);
+  if (struct stat old{}; stat(path.c_str(), &old) == 0) {
+    // Only root can give a file away, and others may still keep its group.
+    if (chown(partial.c_str(), old.st_uid, old.st_gid) != 0)
+      std::ignore = chown(partial.c_str(), static_cast<uid_t>(-1), old.st_gid);
+    chmod(partial.c_str(), old.st_mode);
+  }
   file << content;
   file.close();
   if (!file || std::rename(partial.c_str(), path.c_str()) != 0) {

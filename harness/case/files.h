@@ -26,7 +26,7 @@ auto ParseFile(const std::filesystem::path& path, size_t max_bytes, Parse parse)
 }
 
 // Replaces the file in one step, making its folder if need be: after any interruption it has
-// either the old content or the new. Throws HarnessError.
+// either the old content or the new. It keeps its mode and its owner. Throws HarnessError.
 void WriteFile(const std::filesystem::path& path, std::string_view content);
 
 // What a folder holds, less hidden files. Throws InputError.

@@ -1,6 +1,7 @@
 // A case with its geometry resolved and its tensors filled: all that a backend needs to run it.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -40,11 +41,15 @@ struct ExpectedTensor {
 
   double Low(size_t i) const { return low.empty() ? values[i] : low[i]; }
   double High(size_t i) const { return high.empty() ? values[i] : high[i]; }
-  bool Admits(size_t i, double actual) const { return actual >= Low(i) && actual <= High(i); }
+  bool Admits(size_t i, double actual) const {
+    // Where a sum may overflow, it may do so both ways.
+    return std::isnan(actual) ? High(i) - Low(i) == HUGE_VAL
+                              : actual >= Low(i) && actual <= High(i);
+  }
 };
 
-// For each input: the graph's result, then the value at each `second_consumer`, in order. Empty
-// for an impossible case.
+// For each input: the graph's result, then the value at each `second_consumer`, in order. A
+// backend is given none for an impossible case.
 using Expectation = std::vector<std::vector<ExpectedTensor>>;
 
 }  // namespace convfuzz

@@ -224,6 +224,7 @@ void DrawData(Case& c, Random& random) {
   c.seed = random.Between(1, 999'999);
   c.data = {random.Chance(0.2) ? DataMode::kReal : DataMode::kExact};
   c.data.full_range = random.Chance(0.6);
+  c.data.reach_bounds = c.seed % 3 != 0;
   // A search gains more from another case than from another pass of this one.
   if (c.data.mode == DataMode::kExact) c.data.sparse_pass = random.Between(0, 999);
   c.guard = random.Chance(0.15) ? GuardSide::kBefore : GuardSide::kAfter;

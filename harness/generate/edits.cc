@@ -334,6 +334,7 @@ Edits MakeEdits() {
     AddSizeEdits(edits, change);
   AddSwaps(edits);
   edits.emplace_back([](Case& c) { c.data.sparse_pass.reset(); });
+  edits.emplace_back([](Case& c) { c.data.reach_bounds = false; });
   edits.emplace_back([](Case& c) { c.seed = 0; });
   edits.emplace_back([](Case& c) { c.data.magnitude = DataSpec::kDefaultMagnitude; });
   for (const Change& change : {Plus(1), Plus(2), Plus(8)}) AddSizeEdits(edits, change);

@@ -73,6 +73,7 @@ void RepairSteps(Case& c) {
   if (c.OutputType() != c.dtype) {
     std::erase_if(c.then, [](const Step& step) { return step.kind == StepKind::kConv; });
   }
+  c.data.reach_bounds &= std::ranges::any_of(c.then, &Step::HasUpperBound);
   int64_t channels = c.out_channels;
   for (Step& step : c.then) {
     if (step.kind != StepKind::kConv) continue;

@@ -1,8 +1,8 @@
 convfuzz_library(
   worker
-  SOURCES crash_report.cc fork_server.cc frame.cc guarded_buffer.cc guarded_tensor.cc in_process.cc
-          options.cc packed.cc process.cc replies.cc requests.cc selection.cc serve.cc tensor_wire.cc
-          worker_runner.cc
+  SOURCES crash_report.cc fork_server.cc frame.cc guarded_buffer.cc guarded_tensor.cc host.cc
+          in_process.cc options.cc packed.cc process.cc replies.cc requests.cc selection.cc serve.cc
+          tensor_wire.cc worker_runner.cc
   LINKS convfuzz_case)
 
 if(CONVFUZZ_TESTS)

@@ -35,6 +35,8 @@ struct Numerics {
   bool deterministic = true;
   // Where upstream documents or implements each departure from the defaults.
   std::string source;
+  // With `narrow_int8`, which of its two it is. Unset: either.
+  std::optional<bool> halves_weights;
 
   bool operator==(const Numerics&) const = default;
 };
@@ -47,6 +49,8 @@ struct Variant {
   // Trait patterns, as in {"transposed", "!rank=2"}, that the variant is expected not to run. They
   // only spare the search from wasting cases, which still tries them now and then.
   std::vector<std::vector<std::string>> avoid;
+  // It checks only what a framework lowers, and runs nothing on the backend under test.
+  bool lowering_only = false;
 };
 
 struct Description {
@@ -64,6 +68,13 @@ struct Description {
   double timeout_seconds = 10;
   // Set by the protocol, not by an adapter: whether its worker reads problems as plain bytes.
   bool reads_packed = false;
+  // Likewise: the instruction sets of the CPU that the worker runs on.
+  std::string cpu_features;
+
+  // A pass on other hardware does not show a bug to be fixed.
+  std::string Hardware() const {
+    return device.empty() ? cpu_features : device + "; " + cpu_features;
+  }
 
   // A slow backend gets fewer, better chosen cases, and fewer runs per finding.
   bool IsSlow() const { return batch > 1 || timeout_seconds > 20; }

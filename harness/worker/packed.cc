@@ -19,8 +19,10 @@ void VisitMembers(Struct& whole, Visit visit) {
     auto& [a, b] = whole; visit(a, b);
   } else if constexpr (kIsOneOf<Struct, Padding, ExplicitTensors, Graph>) {
     auto& [a, b, c] = whole; visit(a, b, c);
-  } else if constexpr (kIsOneOf<Struct, Layout, DataSpec, FoundOn, Tensor>) {
+  } else if constexpr (kIsOneOf<Struct, Layout, FoundOn, Tensor>) {
     auto& [a, b, c, d] = whole; visit(a, b, c, d);
+  } else if constexpr (kIsOneOf<Struct, DataSpec>) {
+    auto& [a, b, c, d, e] = whole; visit(a, b, c, d, e);
   } else if constexpr (kIsOneOf<Struct, Geometry>) {
     auto& [a, b, c, d, e, f] = whole; visit(a, b, c, d, e, f);
   } else if constexpr (kIsOneOf<Struct, Problem>) {

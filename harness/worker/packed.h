@@ -11,7 +11,7 @@
 namespace convfuzz {
 
 // Raise it when a field or an enumerator of Problem changes. Older workers then get JSON.
-inline constexpr int kPackedLayout = 1;
+inline constexpr int kPackedLayout = 2;
 
 void AppendPacked(const Problem& problem, std::string& bytes);
 

@@ -30,8 +30,11 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr size_t kLogBytes = 8192;
+constexpr double kLongestSuspensionSeconds = 3600;
 constexpr int kPipeBytes = 1 << 20;
 constexpr int kTickMilliseconds = 50;
+// A longer gap between two looks at a worker means that this process was not running either.
+constexpr double kLongestLookSeconds = 4e-3 * kTickMilliseconds;
 
 double SecondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
@@ -52,6 +55,12 @@ double SumOverTree(pid_t pid, std::string_view file) {
 }
 
 double SecondsWaitedForACore(pid_t pid) { return SumOverTree(pid, "schedstat") * 1e-9; }
+
+bool IsSuspended(pid_t pid) {
+  std::string line;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", pid)), line);
+  return line.substr(line.rfind(')') + 1).starts_with(" T");
+}
 
 std::vector<char*> Pointers(const std::vector<std::string>& texts) {
   std::vector<char*> pointers;
@@ -177,7 +186,9 @@ bool Process::Pump(int milliseconds) {
 
 Process::Event Process::Await(double seconds) {
   const Clock::time_point start = Clock::now();
-  double next_look = kTickMilliseconds * 1e-3;
+  double last_look = 0;
+  double running = 0;
+  double suspended = 0;
   std::optional<double> waited_at_first_look;
   for (bool open = true;;) {
     if (const auto frame = PeekFrame(std::string_view(incoming_).substr(consumed_))) {
@@ -193,8 +204,10 @@ Process::Event Process::Await(double seconds) {
       End(SIGKILL);
       throw Interrupted();
     }
-    if (const double elapsed = SecondsSince(start); elapsed >= next_look) {
-      next_look = elapsed + kTickMilliseconds * 1e-3;
+    if (const double elapsed = SecondsSince(start);
+        elapsed >= last_look + kTickMilliseconds * 1e-3) {
+      (IsSuspended(pid_) ? suspended : running) +=
+          std::min(elapsed - std::exchange(last_look, elapsed), kLongestLookSeconds);
       // A child of the worker may hold its output open after it has died.
       if (HasEnded(pid_)) {
         Pump(0);
@@ -207,7 +220,9 @@ Process::Event Process::Await(double seconds) {
       }
       const double waited = SecondsWaitedForACore(pid_);
       if (!waited_at_first_look) waited_at_first_look = waited;
-      if (elapsed - std::max(0.0, waited - *waited_at_first_look) > seconds) {
+      // Nothing may ever wake a worker that was suspended alone, as by reading the terminal.
+      if (running - std::max(0.0, waited - *waited_at_first_look) > seconds ||
+          suspended > seconds + kLongestSuspensionSeconds) {
         End(SIGABRT);  // For the stack that its handler prints.
         return Event::kTimedOut;
       }

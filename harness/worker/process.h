@@ -48,8 +48,9 @@ class Process {
 
   // Queues a frame, which Await writes as the process takes it.
   void Send(const Frame& frame) { frame.AppendTo(outgoing_); }
-  // Waits for the next frame, not counting time that the process spent waiting for a core. After
-  // any other event the process is dead. Throws InputError on bytes that are not frames.
+  // Waits for the next frame, not counting time that the process spent suspended or waiting for a
+  // core. After any other event the process is dead. Throws InputError on bytes that are not
+  // frames.
   Event Await(double seconds);
   // Valid until the next Await.
   const FrameView& frame() const { return frame_; }

@@ -3,6 +3,7 @@
 #include "harness/case/error.h"
 #include "harness/case/files.h"
 #include "harness/case/traits.h"
+#include "harness/worker/host.h"
 #include "harness/worker/packed.h"
 #include "harness/worker/selection.h"
 #include "harness/worker/tensor_wire.h"
@@ -32,6 +33,7 @@ Json ToJson(const Numerics& numerics) {
           {"requantization_bits", numerics.requantization_bits},
           {"rounds_twice", numerics.rounds_twice},
           {"narrow_int8", numerics.narrow_int8},
+          {"halves_weights", numerics.halves_weights ? Json(*numerics.halves_weights) : Json()},
           {"dynamic_levels", numerics.dynamic_levels},
           {"deterministic", numerics.deterministic},
           {"source", numerics.source}};
@@ -48,6 +50,7 @@ Numerics ReadNumerics(const Field& field) {
   field.Take("requantization_bits", numerics.requantization_bits, Bounded<8, 64>);
   field.Take("rounds_twice", numerics.rounds_twice, &Field::Bool);
   field.Take("narrow_int8", numerics.narrow_int8, &Field::Bool);
+  field.Take("halves_weights", numerics.halves_weights, &Field::Bool);
   field.Take("dynamic_levels", numerics.dynamic_levels, Bounded<15, 65535>);
   field.Take("deterministic", numerics.deterministic, &Field::Bool);
   field.Take("source", numerics.source, Text);
@@ -60,6 +63,7 @@ Variant ReadVariant(const Field& field) {
   field.Take("process", variant.process, Text);
   field.Take("numerics", variant.numerics, ReadNumerics);
   field.Take("avoid", variant.avoid, [](const Field& patterns) { return patterns.List(Texts); });
+  field.Take("lowering_only", variant.lowering_only, &Field::Bool);
   variant.options = Options(variant.options).Text();
   AvoidedBy(variant);  // Rejects an unknown trait.
   return variant;
@@ -141,12 +145,14 @@ Frame DescribeReply(const Description& description) {
     variants.push_back({{"options", variant.options},
                         {"process", variant.process},
                         {"numerics", ToJson(variant.numerics)},
-                        {"avoid", variant.avoid}});
+                        {"avoid", variant.avoid},
+                        {"lowering_only", variant.lowering_only}});
   }
   return {Dump({{"protocol", kProtocolVersion},
                 {"name", description.name},
                 {"version", description.version},
                 {"device", description.device},
+                {"cpu_features", CpuFeatures()},
                 {"unavailable", description.unavailable},
                 {"variants", variants},
                 {"settings", description.settings},
@@ -161,6 +167,8 @@ Description ReadDescription(const FrameView& frame) {
   Description description{header["name"].Text(), Text(header["version"])};
   if (!IsPlainName(description.name)) header["name"].Reject("letters, digits, '_', '-' and '.'");
   header.Take("device", description.device, Text);
+  const auto features = header.Find("cpu_features");
+  description.cpu_features = features ? Text(*features) : CpuFeatures();
   header.Take("unavailable", description.unavailable, Text);
   header.Take("variants", description.variants,
               [](const Field& variants) { return variants.List(ReadVariant); });

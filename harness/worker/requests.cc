@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "harness/case/case_file.h"
+#include "harness/case/traits.h"
 #include "harness/worker/packed.h"
 #include "harness/worker/tensor_wire.h"
 
@@ -37,7 +38,12 @@ void WriteProblem(Frame& frame, const Problem& problem) {
   // One output channel has one scale either way, so the seed's choice has to be spelled out.
   Case spelled = problem.spelled;
   if (ResolveZeroPoints(spelled).per_channel) spelled.quantization.per_channel = true;
-  frame.header += R"({"case":)" + FormatCase(spelled) + R"(,"graphs":)";
+  // It only chose the tensors, and a worker whose reader is strict may not know it.
+  spelled.data.reach_bounds = false;
+  frame.header += R"({"case":)" + FormatCase(spelled) + R"(,"traits":)";
+  WriteList(frame, TraitNames(TraitsOf(spelled)),
+            [](Frame& out, const std::string& name) { out.header += Quoted(name); });
+  frame.header += R"(,"graphs":)";
   WriteList(frame, problem.graphs, [](Frame& out, const Graph& graph) {
     out.header += R"({"conv":)";
     WriteGeometry(out, graph.conv);

@@ -45,7 +45,8 @@ struct Trial {
   bool operator==(const Trial&) const = default;
 };
 
-// The latest trials that a process ran before some task. Valid until the runner's next call.
+// The latest trials that a process ran before some task. The log only grows, on the thread of the
+// runner that made it, so another thread needs a Copy.
 struct History {
   std::shared_ptr<const std::vector<Trial>> log;
   size_t count = 0;
@@ -53,6 +54,11 @@ struct History {
   std::vector<Trial> Trials() const {
     return log ? std::vector(log->begin(), log->begin() + count) : std::vector<Trial>{};
   }
+  static History Of(std::vector<Trial> trials) {
+    const size_t count = trials.size();
+    return {std::make_shared<const std::vector<Trial>>(std::move(trials)), count};
+  }
+  History Copy() const { return Of(Trials()); }
 };
 
 enum class Ending : uint8_t { kAnswered, kCrashed, kHung };

@@ -9,7 +9,9 @@ namespace convfuzz {
 
 enum class Verdict : uint8_t {
   kPass,
+  kAllowed,
   kFallback,
+  kRejected,
   kUnsupported,
   kWrongValues,
   kWrongShape,
@@ -22,8 +24,9 @@ enum class Verdict : uint8_t {
   kHarnessError,
 };
 constexpr auto NamesOf(Verdict) {
-  return NameList("pass", "fallback", "unsupported", "wrong_values", "wrong_shape", "crash", "hang",
-                  "memory", "refused", "accepted_invalid", "contract", "harness_error");
+  return NameList("pass", "allowed", "fallback", "rejected", "unsupported", "wrong_values",
+                  "wrong_shape", "crash", "hang", "memory", "refused", "accepted_invalid",
+                  "contract", "harness_error");
 }
 
 // Whether the backend is at fault.
@@ -31,6 +34,15 @@ constexpr bool IsFailure(Verdict verdict) {
   return verdict >= Verdict::kWrongValues && verdict < Verdict::kHarnessError;
 }
 
-constexpr bool IsRight(Verdict verdict) { return verdict <= Verdict::kFallback; }
+// Whether the backend gave an answer that it may give.
+constexpr bool IsRight(Verdict verdict) { return verdict <= Verdict::kRejected; }
+
+// Whether the backend under test computed that answer itself.
+constexpr bool IsComputed(Verdict verdict) { return verdict <= Verdict::kAllowed; }
+
+// Whether the backend under test left the case alone.
+constexpr bool IsUnchecked(Verdict verdict) {
+  return verdict == Verdict::kFallback || verdict == Verdict::kUnsupported;
+}
 
 }  // namespace convfuzz
