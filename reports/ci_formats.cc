@@ -2,6 +2,7 @@
 
 #include "reports/finding_view.h"
 #include "reports/render.h"
+#include "reports/run_view.h"
 
 namespace convfuzz {
 
@@ -63,11 +64,12 @@ Json SuiteOf(const BackendResults& backend, const Results& results) {
         backend.name, finding.id, ElementOf(finding),
         fmt::format("{} ({}): {}", TitleOf(finding), StatusOf(finding), BareCase(finding.minimal)));
   }
-  if (!results.complete || backend.executed == 0) {
+  if (const auto doubt = results.DoubtOf(backend); doubt || !results.complete) {
     suite.Add(backend.name, results.command, "error",
-              results.complete ? "no case executed" : "the run is not complete");
+              results.complete ? *doubt : "the run is not complete");
   } else if (results.rows.empty()) {
-    suite.Add(backend.name, results.command, "");
+    suite.Add(backend.name, results.command, backend.counts[Verdict::kPass] == 0 ? "skipped" : "",
+              fmt::to_string(fmt::join(GapsOf(backend, results), "; ")));
   }
   return std::move(suite).View(backend.name);
 }

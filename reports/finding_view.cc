@@ -9,6 +9,7 @@ namespace convfuzz {
 namespace {
 
 constexpr size_t kShownValues = 32;
+constexpr auto kAbsences = NameList("now declined", "not reproduced", "out of reach here");
 // A longer file is for the folder, not for pasting.
 constexpr size_t kMaxShownFile = 48 << 10;
 
@@ -45,6 +46,13 @@ Json FilesView(const Reproducer& reproducer) {
 }
 
 std::string Caveat(const Finding& finding) {
+  if (finding.absence) {
+    return "It did not fail in this run, but was not shown to be fixed. `convfuzz accept` settles "
+           "it.";
+  }
+  if (finding.signature == kLostSupport) {
+    return "The cases are in others/. If that is intended, `convfuzz accept` acknowledges it.";
+  }
   if (!finding.triaged) {
     return finding.known
                ? "Known, so not minimized: this is the case as it failed."
@@ -69,13 +77,19 @@ std::string StatusOf(const Finding& finding) {
                        : finding.known ? "known"
                        : finding.fixed ? "fixed"
                                        : "harness error";
+  if (finding.absence)
+    status = fmt::format("still open, {}", kAbsences[static_cast<size_t>(*finding.absence)]);
   if (finding.rate < 1) status += ", flaky";
+  if (finding.known && finding.unverified > 0)
+    status += fmt::format(", {} unverified", finding.unverified);
   if (!finding.triaged && !finding.known) status += ", untriaged";
   return status;
 }
 
 std::string TitleOf(const Finding& finding) {
-  const std::vector<std::string> trigger = TraitNames(finding.trigger.traits);
+  if (finding.signature == kLostSupport)
+    return fmt::format("{} executes less than before", finding.backend);
+  const std::vector<std::string> trigger = finding.trigger.condition.Terms();
   return fmt::format("{} on {}{}{}", Name(finding.signature.kind), finding.backend,
                      trigger.empty() ? "" : " when ", fmt::join(trigger, ", "));
 }
@@ -113,7 +127,7 @@ Json ViewOf(const Finding& finding, const Results& results) {
           {"device", backend == results.backends.end() ? "" : backend->device},
           {"count", finding.count},
           {"case", BareCase(finding.minimal)},
-          {"trigger", fmt::to_string(fmt::join(TraitNames(finding.trigger.traits), ", "))},
+          {"trigger", fmt::to_string(fmt::join(finding.trigger.condition.Terms(), ", "))},
           {"contrasts", contrasts},
           {"reason", finding.reason},
           {"where", finding.where},

@@ -18,10 +18,10 @@ bool IsBlamed(size_t trait, const std::string& backend, const Results& results) 
       return false;
     // Without a trigger, nothing is known to be innocent.
     if (!finding.triaged && !finding.known) return TraitsOf(finding.minimal).test(trait);
-    if (!finding.trigger.traits.test(trait)) return false;
+    if (!finding.trigger.condition.traits.present.test(trait)) return false;
     // A common trait that only leads to the implementation would paint half of the map.
-    return finding.facets.empty() || finding.facets[0].trigger.present.test(trait) ||
-           Rarity(trait) > 2;
+    return finding.facets.empty() || finding.facets[0].core.none() ||
+           finding.facets[0].core.test(trait) || Rarity(trait) > 2;
   });
 }
 
@@ -31,20 +31,28 @@ Json CellOf(const Counts& counts, bool blamed, const std::string& link) {
   const int64_t failed = counts.Failures();
   const int64_t passed = counts[Verdict::kPass];
   const int64_t fallback = counts[Verdict::kFallback];
-  const bool is_wrong = failed > 0 && (blamed || passed == 0);
+  const int64_t allowed = counts[Verdict::kAllowed];
+  const int64_t rejected = counts[Verdict::kRejected];
+  const bool is_wrong = failed > 0 && (blamed || passed + allowed + rejected == 0);
   std::string text = passed > 0     ? "✓ " + WithCommas(passed)
+                     : allowed > 0  ? "≈ " + WithCommas(allowed)
                      : fallback > 0 ? "↩ " + WithCommas(fallback)
+                     : rejected > 0 ? "⊘ " + WithCommas(rejected)
                                     : "–";
   if (is_wrong)
-    text = fmt::format("✕ {} of {}", WithCommas(failed), WithCommas(failed + passed + fallback));
-  return {{"state", is_wrong     ? "fail"
-                    : passed > 0 ? "pass"
-                                 : "none"},
-          {"text", text},
-          {"aside", failed > 0 && !is_wrong ? fmt::format("({} ✕)", WithCommas(failed)) : ""},
-          {"link", link},
-          {"detail", fmt::format("{} pass, {} fail, {} fallback, {} unsupported", passed, failed,
-                                 fallback, counts[Verdict::kUnsupported])}};
+    text = fmt::format("✕ {} of {}", WithCommas(failed),
+                       WithCommas(total - counts[Verdict::kUnsupported]));
+  return {
+      {"state", is_wrong      ? "fail"
+                : passed > 0  ? "pass"
+                : allowed > 0 ? "part"
+                              : "none"},
+      {"text", text},
+      {"aside", failed > 0 && !is_wrong ? fmt::format("({} ✕)", WithCommas(failed)) : ""},
+      {"link", link},
+      {"detail",
+       fmt::format("{} pass, {} fail, {} allowed, {} rejected, {} fallback, {} unsupported", passed,
+                   failed, allowed, rejected, fallback, counts[Verdict::kUnsupported])}};
 }
 
 template <typename Cell>

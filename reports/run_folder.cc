@@ -63,7 +63,16 @@ RunFolder::RunFolder(fs::path path) : path_(std::move(path)) {
     throw InputError(
         fmt::format("another run is using {}; give each its own --out", path_.string()));
   }
-  if (!exists(path_ / "results.json", error)) return;
+  if (!exists(path_ / "results.json", error)) {
+    for (const char* name : {"index.html", "summary.md", "junit.xml", "passed.txt", "backends"}) {
+      if (!exists(symlink_status(path_ / name, error))) continue;
+      close(lock_);
+      throw InputError(
+          fmt::format("{} holds no run, and a run would write over its {}; give another --out",
+                      path_.string(), name));
+    }
+    return;
+  }
   earlier_ = LoadResults(path_);
   for (const Finding& finding : earlier_->findings) {
     for (const auto& [name, content] : FilesOf(finding, *earlier_)) written_[finding.id][name] = 0;

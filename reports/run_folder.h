@@ -12,8 +12,9 @@ namespace convfuzz {
 
 class RunFolder {
  public:
-  // Makes the folder, and holds it against other runs. Throws InputError if one is using it or its
-  // results cannot be read, and HarnessError if it cannot be made.
+  // Makes the folder, and holds it against other runs. Throws InputError if one is using it, its
+  // results cannot be read, or it has no run but files that a run would replace, and HarnessError
+  // if it cannot be made.
   explicit RunFolder(std::filesystem::path path);
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;

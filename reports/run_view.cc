@@ -8,6 +8,8 @@
 namespace convfuzz {
 namespace {
 
+constexpr size_t kVariantsNamed = 4;
+
 // Failures that known issues excuse.
 int64_t KnownFailures(const BackendResults& backend, const Results& results) {
   if (results.rows.empty()) {
@@ -42,9 +44,10 @@ Json FindingsOf(const BackendResults& backend, const Results& results) {
     view.push_back(
         {{"id", finding->id},
          {"kind", Name(finding->signature.kind)},
-         {"trigger", finding->HasTrigger() && finding->trigger.traits.none()
+         {"trigger", finding->signature == kLostSupport ? "it executes less than before"
+                     : finding->HasTrigger() && finding->trigger.condition.empty()
                          ? "no trait explains it"
-                         : fmt::to_string(fmt::join(TraitNames(finding->trigger.traits), ", "))},
+                         : fmt::to_string(fmt::join(finding->trigger.condition.Terms(), ", "))},
          {"implementation", finding->implementation},
          {"status", StatusOf(*finding)},
          {"is_new", finding->IsNew()},
@@ -64,23 +67,31 @@ Json BackendView(const BackendResults& backend, const Results& results) {
   const int64_t new_findings = count_findings(&Finding::IsNew);
   const int64_t known_findings = count_findings(&Finding::known);
   const bool sound =
-      results.complete && backend.executed > 0 && counts[Verdict::kHarnessError] == 0;
+      results.complete && !results.DoubtOf(backend) && counts[Verdict::kHarnessError] == 0;
+  const bool computed = counts[Verdict::kPass] + counts[Verdict::kAllowed] > 0;
+  const bool lowering_only = !computed && backend.Lowered() > 0;
   std::string headline =
       fmt::format("{} new finding{}", new_findings, new_findings == 1 ? "" : "s");
   if (new_findings == 0)
-    headline = !sound ? "inconclusive" : known_findings > 0 ? "nothing new" : "no failures";
+    headline = !sound               ? "inconclusive"
+               : lowering_only      ? "lowering only"
+               : known_findings > 0 ? "nothing new"
+                                    : "no failures";
   if (known_findings > 0) headline += fmt::format(", {} known", known_findings);
   return {{"name", backend.name},
           {"version", backend.version},
           {"device", backend.device},
           {"headline", headline},
-          {"state", new_findings > 0     ? "fail"
-                    : !sound             ? "none"
-                    : known_findings > 0 ? "part"
-                                         : "pass"},
+          {"state", new_findings > 0                                      ? "fail"
+                    : !sound || !computed                                 ? "none"
+                    : known_findings > 0 || counts[Verdict::kAllowed] > 0 ? "part"
+                                                                          : "pass"},
           {"variants", backend.variants},
           {"total", WithCommas(counts.Total())},
           {"pass", WithCommas(counts[Verdict::kPass])},
+          {"allowed", WithCommas(counts[Verdict::kAllowed])},
+          {"rejected", WithCommas(counts[Verdict::kRejected])},
+          {"gaps", GapsOf(backend, results)},
           {"fallback", WithCommas(counts[Verdict::kFallback])},
           {"unsupported", WithCommas(counts[Verdict::kUnsupported])},
           {"known", WithCommas(known)},
@@ -93,6 +104,36 @@ Json BackendView(const BackendResults& backend, const Results& results) {
 }  // namespace
 
 std::string WithCommas(int64_t count) { return fmt::to_string(fmt::group_digits(count)); }
+
+std::vector<std::string> GapsOf(const BackendResults& backend, const Results& results) {
+  const Counts& counts = backend.counts;
+  std::vector<std::string> gaps = {
+      fmt::format("not checked: {} of {} cases",
+                  WithCommas(counts[Verdict::kUnsupported] + counts[Verdict::kFallback] +
+                             counts[Verdict::kHarnessError]),
+                  WithCommas(counts.Total()))};
+  const auto add_variants = [&](std::string_view what, const std::vector<std::string>& variants) {
+    const size_t shown = std::min(variants.size(), kVariantsNamed);
+    if (variants.empty()) return;
+    std::string& gap = gaps.emplace_back(what);
+    if (variants.size() == backend.variants.size()) return;
+    gap += fmt::format(" on {}", fmt::join(std::span(variants).first(shown), "; "));
+    if (shown < variants.size())
+      gap += fmt::format("; and {} more variants", variants.size() - shown);
+  };
+  std::vector<std::string> lowering;
+  for (const auto& [variant, tally] : backend.by_variant) {
+    if (tally.lowering_only && tally.executed > 0) lowering.push_back(variant);
+  }
+  add_variants("lowering only", lowering);
+  add_variants("nothing executed", backend.IdleVariants());
+  int64_t unverified = 0;
+  for (const Finding& finding : results.findings)
+    unverified += finding.known && finding.backend == backend.name ? finding.unverified : 0;
+  if (unverified > 0)
+    gaps.push_back(fmt::format("excused but unverified: {} failures", WithCommas(unverified)));
+  return gaps;
+}
 
 Json ViewOf(const Results& results) {
   Json backends = Json::array();

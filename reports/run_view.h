@@ -11,6 +11,9 @@ namespace convfuzz {
 // As in "1,234,567".
 std::string WithCommas(int64_t count);
 
+// What the run leaves unsaid of a backend, a phrase each.
+std::vector<std::string> GapsOf(const BackendResults& backend, const Results& results);
+
 // What ran, each backend's totals and findings, and the known issues that are fixed.
 Json ViewOf(const Results& results);
 

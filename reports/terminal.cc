@@ -5,6 +5,7 @@
 #include "harness/campaign/results_file.h"
 #include "reports/finding_view.h"
 #include "reports/render.h"
+#include "reports/run_view.h"
 
 namespace convfuzz {
 
@@ -29,7 +30,11 @@ std::string FormatCounts(const BackendResults& backend) {
 
 std::string FormatSummary(const Results& results) {
   std::string text;
-  for (const BackendResults& backend : results.backends) text += FormatCounts(backend);
+  for (const BackendResults& backend : results.backends) {
+    text += FormatCounts(backend);
+    for (const std::string& gap : GapsOf(backend, results))
+      text += fmt::format("  {}\n", Printable(gap));
+  }
   for (const Finding& finding : results.findings) {
     text += fmt::format("\n{} ({}; seen {}x)\n  {}\n", finding.id, StatusOf(finding), finding.count,
                         TitleOf(finding));
@@ -48,6 +53,10 @@ std::string FormatSummary(const Results& results) {
   for (const Shard& shard : results.UnfinishedShards()) {
     text += fmt::format("\nShard {} did not finish.\n", FormatShard(shard));
   }
+  if (std::ranges::any_of(results.findings,
+                          [](const Finding& f) { return f.IsNew() && f.absence; }))
+    text +=
+        "\nA finding stays open until it is shown to be fixed, or `convfuzz accept` settles it.\n";
   return text + fmt::format("\nFindings: {} new, {} known.{}\n",
                             std::ranges::count_if(results.findings, &Finding::IsNew),
                             std::ranges::count_if(results.findings, &Finding::known),

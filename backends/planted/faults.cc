@@ -1,8 +1,13 @@
 #include "backends/planted/faults.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <ranges>
 
 #include "backends/planted/injections.h"
+#include "harness/case/error.h"
+#include "harness/case/traits.h"
 
 namespace convfuzz::planted {
 
@@ -191,6 +196,23 @@ const Fault* FindFault(std::string_view name) {
     if (found != faults.end()) return &*found;
   }
   return nullptr;
+}
+
+Fault ParseFault(std::string_view text) {
+  const std::string_view name = text.substr(0, text.find('@'));
+  const Fault* own = FindFault(name);
+  if (own == nullptr) {
+    throw InputError(
+        fmt::format("there is no fault \"{}\"; docs/backends/planted.md lists them", name));
+  }
+  Fault fault = *own;
+  if (name == text) return fault;
+  fault.condition.clear();
+  for (const auto term : std::views::split(text.substr(name.size()), '@')) {
+    if (!term.empty()) fault.condition.emplace_back(term.begin(), term.end());
+  }
+  TraitPattern::Parse(fault.condition);
+  return fault;
 }
 
 }  // namespace convfuzz::planted

@@ -38,4 +38,8 @@ std::span<const Fault> ProcessFaults();
 // Looks in both lists. Null if there is no such fault.
 const Fault* FindFault(std::string_view name);
 
+// A fault as the `faults` setting spells it: its name, or `NAME@TRAIT@TRAIT...` for another
+// condition than its own. Throws InputError.
+Fault ParseFault(std::string_view text);
+
 }  // namespace convfuzz::planted

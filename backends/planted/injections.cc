@@ -123,7 +123,7 @@ void IgnoreGroupsAfterReshape(Site& site) {
 
 void IgnoreInputGaps(Site& site) {
   Tensor& x = site.x();
-  if (x.bytes.empty()) return;
+  if (x.bytes.empty() || !site.problem.spelled.layout) return;
   const GuardedTensor dense = GuardedTensor::Output(
       "input", x.type, x.shape, Strides(x.shape, site.problem.spelled.layout->order), {});
   std::memcpy(dense.data(), site.input_memory->data(), dense.size());
@@ -165,7 +165,10 @@ void PadWithCodeZero(Site& site) {
   site.arithmetic.padding_value = -site.x().quantization.zero_point;
 }
 
-void UseFirstWeightScale(Site& site) { site.problem.weight.quantization.scales.resize(1); }
+void UseFirstWeightScale(Site& site) {
+  std::vector<float>& scales = site.problem.weight.quantization.scales;
+  if (scales.size() > 1) scales.resize(1);
+}
 
 void RequantizeBeforeActivation(Site& site) {
   // A range that must hold the negative half too has steps twice as wide.
@@ -220,7 +223,8 @@ void KeepStaleOutput(Site& site) {
 }
 
 void AliasSecondConsumer(Site& site) {
-  if (site.results[1].shape == site.results[0].shape) site.results[1] = site.results[0];
+  if (site.results.size() > 1 && site.results[1].shape == site.results[0].shape)
+    site.results[1] = site.results[0];
 }
 
 void DropLastColumn(Site& site) { ResizeRows(site.results[0], -1); }

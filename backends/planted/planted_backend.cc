@@ -9,6 +9,7 @@
 #include "backends/planted/evaluate.h"
 #include "backends/planted/faults.h"
 #include "backends/planted/injections.h"
+#include "harness/case/error.h"
 
 namespace convfuzz {
 namespace planted {
@@ -16,7 +17,7 @@ namespace {
 
 struct Settings {
   Mode mode;
-  std::vector<const Fault*> faults;
+  std::vector<Fault> faults;
   int64_t tap = 0;
 };
 
@@ -30,11 +31,11 @@ std::expected<Settings, std::string> ParseSettings(const Options& options) {
   Settings settings{*mode};
   const std::string names = options.Get("faults");
   for (const auto part : std::views::split(names, '+')) {
-    const std::string_view name(part.begin(), part.end());
-    settings.faults.push_back(FindFault(name));
-    if (settings.faults.back() != nullptr) continue;
-    return std::unexpected(
-        fmt::format("there is no fault \"{}\"; docs/backends/planted.md lists them", name));
+    try {
+      settings.faults.push_back(ParseFault({part.begin(), part.end()}));
+    } catch (const InputError& error) {
+      return std::unexpected(error.what());
+    }
   }
   const std::string tap = options.Get("tap", "0");
   const auto [end, error] = std::from_chars(tap.data(), tap.data() + tap.size(), settings.tap);
@@ -55,15 +56,15 @@ Path ChoosePath(const Problem& problem, const Mode& mode) {
   return {fmt::format("{}:{}", family, mode.name), std::move(family)};
 }
 
-void Inject(std::span<const Fault* const> faults, Stage stage, Site& site) {
-  for (const Fault* fault : faults) {
-    if (fault->stage == stage) fault->inject(site);
+void Inject(std::span<const Fault> faults, Stage stage, Site& site) {
+  for (const Fault& fault : faults) {
+    if (fault.stage == stage) fault.inject(site);
   }
 }
 
 class PlantedOperator : public Operator {
  public:
-  PlantedOperator(Problem problem, const Arithmetic& arithmetic, std::vector<const Fault*> faults,
+  PlantedOperator(Problem problem, const Arithmetic& arithmetic, std::vector<Fault> faults,
                   History history)
       : problem_(std::move(problem)),
         arithmetic_(arithmetic),
@@ -116,7 +117,7 @@ class PlantedOperator : public Operator {
 
   Problem problem_;
   Arithmetic arithmetic_;
-  std::vector<const Fault*> faults_;
+  std::vector<Fault> faults_;
   History history_;
 };
 
@@ -143,14 +144,14 @@ class PlantedBackend : public Backend {
 
     const bool possible = IsPossible(problem.graphs);
     History history{.earlier_traits = traits_seen_, .tap = settings->tap};
-    std::vector<const Fault*>& faults = settings->faults;
+    std::vector<Fault>& faults = settings->faults;
     if (!faults.empty()) {
       const TraitSet traits = TraitsOf(problem.spelled);
       traits_seen_ |= traits;
       history.unlucky = entropy_() % 3 == 0;
-      std::erase_if(faults, [&](const Fault* fault) {
-        return !TraitPattern::Parse(fault->condition).Matches(traits) ||
-               (!possible && std::ranges::count(fault->condition, "impossible") == 0);
+      std::erase_if(faults, [&](const Fault& fault) {
+        return !TraitPattern::Parse(fault.condition).Matches(traits) ||
+               (!possible && std::ranges::count(fault.condition, "impossible") == 0);
       });
     }
 

@@ -16,6 +16,9 @@ int main(int argc, char** argv) {
     if (measure == "references") return std::puts(MeasureReferences().c_str()) < 0;
     if (measure == "transport") return std::puts(MeasureTransport(worker()).c_str()) < 0;
     if (measure == "guidance") return std::puts(MeasureGuidance(worker()).c_str()) < 0;
+    if (measure == "faults") return std::puts(ListFaults().c_str()) < 0;
+    if (measure == "observable" && argc == 5)
+      return std::puts(IsObservable(worker(), argv[3], argv[4]) ? "true" : "false") < 0;
     std::fputs("convfuzz-bench is a part of ci/bench; run that\n", stderr);
     return 2;
   } catch (const std::exception& error) {

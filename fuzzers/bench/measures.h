@@ -20,4 +20,11 @@ std::string MeasureGuidance(const Target& planted);
 // `counter_file`.
 int ServeTimedOneDnn(const std::string& counter_file);
 
+// The planted faults, as a JSON object of their conditions.
+std::string ListFaults();
+
+// Whether the fault `added` changes, beside the faults `present`, how any case ends: its verdict,
+// its message, or its values by more than rounding. It tries cases that meet the fault's condition.
+bool IsObservable(const Target& planted, const std::string& present, const std::string& added);
+
 }  // namespace convfuzz

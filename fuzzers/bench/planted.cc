@@ -2,9 +2,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "backends/planted/faults.h"
 #include "fuzzers/bench/measures.h"
+#include "harness/case/json.h"
 #include "harness/generate/search.h"
 #include "harness/worker/selection.h"
 #include "oracles/reference_oracle.h"
@@ -36,7 +38,40 @@ int64_t CasesUntilAllFail(const Target& planted, Search::Mode mode, uint64_t see
   return cases;
 }
 
+bool EndAlike(const Outcome& a, const Outcome& b) {
+  if (a.verdict != b.verdict) return false;
+  const auto& [x, y] = std::tie(a.diagnosis.checksum, b.diagnosis.checksum);
+  return x && y ? std::abs(x->value - y->value) <= x->slack : a.reason == b.reason;
+}
+
 }  // namespace
+
+std::string ListFaults() {
+  Json faults = Json::object();
+  for (const planted::Fault& fault : planted::AllFaults())
+    faults[std::string(fault.name)] = fault.condition;
+  return Dump(faults);
+}
+
+bool IsObservable(const Target& planted, const std::string& present, const std::string& added) {
+  constexpr int kTries = 100;
+  const Variant& correct = planted.description.variants[0];
+  const Variant before = WithOptions(correct, "faults=" + present);
+  const Variant after = WithOptions(correct, fmt::format("faults={}+{}", present, added));
+  const TraitPattern condition = TraitPattern::Parse(planted::ParseFault(added).condition);
+  const ReferenceOracle oracle;
+  WorkerRunner runner(planted, {.timeout_seconds = 0.1});
+  Random random(1);
+  Search search(Search::Mode::kBlind);
+  for (int i = 0; i < kTries; ++i) {
+    const auto next =
+        search.Next(random, [&](const TraitSet& traits) { return condition.Misses(traits); });
+    if (next && !EndAlike(oracle.CheckOne(next->spelled, before, runner),
+                          oracle.CheckOne(next->spelled, after, runner)))
+      return true;
+  }
+  return false;
+}
 
 std::string MeasureGuidance(const Target& planted) {
   std::array<int64_t, 10> guided{};

@@ -1,7 +1,7 @@
 add_executable(
   convfuzz
   accept.cc backends.cc catalog.cc check.cc compare.cc configure.cc conform.cc fuzz.cc import.cc
-  main.cc minimize.cc prune.cc reference.cc replay.cc report.cc repro.cc run.cc traits.cc)
+  main.cc minimize.cc nightly.cc prune.cc reference.cc replay.cc report.cc repro.cc run.cc traits.cc)
 # A case takes hundreds of small allocations. Workers keep glibc's allocator, whose checks show a
 # library's damage to the heap.
 target_link_libraries(convfuzz PRIVATE mimalloc convfuzz_import convfuzz_oracles convfuzz_reports

@@ -1,7 +1,13 @@
 // `convfuzz accept`
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
 
 #include "fuzzers/convfuzz/commands.h"
 #include "harness/campaign/results_file.h"
@@ -23,6 +29,32 @@ std::string AsPattern(const std::string& text) {
   return pattern;
 }
 
+// Holds a file, which it makes if need be, against every other `accept`.
+class FileLock {
+ public:
+  explicit FileLock(const std::filesystem::path& path) {
+    std::error_code reported_by_opening;
+    create_directories(path.parent_path(), reported_by_opening);
+    // The last holder has replaced the file that this one was waiting for.
+    struct stat held{};
+    struct stat named{};
+    do {
+      if (fd_ >= 0) close(fd_);
+      fd_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+      if (fd_ < 0)
+        throw HarnessError(fmt::format("cannot write {}: {}", path.string(), std::strerror(errno)));
+      flock(fd_, LOCK_EX);
+    } while (fstat(fd_, &held) == 0 && stat(path.c_str(), &named) == 0 &&
+             held.st_ino != named.st_ino);
+  }
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+  ~FileLock() { close(fd_); }
+
+ private:
+  int fd_ = -1;
+};
+
 }  // namespace
 
 int RunAccept(const AcceptFlags& flags) {
@@ -32,14 +64,16 @@ int RunAccept(const AcceptFlags& flags) {
       throw InputError(fmt::format("{} has no finding \"{}\"", flags.run, id));
     }
   }
-  const bool is_new_file = !std::filesystem::exists(flags.known);
-  std::vector<KnownIssue> issues =
-      is_new_file ? std::vector<KnownIssue>{} : LoadKnownIssues(flags.known);
+  // Through a link, to the file that it names.
+  const std::filesystem::path file =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(flags.known));
+  const FileLock lock(file);
+  std::vector<KnownIssue> issues = LoadKnownIssues(flags.known);
   const size_t before = issues.size();
   for (const Finding& finding : results.findings) {
     if (!finding.IsNew() || (!flags.ids.empty() && std::ranges::count(flags.ids, finding.id) == 0))
       continue;
-    if (!finding.triaged) {
+    if (!finding.triaged && !finding.absence) {
       fmt::print(
           "Left out {}: it is untriaged. Resume the run, or accept what `minimize` makes of it.\n",
           finding.id);
@@ -47,28 +81,26 @@ int RunAccept(const AcceptFlags& flags) {
     }
     KnownIssue issue = KnownIssue::Of(finding);
     const auto has_it = [&](const KnownIssue& old) {
-      return old.facets[0].witness == issue.facets[0].witness &&
-             old.AppliesTo({finding.backend, finding.version}) && old.Covers(finding);
+      return old.Records(finding) && old.closed == issue.closed;
     };
-    if (std::ranges::any_of(issues, has_it)) continue;
+    if (std::ranges::any_of(IssuesFor(issues, {finding.backend, finding.version}), has_it))
+      continue;
     if (flags.pin_versions) issue.versions = {AsPattern(finding.version)};
     for (int n = 2; std::ranges::count(issues, issue.id, &KnownIssue::id) > 0; ++n) {
       issue.id = fmt::format("{}-{}", finding.id, n);
     }
-    fmt::print("Accepted {}: {}\n", issue.id, TitleOf(finding));
+    fmt::print("{} {}: {}\n", issue.closed ? "Closed" : "Accepted", issue.id, TitleOf(finding));
     issues.push_back(std::move(issue));
   }
-  const std::string text =
-      AppendKnownIssues(is_new_file ? "" : ReadFile(flags.known, kMaxKnownIssuesBytes),
-                        std::span(issues).subspan(before));
+  const std::string text = AppendKnownIssues(ReadFile(flags.known, kMaxKnownIssuesBytes),
+                                             std::span(issues).subspan(before));
   try {
     ParseKnownIssues(text);
   } catch (const InputError& error) {
     throw InputError(
         fmt::format("{} is unchanged, since with the new issues: {}", flags.known, error.what()));
   }
-  // Through a link, to the file that it names.
-  WriteFile(std::filesystem::weakly_canonical(flags.known), text);
+  WriteFile(file, text);
   fmt::print("Known issues in {}: {} added, {} in all.\n", flags.known, issues.size() - before,
              issues.size());
   return kExitClean;

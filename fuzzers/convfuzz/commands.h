@@ -50,7 +50,8 @@ struct FuzzFlags {
   std::vector<std::string> only;
   std::vector<std::string> skip;
   std::string corpus;
-  std::string replay;
+  std::vector<std::string> replay;
+  bool keeps_every_backend = false;  // Replayed findings stay open if their backend is left out.
   bool unguided = false;
   bool no_triage = false;
   std::optional<int64_t> max_findings;
@@ -96,6 +97,7 @@ int RunConform(const ConformFlags& flags);
 int RunFuzz(const FuzzFlags& flags);
 int RunImport(const ImportFlags& flags);
 int RunMinimize(const RunFlags& flags, const std::string& path);
+int RunNightly(const std::vector<std::string>& words, FuzzFlags flags);
 int RunPrune(const std::string& folder);
 int RunReference(const std::string& path);
 int RunReport(const std::vector<std::string>& runs, const std::string& out);

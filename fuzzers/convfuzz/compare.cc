@@ -21,6 +21,7 @@ int RunCompare(const std::string& old_run, const std::string& new_run) {
     throw HarnessError(new_run +
                        " is incomplete or has harness errors, so it may hide a regression");
   }
+  if (const auto doubt = after.Doubt()) throw HarnessError(fmt::format("{}: {}", new_run, *doubt));
   return kExitClean;
 }
 

@@ -22,7 +22,9 @@ std::vector<NamedCase> ChooseCases(const ConformFlags& flags) {
   }
   if (flags.level == "quick") std::erase_if(cases, std::not_fn(IsQuick));
   std::set<std::string> names;
-  for (Replay& own : LoadReplays(flags.paths)) {
+  auto [replays, errors] = LoadReplays(flags.paths);
+  if (!errors.empty()) throw InputError(errors[0]);
+  for (Replay& own : replays) {
     const std::string name = "own/" + own.path.lexically_normal().relative_path().string();
     if (names.insert(name).second) cases.push_back({name, std::move(own.spelled)});
   }
@@ -45,7 +47,10 @@ int RunConform(const ConformFlags& flags) {
   for (size_t i = shard.index - 1; i < all.size(); i += shard.count)
     start.cases.push_back(std::move(all[i]));
   const Results results = run.Conduct(targets, start, {.shard = shard}, [&](Campaign& campaign) {
-    Recheck(campaign, run.known(), {});
+    Recheck(campaign, run.known());
+    // The user's own cases need not suit every variant.
+    for (size_t target = 0; target < targets.size() && flags.level != "none"; ++target)
+      campaign.WithTally(target, &Tally::ExpectEveryVariant);
     Conform(campaign, start.cases, pins, run.jobs(), !flags.no_triage);
   });
   fmt::print("{}", FormatSummary(results));

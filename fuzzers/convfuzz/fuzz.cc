@@ -85,7 +85,10 @@ int RunFuzz(const FuzzFlags& flags) {
   plan.jobs = run.jobs();
   std::optional<Corpus> corpus;
   if (!flags.corpus.empty()) plan.corpus = &corpus.emplace(flags.corpus);
-  const Results past = flags.replay.empty() ? Results{} : LoadResults(flags.replay);
+  if (corpus) ReportLeftOut(corpus->errors());
+  Past past{.keeps_every_backend = flags.keeps_every_backend,
+            .is_wanted = [&](const TraitSet& traits) { return plan.aim.Misses(traits) == 0; }};
+  for (const std::string& path : flags.replay) past.others.push_back(LoadResults(path));
   const std::vector<Target> targets = OpenTargets(flags.run.selection, run.limits());
   const std::string out = flags.run.out.empty() ? NewFolderName("fuzz") : flags.run.out;
   Results results = run.Open(out).value_or(Results{});
@@ -94,10 +97,12 @@ int RunFuzz(const FuzzFlags& flags) {
   fmt::print("{} with seed {}.\n", results.sittings.empty() ? "Fuzzing" : "Resuming", plan.seed);
   std::fflush(stdout);
 
-  std::vector<Finding> earlier = std::exchange(results.findings, {});
+  past.own = {.findings = std::exchange(results.findings, {}),
+              .known_issues = results.known_issues};
   results = run.Conduct(targets, std::move(results), {plan.seed, shard}, [&](Campaign& campaign) {
-    Recheck(campaign, run.known(), std::move(earlier));
-    ReplayFindings(campaign, past.findings);
+    for (size_t target = 0; target < targets.size(); ++target)
+      campaign.WithTally(target, &Tally::SampleSupport);
+    Recheck(campaign, run.known(), past);
     campaign.SetGoal(goal);
     Fuzz(campaign, plan);
   });

@@ -60,16 +60,23 @@ void AddWorkerFlags(CLI::App& command, RunFlags& flags) {
   command.add_flag("--no-config", flags.no_config, "Read no config")->excludes(config);
 }
 
+void AddKnown(CLI::App& command, RunFlags& flags) {
+  AddRepeatable(command, "--known", flags.known, "FILE", "Known issues, which leave the run green");
+}
+
 void AddRunFlags(CLI::App& command, RunFlags& flags, const std::string& out_help) {
   AddWorkerFlags(command, flags);
-  AddRepeatable(command, "--known", flags.known, "FILE", "Known issues, which leave the run green");
+  AddKnown(command, flags);
   command.add_option("--out", flags.out, out_help)->type_name("DIR");
 }
 
-void AddJobs(CLI::App& command, RunFlags& flags, std::string& shard) {
+void AddJobs(CLI::App& command, RunFlags& flags) {
   command.add_option("--jobs", flags.jobs, "How many cases run at once. Default: the cores")
       ->type_name("N")
       ->transform(Within(1, kMaxJobs));
+}
+
+void AddShard(CLI::App& command, std::string& shard) {
   command.add_option("--shard", shard, "Be part I of N, counting from 1")->type_name("I/N");
 }
 
@@ -122,10 +129,7 @@ class CommandLine {
     }).add_option("CASE", path_, "A case file");
   }
 
-  void AddFuzz() {
-    CLI::App& fuzz = Add("fuzz", "Search for failures, then minimize and explain them", fuzz_.run,
-                         [this] { return RunFuzz(fuzz_); });
-    AddRunFlags(fuzz, fuzz_.run, "Where results go; a run there is resumed. Default: a new folder");
+  void AddSearchFlags(CLI::App& fuzz) {
     fuzz.add_option("--time", fuzz_.seconds,
                     "Bounds the whole command. Default: 60, without --cases")
         ->type_name("SECONDS")
@@ -136,7 +140,7 @@ class CommandLine {
     fuzz.add_option("--seed", fuzz_.seed, "Default: a random one, which is printed")
         ->type_name("N")
         ->transform(Within<uint64_t>(0, UINT64_MAX));
-    AddJobs(fuzz, fuzz_.run, fuzz_.shard);
+    AddJobs(fuzz, fuzz_.run);
     AddRepeatable(fuzz, "--only", fuzz_.only, "TRAIT,...",
                   "Only cases with all of these; !TRAIT negates");
     AddRepeatable(fuzz, "--skip", fuzz_.skip, "TRAIT,...", "No case with all of these");
@@ -148,14 +152,34 @@ class CommandLine {
                   "Stop at a finding whose minimal case has these; does not aim the search");
     fuzz.add_flag("--no-triage", fuzz_.no_triage,
                   "Save failures as they are; a resumed run triages them");
-    fuzz.add_option("--replay", fuzz_.replay, "First replay the findings of an earlier run")
-        ->type_name("DIR");
+  }
+
+  void AddFuzz() {
+    CLI::App& fuzz = Add("fuzz", "Search for failures, then minimize and explain them", fuzz_.run,
+                         [this] { return RunFuzz(fuzz_); });
+    AddRunFlags(fuzz, fuzz_.run, "Where results go; a run there is resumed. Default: a new folder");
+    AddSearchFlags(fuzz);
+    AddShard(fuzz, fuzz_.shard);
+    AddRepeatable(fuzz, "--replay", fuzz_.replay, "DIR",
+                  "First replay the findings of an earlier run, and cases that it executed");
     CLI::Option* corpus =
         fuzz.add_option("--corpus", fuzz_.corpus,
                         "Start from the cases here, and add those that reach something new")
             ->type_name("DIR");
     fuzz.add_flag("--unguided", fuzz_.unguided, "Generate blindly, with no feedback or steering")
         ->excludes(corpus);
+
+    CLI::App& nightly =
+        Add("nightly", "Run a night: replay, fuzz, report, and say what has changed", fuzz_.run,
+            [this] { return RunNightly(paths_, fuzz_); });
+    nightly
+        .add_option("STATE", paths_,
+                    "The folder that lasts from night to night. For a fleet, "
+                    "`shard I/N STATE` on each machine, and then `merge STATE`")
+        ->required();
+    AddWorkerFlags(nightly, fuzz_.run);
+    AddKnown(nightly, fuzz_.run);
+    AddSearchFlags(nightly);
 
     Add("prune", "Remove from a corpus the cases that others cover",
         [this] { return RunPrune(path_); })
@@ -197,7 +221,8 @@ class CommandLine {
         .add_option("--supported", conform_.supported,
                     "Cases that must stay supported, as in a run's passed.txt")
         ->type_name("FILE");
-    AddJobs(conform, conform_.run, conform_.shard);
+    AddJobs(conform, conform_.run);
+    AddShard(conform, conform_.shard);
     conform.add_flag("--no-triage", conform_.no_triage, "Give the verdicts, and minimize nothing");
 
     CLI::App& compare = Add("compare", "Say what broke and what was fixed between two runs",

@@ -7,7 +7,7 @@
 #include "fuzzers/convfuzz/run.h"
 #include "harness/campaign/recheck.h"
 #include "harness/case/error.h"
-#include "harness/triage/triage.h"
+#include "harness/triage/retrace.h"
 #include "reports/terminal.h"
 
 namespace convfuzz {
@@ -21,11 +21,11 @@ void MinimizeOn(Campaign& campaign, const Replay& replay, const Venue& venue) {
   for (const Variant& variant : venue.variants) {
     if (!replay.history.empty()) ReplayHistory(replay.history, variant, campaign.oracle(), runner);
     const Outcome outcome = campaign.oracle().CheckOne(replay.spelled, variant, runner);
-    campaign.Count(venue.target, replay.spelled, TraitsOf(replay.spelled), outcome);
+    campaign.Count(venue.target, variant, replay.spelled, TraitsOf(replay.spelled), outcome);
     if (!outcome.failing) continue;
-    Failure failure = Failure::Of(outcome, variant);
-    failure.history = outcome.history.Trials();
-    campaign.WorkUp(venue.target, failure);
+    const Failure failure = Failure::Of(outcome, variant);
+    const Placement placement = campaign.Place(venue.target, failure, runner);
+    campaign.WorkUp(venue.target, placement.unexplained.value_or(failure), placement.id);
     return;
   }
 }
@@ -34,7 +34,8 @@ void MinimizeOn(Campaign& campaign, const Replay& replay, const Venue& venue) {
 
 int RunMinimize(const RunFlags& flags, const std::string& path) {
   Run run("minimize", flags);
-  std::vector<Replay> replays = LoadReplays({&path, 1});
+  auto [replays, errors] = LoadReplays({&path, 1});
+  if (!errors.empty()) throw InputError(errors[0]);
   if (replays.size() > 1) {
     throw InputError(fmt::format("{} holds {} cases; name one", path, replays.size()));
   }

@@ -20,6 +20,11 @@ namespace fs = std::filesystem;
 
 Replay LoadReplay(const fs::path& path) {
   Replay replay{path, LoadCase(path)};
+  try {
+    if (replay.spelled.found_on) Options(replay.spelled.found_on->options).Text();
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: found_on.options: {}", path.string(), error.what()));
+  }
   const fs::path history = path.parent_path() / "history";
   if (path.filename() != "case.json" || !is_directory(history)) return replay;
   replay.history_paths = SortedEntries(history);
@@ -30,21 +35,22 @@ Replay LoadReplay(const fs::path& path) {
   return replay;
 }
 
-void Collect(const fs::path& folder, std::vector<Replay>& replays) {
-  if (exists(folder / "case.json") && exists(folder / "original.json")) {
-    return replays.push_back(LoadReplay(folder / "case.json"));
-  }
-  if (exists(folder / "results.json")) {
-    if (exists(folder / "findings")) Collect(folder / "findings", replays);
+void Collect(const fs::path& path, Replays& found) try {
+  std::error_code ignored;
+  if (!is_directory(path, ignored)) return found.replays.push_back(LoadReplay(path));
+  if (exists(path / "case.json") && exists(path / "original.json"))
+    return Collect(path / "case.json", found);
+  if (exists(path / "results.json")) {
+    if (exists(path / "findings")) Collect(path / "findings", found);
     return;
   }
-  for (const fs::path& entry : SortedEntries(folder)) {
-    if (is_directory(symlink_status(entry))) {
-      Collect(entry, replays);
-    } else if (IsCaseFileName(entry)) {
-      replays.push_back(LoadReplay(entry));
-    }
+  for (const fs::path& entry : SortedEntries(path)) {
+    if (is_directory(symlink_status(entry)) ||
+        (IsCaseFileName(entry) && !is_directory(entry, ignored)))
+      Collect(entry, found);
   }
+} catch (const InputError& error) {
+  found.errors.emplace_back(error.what());
 }
 
 // A setting can name code to load, which a file from a stranger must not do. Plain words cannot.
@@ -136,28 +142,21 @@ class Placer {
 
 }  // namespace
 
-std::vector<Replay> LoadReplays(std::span<const std::string> paths) {
-  std::vector<Replay> replays;
+Replays LoadReplays(std::span<const std::string> paths) {
+  Replays found;
   for (const std::string& path : paths) {
-    const size_t before = replays.size();
-    std::error_code ignored;
-    fs::is_directory(path, ignored) ? Collect(path, replays) : replays.push_back(LoadReplay(path));
-    if (replays.size() == before) throw InputError(path + ": there is no case file in this folder");
+    const size_t before = found.replays.size() + found.errors.size();
+    Collect(path, found);
+    if (found.replays.size() + found.errors.size() == before)
+      found.errors.push_back(path + ": there is no case file in this folder");
   }
-  return replays;
+  return found;
 }
 
 std::vector<Target> PlaceReplays(std::vector<Replay>& replays, const Selection& selection,
                                  const Oracle& oracle, const Limits& limits) {
   Placer placer(selection, oracle, limits);
-  for (Replay& replay : replays) {
-    try {
-      if (replay.spelled.found_on) Options(replay.spelled.found_on->options).Text();
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: found_on.options: {}", replay.path.string(), error.what()));
-    }
-    placer.Place(replay);
-  }
+  for (Replay& replay : replays) placer.Place(replay);
   return std::move(placer).targets();
 }
 

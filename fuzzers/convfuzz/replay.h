@@ -26,9 +26,13 @@ struct Replay {
   std::vector<Venue> venues;
 };
 
-// A path is a case file, a finding, a run, or a folder of any of those. Throws InputError for a bad
-// file, and for a folder with no case in it.
-std::vector<Replay> LoadReplays(std::span<const std::string> paths);
+struct Replays {
+  std::vector<Replay> replays;
+  std::vector<std::string> errors;  // Of each bad file, and each folder with no case in it.
+};
+
+// A path is a case file, a finding, a run, or a folder of any of those.
+Replays LoadReplays(std::span<const std::string> paths);
 
 // Opens the backends that the replays need, and sets their venues: the user's selection, or else
 // where each was found, or else every native backend. Says so where that path is out of reach.

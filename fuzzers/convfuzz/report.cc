@@ -32,7 +32,7 @@ int RunReport(const std::vector<std::string>& runs, const std::string& out) {
   folder.Save(merged);
   folder.Publish(merged);
   fmt::print("{}{}", FormatSummary(merged), folder.Directions());
-  return ExitCodeOf(merged);
+  return ExplainExitCode(merged);
 }
 
 }  // namespace convfuzz

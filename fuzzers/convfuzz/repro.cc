@@ -9,8 +9,10 @@
 #include "fuzzers/convfuzz/replay.h"
 #include "fuzzers/convfuzz/run.h"
 #include "harness/campaign/recheck.h"
+#include "harness/case/error.h"
+#include "harness/triage/evidence.h"
 #include "harness/triage/retrace.h"
-#include "harness/triage/triage.h"
+#include "reports/finding_view.h"
 
 namespace convfuzz {
 namespace {
@@ -80,21 +82,29 @@ class Replayer {
       examined = closer.outcome.failing.has_value();
       if (examined) evidence = std::move(closer);
     }
-    campaign_.Count(target, c, TraitsOf(c), outcome);
+    campaign_.Count(target, variant, c, TraitsOf(c), outcome);
     Row row{replay.path,     backend.name,      variant.options,
             outcome.verdict, outcome.path.name, outcome.reason};
     Group group{std::string(Name(outcome.verdict)), FormatEvidence(evidence, "  "), {&variant}};
     if (outcome.failing) {
       // Whatever went wrong may have damaged the process.
       if (!backend.IsSlow()) runner.Restart();
-      Finding finding = Finding::Untriaged(Failure::Of(outcome, variant), backend);
+      const Failure failure = Failure::Of(outcome, variant);
+      const Placement placement = campaign_.Place(target, failure, runner);
+      Finding finding = Finding::Untriaged(failure, backend);
+      if (placement.known) {
+        finding.id = placement.id;
+        finding.known = true;
+        finding.count = 0;
+        group.verdict +=
+            fmt::format(" (known: {}{})", placement.id, placement.verified ? "" : ", unverified");
+      } else if (placement.unexplained && placement.unexplained->spelled != failure.spelled) {
+        group.details += fmt::format(
+            "  no known issue explains it; with the trigger taken out, it is {}: {}\n",
+            Name(placement.unexplained->signature.kind), BareCase(placement.unexplained->spelled));
+      }
       if (export_programs_ && examined) AddEvidence(finding, evidence, variant, oracle, runner);
       row.finding = campaign_.Keep(std::move(finding));
-      if (campaign_.CountFindings(
-              [&](const Finding& f) { return f.known && f.id == row.finding; }) > 0) {
-        group.verdict += fmt::format(" (known: {})", row.finding);
-      }
-
     } else if (IsRight(outcome.verdict) && c.found_on && c.found_on->backend == backend.name &&
                !PassesOnSamePath(c, {}, outcome)) {
       group.details += Printable(fmt::format("  this did not reach {}, where it was found, but {}",
@@ -115,14 +125,16 @@ class Replayer {
 
 int RunRepro(const ReproFlags& flags) {
   Run run("repro", flags.run);
-  std::vector<Replay> replays = LoadReplays(flags.paths);
+  auto [replays, errors] = LoadReplays(flags.paths);
+  ReportLeftOut(errors);
+  if (replays.empty()) return kExitBadInput;
   const std::vector<Target> targets =
       PlaceReplays(replays, flags.run.selection, run.oracle(), run.limits());
   const bool saves = !flags.run.out.empty();
   if (saves) run.Open(flags.run.out);
   Results start;
   for (const Replay& replay : replays) start.cases.push_back({replay.path, replay.spelled});
-  return run.Conclude(run.Conduct(targets, start, {}, [&](Campaign& campaign) {
+  const int code = run.Conclude(run.Conduct(targets, start, {}, [&](Campaign& campaign) {
     TakeAsKnown(campaign, run.known());
     campaign.RunJobs(1, [&](int) {
       Replayer replayer(campaign, flags.debug, saves);
@@ -131,6 +143,9 @@ int RunRepro(const ReproFlags& flags) {
       }
     });
   }));
+  if (errors.empty()) return code;
+  throw InputError(fmt::format("{} of {} files could not be read, and were left out", errors.size(),
+                               errors.size() + replays.size()));
 }
 
 }  // namespace convfuzz

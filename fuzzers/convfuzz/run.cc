@@ -7,9 +7,9 @@
 
 #include <algorithm>
 #include <csignal>
-#include <fstream>
 
 #include "harness/case/error.h"
+#include "harness/worker/host.h"
 #include "reports/terminal.h"
 
 namespace convfuzz {
@@ -35,30 +35,10 @@ int UsableCores() {
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-std::string CpuName() {
-  std::ifstream info("/proc/cpuinfo");
-  for (std::string line; std::getline(info, line);) {
-    if (line.starts_with("model name")) return line.substr(line.find(": ") + 2);
-  }
-  return "unknown";
-}
-
 void ShowProgress(const Headline& now) {
   fmt::print(
       stderr, "\r\x1b[K{:.0f} s  {} cases ({:.0f}/s)  {} failures  {} findings  {} to triage",
       now.seconds, now.cases, now.cases / now.seconds, now.failures, now.findings, now.waiting);
-}
-
-// Why the run says nothing of a backend, if it does not.
-std::optional<std::string> FindIdleBackend(const Results& results) {
-  // One replayed case need not suit every backend, and may be one that must be declined.
-  const bool is_replay = results.command == "repro" || results.command == "minimize";
-  for (const BackendResults& backend : results.backends) {
-    if (is_replay && backend.counts.Total() > backend.counts[Verdict::kUnsupported])
-      return std::nullopt;
-    if (!is_replay && backend.executed == 0) return "no case executed on " + backend.name;
-  }
-  return is_replay ? std::optional<std::string>("no case executed") : std::nullopt;
 }
 
 }  // namespace
@@ -68,10 +48,22 @@ std::string NewFolderName(const std::string& command) {
                      fmt::localtime(std::time(nullptr)), getpid());
 }
 
-int ExitCodeOf(const Results& results) {
-  if (results.HasHarnessErrors()) return kExitHarness;
+void ReportLeftOut(const std::vector<std::string>& errors) {
+  for (const std::string& error : errors)
+    fmt::print(stderr, "convfuzz: {}\n", Printable(error, "  "));
+}
+
+int ExplainExitCode(const Results& results) {
+  std::fflush(stdout);
+  if (results.HasHarnessErrors()) {
+    fmt::print(stderr,
+               "convfuzz: a worker or convfuzz itself is at fault; see the harness errors\n");
+    return kExitHarness;
+  }
+  const std::optional<std::string> doubt = results.Doubt();
+  if (doubt) fmt::print(stderr, "convfuzz: {}\n", Printable(*doubt));
   if (std::ranges::any_of(results.findings, &Finding::IsNew)) return kExitNewFailure;
-  return results.complete && !FindIdleBackend(results) ? kExitClean : kExitHarness;
+  return results.complete && !doubt ? kExitClean : kExitHarness;
 }
 
 Run::Run(std::string command, const RunFlags& flags, std::optional<double> seconds)
@@ -144,14 +136,7 @@ Results Run::Conduct(std::span<const Target> targets, Results results, Sitting s
 
 int Run::Conclude(const Results& results) const {
   if (folder_) fmt::print("{}", folder_->Directions());
-  std::fflush(stdout);
-  if (results.HasHarnessErrors()) {
-    fmt::print(stderr,
-               "convfuzz: a worker or convfuzz itself is at fault; see the harness errors\n");
-  } else if (const auto idle = FindIdleBackend(results)) {
-    fmt::print(stderr, "convfuzz: {}\n", *idle);
-  }
-  return ExitCodeOf(results);
+  return ExplainExitCode(results);
 }
 
 }  // namespace convfuzz

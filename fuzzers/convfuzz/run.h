@@ -17,8 +17,12 @@ namespace convfuzz {
 // A folder under `convfuzz-out` that no run has used.
 std::string NewFolderName(const std::string& command);
 
-// By the contract in the README.
-int ExitCodeOf(const Results& results);
+// Names, on standard error, the files that are no cases.
+void ReportLeftOut(const std::vector<std::string>& errors);
+
+// Returns the exit code, by the contract in the README, and says why the run cannot pass if it
+// cannot.
+int ExplainExitCode(const Results& results);
 
 class Run {
  public:
@@ -38,7 +42,7 @@ class Run {
   Results Conduct(std::span<const Target> targets, Results results, Sitting sitting,
                   const std::function<void(Campaign&)>& work);
 
-  // Says where the results are, and why the run cannot pass if it cannot. Returns the exit code.
+  // Says where the results are. Returns ExplainExitCode.
   int Conclude(const Results& results) const;
 
  private:

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 
 #include "fuzzers/libfuzzer/known_filter.h"
 #include "fuzzers/libfuzzer/places.h"
@@ -11,6 +12,7 @@
 #include "harness/generate/feedback.h"
 #include "harness/generate/generator.h"
 #include "harness/triage/comparison.h"
+#include "harness/triage/known_issues.h"
 #include "harness/worker/crash_report.h"
 #include "oracles/reference_oracle.h"
 
@@ -30,6 +32,7 @@ constexpr double kChanceToIgnoreAvoid = 0.02;
 struct Target {
   Places places;
   std::vector<KnownIssue> known;
+  std::map<std::string, Causes> causes;  // Of those issues, by backend.
 }* target = nullptr;
 
 std::string Environment(const char* name) {
@@ -72,7 +75,9 @@ size_t Encode(Draw draw, const std::optional<FoundOn>& parent, Random& random, u
 // Aborts on a new failure, which makes libFuzzer save the input.
 void Run(const Case& c, const Places::Place& place) {
   const Description& backend = place.host->description;
-  KnownFilter runner(*place.host->backend, backend, target->known);
+  if (!target->causes.contains(backend.name))
+    target->causes[backend.name] = CausesOf(IssuesFor(target->known, backend));
+  KnownFilter runner(*place.host->backend, target->causes[backend.name]);
   const ReferenceOracle oracle;
   const Outcome outcome = oracle.CheckOne(c, place.variant, runner);
   if (IsRight(outcome.verdict)) {
@@ -80,8 +85,7 @@ void Run(const Case& c, const Places::Place& place) {
       feature_counters[feature % std::size(feature_counters)] = 1;
     }
   }
-  if (!outcome.failing || runner.IsKnown(Signature::Of(outcome), TraitsOf(*outcome.failing)))
-    return;
+  if (!outcome.failing || runner.IsKnown(Failure::Of(outcome, place.variant), oracle)) return;
 
   fmt::print(stderr, "convfuzz: {} on {}:{} ({})\n  {}\n", Name(outcome.verdict), backend.name,
              Printable(place.variant.options), Printable(outcome.path.name),

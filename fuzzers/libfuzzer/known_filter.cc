@@ -6,22 +6,19 @@
 
 namespace convfuzz {
 
-KnownFilter::KnownFilter(Backend& backend, const Description& description,
-                         std::span<const KnownIssue> issues)
-    : backend_(backend) {
-  for (const KnownIssue& issue : issues) {
-    if (issue.AppliesTo(description)) issues_.push_back(&issue);
-  }
-}
-
 std::vector<Execution> KnownFilter::Execute(const Variant& variant, std::span<const Task> tasks) {
   const Options options(variant.options);
   std::vector<Execution> executions;
   for (const Task& task : tasks) {
-    const TraitSet traits = issues_.empty() ? TraitSet() : TraitsOf(task.problem->spelled);
+    const Case& c = task.problem->spelled;
+    const TraitSet traits = known_.empty() ? TraitSet() : TraitsOf(c);
     const auto step_over = [&](const Path& path) {
-      for (const Verdict kind : {Verdict::kCrash, Verdict::kHang, Verdict::kMemory}) {
-        if (IsKnown({kind, path.family}, traits)) throw SteppedOver{};
+      for (const Cause& cause : known_) {
+        const Facet& facet = cause.facet;
+        const bool ends_the_process =
+            facet.kinds.contains(Verdict::kHang) || std::ranges::any_of(facet.kinds, IsDeath);
+        if (ends_the_process && facet.HasFamily(path.family) && facet.trigger.Holds(c, traits))
+          throw SteppedOver{};
       }
     };
     step_over({});  // For a death that comes before any path is chosen.
@@ -37,9 +34,8 @@ std::optional<Reproducer> KnownFilter::Export(const Variant& variant, const Prob
   return InProcessRunner(backend_).Export(variant, problem, expected);
 }
 
-bool KnownFilter::IsKnown(const Signature& signature, const TraitSet& traits) const {
-  return std::ranges::any_of(
-      issues_, [&](const KnownIssue* issue) { return issue->Matches(signature, traits); });
+bool KnownFilter::IsKnown(const Failure& failure, const Oracle& oracle) {
+  return Attribute(failure, known_, oracle, *this, CuresFor({})).cause != nullptr;
 }
 
 }  // namespace convfuzz

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "harness/triage/known_issues.h"
+#include "harness/triage/attribution.h"
 #include "harness/worker/runner.h"
 
 namespace convfuzz {
@@ -15,18 +15,19 @@ class KnownFilter : public Runner {
   // std::exception, which would count as the adapter's fault.
   struct SteppedOver {};
 
-  // `backend` and `issues` must outlive the filter.
-  KnownFilter(Backend& backend, const Description& description, std::span<const KnownIssue> issues);
+  // `backend` and `known` must outlive the filter.
+  KnownFilter(Backend& backend, const Causes& known) : backend_(backend), known_(known) {}
 
   std::vector<Execution> Execute(const Variant& variant, std::span<const Task> tasks) override;
   std::optional<Reproducer> Export(const Variant& variant, const Problem& problem,
                                    const Expectation& expected) override;
 
-  bool IsKnown(const Signature& signature, const TraitSet& traits) const;
+  // By the test of cause, which runs more cases.
+  bool IsKnown(const Failure& failure, const Oracle& oracle);
 
  private:
   Backend& backend_;
-  std::vector<const KnownIssue*> issues_;
+  const Causes& known_;
 };
 
 }  // namespace convfuzz

@@ -11,10 +11,10 @@ constexpr size_t kKeptPerSignature = 8;
 
 }  // namespace
 
-bool Backlog::Push(Item item, const History& history) {
+bool Backlog::Push(Item item) {
   std::vector<Failure>& failures = queues_[{item.target, item.failure.signature}].failures;
   if (failures.size() == kKeptPerSignature) return false;
-  if (history.log) item.failure.history = history.Trials();
+  item.failure.history = item.failure.history.Copy();
   failures.push_back(std::move(item.failure));
   return failures.size() == 1;
 }

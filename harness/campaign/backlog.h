@@ -21,8 +21,8 @@ class Backlog {
     Failure failure;
   };
 
-  // Returns true if none of its signature was waiting. `history` is copied only if it is kept.
-  bool Push(Item item, const History& history = {});
+  // Returns true if none of its signature was waiting. Call it on the thread that ran the failure.
+  bool Push(Item item);
 
   // The smallest failure of the signature that has been triaged least, leaving out those under
   // way. It stays in the backlog until Finish.

@@ -4,9 +4,8 @@
 #include <thread>
 #include <utility>
 
-#include "harness/triage/retrace.h"
+#include "harness/triage/evidence.h"
 #include "harness/triage/triage.h"
-#include "harness/worker/selection.h"
 
 namespace convfuzz {
 namespace {
@@ -40,42 +39,22 @@ Campaign::Campaign(std::span<const Target> targets, const Oracle& oracle, Limits
   results_.known_issues.clear();
   std::vector<BackendResults> earlier = std::exchange(results_.backends, {});
   for (const Target& target : targets_) {
-    BackendResults& backend =
-        results_.backends.emplace_back(BackendResults::Of(target.description));
     const auto same = std::ranges::find(earlier, target.name(), &BackendResults::name);
-    if (same != earlier.end()) backend += *same;
+    tallies_.emplace_back(target.description, same == earlier.end() ? nullptr : &*same);
   }
 }
 
-void Campaign::Excuse(const KnownIssue& issue, KnownStatus status) {
+void Campaign::Excuse(const KnownIssue& issue, KnownCheck check) {
   const std::lock_guard lock(mutex_);
-  results_.known_issues.push_back({issue.id, issue.backend, status, issue.reason, issue.link});
+  if (check.Excuses()) ledger_.Excuse(issue);
+  results_.known_issues.push_back(std::move(check));
   std::ranges::sort(results_.known_issues, {}, &KnownCheck::id);
-  if (status != KnownStatus::kFixed) ledger_.Excuse(issue);
   Changed();
 }
 
-void Campaign::Resume(size_t target, Finding finding) {
+void Campaign::Restore(Finding finding) {
   const std::lock_guard lock(mutex_);
-  if (finding.triaged || finding.known) {
-    ledger_.Restore(std::move(finding));
-    return Changed();
-  }
-  finding.others.insert(finding.others.begin(), {finding.original, finding.variant});
-  const Description& backend = targets_[target].description;
-  for (const auto& [spelled, options] : finding.others) {
-    const Variant variant = BaseVariant(backend, options).value_or(backend.variants[0]);
-    backlog_.Push({target,
-                   {spelled,
-                    WithOptions(variant, options),
-                    finding.signature,
-                    finding.implementation,
-                    finding.stage,
-                    finding.reason,
-                    finding.log,
-                    {},
-                    finding.found_after_seconds}});
-  }
+  ledger_.Restore(std::move(finding));
   Changed();
 }
 
@@ -133,7 +112,8 @@ void Campaign::RunJobs(int jobs, const std::function<void(int job)>& job) {
 // Points lie ever further apart, so that a long run has few.
 void Campaign::MarkProgress() {
   const std::lock_guard lock(mutex_);
-  for (BackendResults& backend : results_.backends) {
+  for (Tally& tally : tallies_) {
+    BackendResults& backend = tally.results();
     std::vector<ProgressPoint>& points = backend.progress;
     if (points.size() > 1 &&
         points.back().seconds < 1.1 * points[points.size() - 2].seconds + 0.5) {
@@ -145,23 +125,43 @@ void Campaign::MarkProgress() {
   }
 }
 
+std::shared_ptr<const Causes> Campaign::CausesOn(size_t target) const {
+  std::shared_ptr<const Causes>& causes = causes_[target];
+  if (!causes) causes = std::make_shared<const Causes>(ledger_.CausesOn(targets_[target].name()));
+  return causes;
+}
+
 void Campaign::Changed() {
   ++generation_;
   unsaved_ = true;
+  causes_.clear();
+  // A finding that is new excuses nothing, so what waits can join it without a cure.
   backlog_.Sweep([this](const Backlog::Item& item) {
-    return ledger_.Count(targets_[item.target].description, item.failure) != nullptr;
+    const TraitSet traits = TraitsOf(item.failure.spelled);
+    for (const Cause& cause : *CausesOn(item.target)) {
+      if (cause.known || !cause.facet.Covers(item.failure, traits)) continue;
+      ledger_.Count(targets_[item.target].description, item.failure, {&cause, true});
+      return true;
+    }
+    return false;
   });
   wake_.notify_one();
 }
 
-void Campaign::Count(size_t target, const Case& c, const TraitSet& traits, const Outcome& outcome) {
+void Campaign::WithTally(size_t target, const std::function<void(Tally&)>& change) {
   const std::lock_guard lock(mutex_);
-  results_.backends[target].Count(c.dtype, traits, outcome);
+  change(tallies_[target]);
+}
+
+void Campaign::Count(size_t target, const Variant& variant, const Case& c, const TraitSet& traits,
+                     const Outcome& outcome) {
+  const std::lock_guard lock(mutex_);
+  tallies_[target].Count(variant, c, traits, outcome);
 }
 
 void Campaign::CountRestarts(size_t target, double seconds) {
   const std::lock_guard lock(mutex_);
-  results_.backends[target].restart_seconds += seconds;
+  tallies_[target].results().restart_seconds += seconds;
 }
 
 void Campaign::AddRows(std::vector<Row> rows) {
@@ -169,16 +169,30 @@ void Campaign::AddRows(std::vector<Row> rows) {
   std::ranges::move(rows, std::back_inserter(results_.rows));
 }
 
-std::optional<std::string> Campaign::Attribute(size_t target, const Failure& failure) {
-  const std::lock_guard lock(mutex_);
-  const Finding* finding = ledger_.Count(targets_[target].description, failure);
-  return finding == nullptr ? std::nullopt : std::optional(finding->id);
+Placement Campaign::Place(size_t target, const Failure& failure, Runner& runner) {
+  const Description& backend = targets_[target].description;
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const Causes> causes = CausesOn(target);
+  lock.unlock();
+  Attribution found = Attribute(failure, *causes, oracle_, runner, CuresFor(backend));
+  if (found.cause == nullptr) return {.unexplained = std::move(found.unexplained)};
+  lock.lock();
+  Placement placement{ledger_.Count(backend, failure, found).id, found.cause->known,
+                      found.verified};
+  if (found.widens) Changed();
+  return placement;
 }
 
-void Campaign::Defer(size_t target, Failure failure, const History& history) {
+std::string Campaign::PlaceOrDefer(size_t target, const Failure& failure, Runner& runner) {
+  Placement placement = Place(target, failure, runner);
+  if (placement.unexplained) Defer(target, *std::move(placement.unexplained));
+  return placement.id;
+}
+
+void Campaign::Defer(size_t target, Failure failure) {
   const std::lock_guard lock(mutex_);
-  failure.seconds = earlier_seconds_ + seconds();
-  if (!backlog_.Push({target, std::move(failure)}, history)) return;
+  if (failure.seconds == 0) failure.seconds = earlier_seconds_ + seconds();
+  if (!backlog_.Push({target, std::move(failure)})) return;
   unsaved_ = true;
   wake_.notify_one();
 }
@@ -192,27 +206,33 @@ std::string Campaign::Keep(Finding finding) {
 
 // A failure outside the trigger that it led to may have slid into another bug. That bug is then
 // accounted for, so the next attempt cannot go there.
-std::string Campaign::WorkUp(size_t target, const Failure& failure) {
+std::string Campaign::WorkUp(size_t target, const Failure& failure, const std::string& known) {
   const int attempts = targets_[target].description.IsSlow() ? 1 : kSlideAttempts;
-  const TraitSet traits = TraitsOf(failure.spelled);
   for (int attempt = 1;; ++attempt) {
-    const auto [id, fits] = TriageOnce(target, failure, traits);
-    if (fits || attempt == attempts || stopped_) return id;
+    const auto [id, is_final] = TriageOnce(target, failure, known);
+    if (is_final || attempt == attempts || stopped_) return id;
   }
 }
 
 std::pair<std::string, bool> Campaign::TriageOnce(size_t target, const Failure& failure,
-                                                  const TraitSet& own) {
+                                                  const std::string& known) {
   const Target& backend = targets_[target];
-  auto [finding, others, is_explained] = Triage(
-      failure, backend, oracle_, limits_, [&](const Signature& signature, const TraitSet& traits) {
-        const std::lock_guard lock(mutex_);
-        // A user can ask for a known failure to be minimized.
-        return ledger_.Accounts(backend.name(), signature, traits) &&
-               (signature != failure.signature ||
-                !ledger_.Accounts(backend.name(), signature, own));
-      });
-  for (Failure& other : others) Defer(target, std::move(other), {});
+  const auto causes_now = [&] {
+    const std::lock_guard lock(mutex_);
+    return *CausesOn(target);
+  };
+  Causes causes = causes_now();
+  std::erase_if(causes, [&](const Cause& cause) {
+    return !known.empty() && (cause.id == known || cause.facet.trigger.Holds(failure.spelled));
+  });
+  auto [finding, others, is_explained] = Triage(failure, backend, oracle_, limits_, causes);
+  if (!known.empty()) {
+    finding.id = known;
+    finding.known = true;
+    // The user asked about this one failure, which `repro` calls known too.
+    others.clear();
+  }
+  for (Failure& other : others) Defer(target, std::move(other));
   const std::string id = Keep(finding);
   const auto is_the_witness = [&](const Finding& kept) {
     return kept.id == id && kept.minimal == finding.minimal && kept.opinions.empty();
@@ -231,7 +251,8 @@ std::pair<std::string, bool> Campaign::TriageOnce(size_t target, const Failure& 
     }
   }
   if (reached) Stop();
-  return {id, !is_explained || finding.facets.empty() || finding.facets[0].trigger.Matches(own)};
+  return {id, finding.known || !is_explained || finding.facets.empty() ||
+                  SeemsExplained(failure, causes_now())};
 }
 
 bool Campaign::TriageNext() {
@@ -240,7 +261,12 @@ bool Campaign::TriageNext() {
   if (!item) return false;
   lock.unlock();
   // If this throws, the run is ending, and the failure stays in the backlog to be saved.
-  if (!Attribute(item->target, item->failure)) WorkUp(item->target, item->failure);
+  WorkerRunner runner(targets_[item->target], limits_);
+  if (auto unexplained = Place(item->target, item->failure, runner).unexplained) {
+    unexplained->seconds = item->failure.seconds;
+    unexplained->hops = item->failure.hops;
+    WorkUp(item->target, *unexplained);
+  }
   lock.lock();
   backlog_.Finish(*item);
   Changed();
@@ -248,22 +274,12 @@ bool Campaign::TriageNext() {
 }
 
 std::vector<Region> Campaign::Regions(size_t target) const {
-  const std::string& backend = targets_[target].name();
   const std::lock_guard lock(mutex_);
   std::vector<Region> regions;
-  const auto add = [&](const std::string& id, const std::vector<Facet>& facets) {
+  for (const auto& [id, facet, known] : *CausesOn(target)) {
     const auto seen = std::ranges::find(ledger_.findings(), id, &Finding::id);
-    for (const Facet& facet : facets) {
-      regions.push_back({id, facet.trigger, Costliest(facet.kinds)});
-      if (seen != ledger_.findings().end()) regions.back().variants = seen->variants;
-    }
-  };
-  for (const KnownIssue& issue : ledger_.excuses()) {
-    if (issue.backend == backend) add(issue.id, issue.facets);
-  }
-  for (const Finding& finding : ledger_.findings()) {
-    if (finding.backend == backend && !finding.known && !finding.fixed)
-      add(finding.id, finding.facets);
+    regions.push_back({id, facet.trigger.traits, Costliest(facet.kinds)});
+    if (seen != ledger_.findings().end()) regions.back().variants = seen->variants;
   }
   return regions;
 }
@@ -276,7 +292,8 @@ int64_t Campaign::CountFindings(const std::function<bool(const Finding&)>& holds
 Headline Campaign::headline() const {
   const std::lock_guard lock(mutex_);
   Headline headline{.seconds = seconds(), .waiting = backlog_.size()};
-  for (const BackendResults& backend : results_.backends) {
+  for (const Tally& tally : tallies_) {
+    const BackendResults& backend = tally.results();
     headline.cases += backend.counts.Total();
     headline.failures += backend.counts.Failures();
   }
@@ -288,8 +305,14 @@ Results Campaign::Snapshot() const {
   const std::lock_guard lock(mutex_);
   Results results = results_;
   results.sittings.back().seconds = seconds();
+  for (const Tally& tally : tallies_) results.backends.push_back(tally.results());
   results.findings = ledger_.findings();
   std::ranges::move(backlog_.AsFindings(targets_), std::back_inserter(results.findings));
+  // A finding stays open on a night that does not run its backend.
+  for (const Finding& finding : results.findings) {
+    if (std::ranges::count(results.backends, finding.backend, &BackendResults::name) == 0)
+      results.backends.push_back({finding.backend, finding.version});
+  }
   for (Row& row : results.rows) row.finding = ledger_.CurrentId(row.finding);
   return results;
 }

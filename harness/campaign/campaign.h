@@ -12,6 +12,7 @@
 
 #include "harness/campaign/backlog.h"
 #include "harness/campaign/results.h"
+#include "harness/campaign/tally.h"
 #include "harness/triage/ledger.h"
 #include "harness/worker/stopwatch.h"
 
@@ -39,6 +40,14 @@ struct Region {
   std::set<std::string> variants;
 };
 
+// What the test of cause made of a failure.
+struct Placement {
+  std::string id;  // Of its finding, if it has one.
+  bool known = false;
+  bool verified = false;
+  std::optional<Failure> unexplained;  // Otherwise, what is to be triaged.
+};
+
 // Thread-safe. `target` is always an index into the targets.
 class Campaign {
  public:
@@ -59,22 +68,26 @@ class Campaign {
   // Interrupts every job.
   void Stop() { stopped_ = true; }
 
-  // Records what a known issue's witness showed. The issue excuses failures unless it is fixed.
-  void Excuse(const KnownIssue& issue, KnownStatus status);
-  // Takes up a finding of an earlier sitting. An untriaged one waits for triage again.
-  void Resume(size_t target, Finding finding);
+  // Records what a known issue's witness showed, and lets the issue excuse failures if it may.
+  void Excuse(const KnownIssue& issue, KnownCheck check);
+  // Takes up a finding of an earlier run as it is. Its backend need not be a target.
+  void Restore(Finding finding);
 
-  // Counts an outcome.
-  void Count(size_t target, const Case& c, const TraitSet& traits, const Outcome& outcome);
+  // Calls `change` with the target's tally.
+  void WithTally(size_t target, const std::function<void(Tally&)>& change);
+  void Count(size_t target, const Variant& variant, const Case& c, const TraitSet& traits,
+             const Outcome& outcome);
   void CountRestarts(size_t target, double seconds);
   void AddRows(std::vector<Row> rows);
 
-  // The id of the finding that a failure belongs to and has been counted towards, if there is one.
-  std::optional<std::string> Attribute(size_t target, const Failure& failure);
-  // Leaves a failure for TriageNext.
-  void Defer(size_t target, Failure failure, const History& history);
+  // Tests a failure's cause, with cures on `runner`, and counts it towards that finding.
+  Placement Place(size_t target, const Failure& failure, Runner& runner);
+  // The same, but leaves a failure that is new for TriageNext. Returns the finding's id, if any.
+  std::string PlaceOrDefer(size_t target, const Failure& failure, Runner& runner);
+  void Defer(size_t target, Failure failure);
   // Triages a failure, defers the other bugs met on the way, and returns its finding's id.
-  std::string WorkUp(size_t target, const Failure& failure);
+  // `known` names the issue that explains it, if the user has asked for it all the same.
+  std::string WorkUp(size_t target, const Failure& failure, const std::string& known = "");
   // Keeps a finding that was made elsewhere, and returns its id.
   std::string Keep(Finding finding);
   // Triages one deferred failure. Returns false if none is left for this job.
@@ -88,11 +101,13 @@ class Campaign {
   Results Snapshot() const;
 
  private:
-  // Also says whether the failure has the trigger that it led to.
-  std::pair<std::string, bool> TriageOnce(size_t target, const Failure& failure,
-                                          const TraitSet& own);
   void MarkProgress();
-  void Changed();  // Needs the lock.
+  // Also says whether another attempt is of no use.
+  std::pair<std::string, bool> TriageOnce(size_t target, const Failure& failure,
+                                          const std::string& known);
+  // These need the lock.
+  std::shared_ptr<const Causes> CausesOn(size_t target) const;
+  void Changed();
 
   std::span<const Target> targets_;
   const Oracle& oracle_;
@@ -107,9 +122,11 @@ class Campaign {
   mutable std::mutex mutex_;
   std::condition_variable wake_;
   bool unsaved_ = true;
-  Results results_;  // Without the findings.
+  Results results_;  // Without the findings and the backends.
+  std::vector<Tally> tallies_;
   Ledger ledger_;
   Backlog backlog_;
+  mutable std::map<size_t, std::shared_ptr<const Causes>> causes_;  // Of the ledger as it is.
 };
 
 }  // namespace convfuzz

@@ -20,11 +20,17 @@ std::string CorpusFileName(Case c) {
   return fmt::format("{}-{:016x}.json", backend, HashText(FormatCase(c)));
 }
 
-std::vector<std::pair<fs::path, Candidate>> ReadCorpus(const fs::path& folder) {
+// A corpus is only a head start, so one bad file must not stop every later search.
+std::vector<std::pair<fs::path, Candidate>> ReadCorpus(const fs::path& folder,
+                                                       std::vector<std::string>& errors) {
   std::vector<std::pair<fs::path, Candidate>> entries;
   for (const fs::path& path : SortedEntries(folder)) {
     if (!IsCaseFileName(path) || is_directory(path)) continue;
-    entries.emplace_back(path, WithTraits(LoadCase(path)));
+    try {
+      entries.emplace_back(path, WithTraits(LoadCase(path)));
+    } catch (const InputError& error) {
+      errors.emplace_back(error.what());
+    }
   }
   return entries;
 }
@@ -43,7 +49,7 @@ bool WasSavedByCorpus(const fs::path& path, const Case& c) {
 Corpus::Corpus(fs::path folder) : folder_(std::move(folder)) {
   std::error_code reported_by_reading;
   fs::create_directories(folder_, reported_by_reading);
-  for (auto& [path, entry] : ReadCorpus(folder_)) {
+  for (auto& [path, entry] : ReadCorpus(folder_, errors_)) {
     if (WasSavedByCorpus(path, entry.spelled)) AddRecorded(features_, entry);
     entries_.push_back(std::move(entry));
   }
@@ -69,8 +75,9 @@ void Corpus::Offer(const Candidate& candidate, FoundOn where) {
 }
 
 Pruned PruneCorpus(const fs::path& folder) {
-  auto entries = ReadCorpus(folder);
-  Pruned pruned{.kept = std::ssize(entries)};
+  Pruned pruned;
+  auto entries = ReadCorpus(folder, pruned.errors);
+  pruned.kept = std::ssize(entries);
   std::erase_if(entries,
                 [](const auto& e) { return !WasSavedByCorpus(e.first, e.second.spelled); });
   std::ranges::stable_sort(entries, {}, [](const auto& e) { return WorkOf(e.second.spelled); });

@@ -14,8 +14,11 @@ namespace convfuzz {
 // Thread-safe. Several searches may share one folder.
 class Corpus {
  public:
-  // Reads the case files in `folder`, making it if need be. Throws InputError for a bad one.
+  // Reads the case files in `folder`, making it if need be.
   explicit Corpus(std::filesystem::path folder);
+
+  // What is wrong with each file that was left out.
+  const std::vector<std::string>& errors() const { return errors_; }
 
   // The cases that were there at the start, and that name this backend or none.
   std::vector<const Candidate*> EntriesFor(const std::string& backend) const;
@@ -26,6 +29,7 @@ class Corpus {
  private:
   std::filesystem::path folder_;
   std::vector<Candidate> entries_;
+  std::vector<std::string> errors_;
   std::mutex mutex_;
   std::map<std::string, FeatureSet> features_;  // By backend.
 };
@@ -33,10 +37,11 @@ class Corpus {
 struct Pruned {
   int64_t kept = 0;
   int64_t removed = 0;
+  std::vector<std::string> errors;  // Of the files that are no cases.
 };
 
 // Keeps, of the files that a Corpus saved, few and cheap ones that cover all their features. Never
-// removes any other file. Throws InputError for a bad one, before it removes any.
+// removes any other file.
 Pruned PruneCorpus(const std::filesystem::path& folder);
 
 }  // namespace convfuzz

@@ -1,7 +1,6 @@
 #include "harness/campaign/explorer.h"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "harness/worker/selection.h"
@@ -14,7 +13,6 @@ constexpr size_t kSlowBatch = 4;
 constexpr size_t kMaxKin = 64;
 constexpr double kIgnoreHints = 0.02;
 constexpr double kAskForAlternatives = 0.25;
-constexpr size_t kQuestionsPerDuplicate = 3;
 // Each has drawn hundreds of cases in vain.
 constexpr size_t kMaxEmptySteps = 200;
 
@@ -113,41 +111,18 @@ std::vector<Outcome> Explorer::Run(Lane& lane, const Variant& variant,
   std::vector<Outcome> outcomes = oracle_.Check(cases, variant, runner_, list_alternatives);
   for (size_t i = 0; i < batch.size(); ++i) {
     const Outcome& outcome = outcomes[i];
-    campaign_.Count(target_, cases[i], batch[i].traits, outcome);
+    campaign_.Count(target_, variant, cases[i], batch[i].traits, outcome);
     if (IsRight(outcome.verdict) && search_.Learn(batch[i], outcome.path.name) &&
         corpus_ != nullptr) {
       corpus_->Offer(batch[i],
                      {backend_.name, variant.options, backend_.version, outcome.path.name});
     }
-    std::optional<std::string> id;
-    if (outcome.failing) {
-      Failure failure = Failure::Of(outcome, variant);
-      id = campaign_.Attribute(target_, failure);
-      if (id) QuestionDuplicate(variant, failure, *id);
-      if (!id) campaign_.Defer(target_, std::move(failure), outcome.history);
-    }
-    lane.steering.Learn(batch[i].traits, id.value_or(""));
+    lane.steering.Learn(
+        batch[i].traits,
+        outcome.failing ? campaign_.PlaceOrDefer(target_, Failure::Of(outcome, variant), runner_)
+                        : "");
   }
   return outcomes;
-}
-
-// A failure inside a finding's trigger can have another cause. If so, it still fails with the
-// trigger taken out, and is then new.
-void Explorer::QuestionDuplicate(const Variant& variant, const Failure& failure,
-                                 const std::string& id) {
-  const uint64_t seen = ++duplicates_[id];
-  const auto region =
-      std::ranges::find_if(regions_, [&, traits = TraitsOf(failure.spelled)](const Region& r) {
-        return r.id == id && r.trigger.Matches(traits);
-      });
-  if (region == regions_.end() || region->kind == Verdict::kHang) return;
-  if (!std::has_single_bit(seen) && (backend_.IsSlow() || seen % 16 != 0)) return;
-  std::vector<Candidate> near;
-  for (Case& c : WithoutTrigger(failure.spelled, region->trigger.present, kQuestionsPerDuplicate)) {
-    Candidate candidate = WithTraits(std::move(c));
-    if (aim_.Misses(candidate.traits) == 0) near.push_back(std::move(candidate));
-  }
-  follow_ups_.emplace_back(variant, std::move(near));
 }
 
 void Explorer::TryAlternatives(Lane& lane, std::span<const Candidate> batch,
@@ -168,8 +143,8 @@ void Explorer::TryAlternatives(Lane& lane, std::span<const Candidate> batch,
 
 bool Explorer::Step(bool by_time) {
   if (const int64_t now = campaign_.generation(); std::exchange(generation_, now) != now) {
-    regions_ = campaign_.Regions(target_);
-    for (Lane& lane : lanes_) lane.steering.Update(regions_, lane.variant->options);
+    const std::vector<Region> regions = campaign_.Regions(target_);
+    for (Lane& lane : lanes_) lane.steering.Update(regions, lane.variant->options);
   }
   Lane& lane = *std::ranges::min_element(lanes_, {}, &Lane::spent);
   const Stopwatch turn;
@@ -178,8 +153,6 @@ bool Explorer::Step(bool by_time) {
   const std::vector<Outcome> outcomes =
       Run(lane, *lane.variant, batch, random_.Chance(kAskForAlternatives));
   TryAlternatives(lane, batch, outcomes);
-  for (auto& [variant, near] : std::exchange(follow_ups_, {})) Run(lane, variant, near, false);
-  follow_ups_.clear();
   lane.spent += by_time ? turn.Seconds() : 1;
   return empty_steps_ < kMaxEmptySteps;
 }

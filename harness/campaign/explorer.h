@@ -62,7 +62,6 @@ class Explorer {
                            bool list_alternatives);
   void TryAlternatives(Lane& lane, std::span<const Candidate> batch,
                        std::span<const Outcome> outcomes);
-  void QuestionDuplicate(const Variant& variant, const Failure& failure, const std::string& id);
 
   Campaign& campaign_;
   size_t target_;
@@ -79,10 +78,7 @@ class Explorer {
   std::vector<Candidate> borrowed_;
   size_t empty_steps_ = 0;  // In a row.
   int64_t generation_ = -1;
-  std::vector<Region> regions_;
   std::map<std::string, int64_t> alternative_uses_;
-  std::map<std::string, int64_t> duplicates_;
-  std::vector<std::pair<Variant, std::vector<Candidate>>> follow_ups_;
 };
 
 }  // namespace convfuzz

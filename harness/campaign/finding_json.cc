@@ -18,14 +18,6 @@ double ReadNumber(const Field& field) {
   return field.json().is_string() ? std::strtod(field.Text().c_str(), nullptr) : field.Number();
 }
 
-Json TrialToJson(const Trial& trial) {
-  return {{"variant", trial.options}, {"case", CaseToJson(trial.spelled)}};
-}
-
-Trial ReadTrial(const Field& field) {
-  return {CaseFromJson(field["case"].json()), field["variant"].Text()};
-}
-
 Json ContrastToJson(const Contrast& contrast) {
   return {{"trait", contrast.trait},
           {"change", contrast.change},
@@ -76,26 +68,60 @@ std::set<T> AsSet(const std::vector<T>& items) {
   return {items.begin(), items.end()};
 }
 
+std::set<std::string> ReadTextSet(const Field& field) { return AsSet(field.List(&Field::Text)); }
+
 Json FacetToJson(const Facet& facet) {
   return {{"kinds", ListToJson(facet.kinds, Name<Verdict>)},
           {"families", facet.families},
-          {"trigger", TraitNames(facet.trigger.present)},
+          {"any_family", facet.any_family},
+          {"symptom", facet.symptom},
+          {"trigger", facet.trigger.Terms()},
+          {"core", TraitNames(facet.core)},
+          {"merged", facet.merged},
           {"witness", CaseToJson(facet.witness)},
+          {"instead", facet.instead},
+          {"where", facet.where},
+          {"deaths", facet.deaths},
           {"clue", facet.clue}};
 }
 
 Facet ReadFacet(const Field& field, const std::string& symptom) {
-  Facet facet{AsSet(field["kinds"].List(&Field::Named<Verdict>)),
-              AsSet(field["families"].List(&Field::Text)),
-              symptom,
-              TraitPattern::Parse(field["trigger"].List(&Field::Text)),
-              CaseFromJson(field["witness"].json()),
-              field["clue"].Text()};
+  Facet facet{AsSet(field["kinds"].List(&Field::Named<Verdict>)), ReadTextSet(field["families"]),
+              symptom, Condition::Parse(field["trigger"].List(&Field::Text)),
+              CaseFromJson(field["witness"].json())};
   if (facet.kinds.empty()) field["kinds"].Reject("one or more verdicts");
+  facet.RecordClue(field["clue"].Text());
+  field.Take("any_family", facet.any_family, &Field::Bool);
+  field.Take("symptom", facet.symptom, &Field::Text);
+  field.Take("core", facet.core, [](const Field& f) { return TraitsNamed(f.List(&Field::Text)); });
+  field.Take("merged", facet.merged, &Field::Integer);
+  field.Take("instead", facet.instead, ReadTextSet);
+  field.Take("where", facet.where, ReadTextSet);
+  field.Take("deaths", facet.deaths, ReadTextSet);
   return facet;
 }
 
+Json ExampleToJson(const Example& example) {
+  Json json = {{"verdict", Name(example.verdict)}, {"case", CaseToJson(example.spelled)}};
+  if (example.checksum) json["checksum"] = *example.checksum;
+  return json;
+}
+
+Example ReadStoredExample(const Field& field) {
+  Example example{CaseFromJson(field["case"].json()), field["verdict"].Named<Verdict>()};
+  field.Take("checksum", example.checksum, &Field::Number);
+  return example;
+}
+
 }  // namespace
+
+Json TrialToJson(const Trial& trial) {
+  return {{"variant", trial.options}, {"case", CaseToJson(trial.spelled)}};
+}
+
+Trial ReadTrial(const Field& field) {
+  return {CaseFromJson(field["case"].json()), field["variant"].Text()};
+}
 
 bool IsText(const std::string& bytes) {
   return !bytes.contains('\0') && Json::parse(Dump(bytes)) == bytes;
@@ -108,13 +134,17 @@ Json FindingToJson(const Finding& f) {
           {"variant", f.variant},
           {"kind", Name(f.signature.kind)},
           {"known", f.known},
-          {"trigger", TraitNames(f.trigger.traits)},
+          {"trigger", f.trigger.condition.Terms()},
           {"case", CaseToJson(f.minimal)},
           {"triaged", f.triaged},
           {"flaky", f.rate < 1},
           {"rate", f.rate},
           {"fixed", f.fixed},
+          {"absence", f.absence ? Json(Name(*f.absence)) : Json()},
+          {"replaces", f.replaces},
+          {"hardware", f.hardware},
           {"count", f.count},
+          {"unverified", f.unverified},
           {"found_after_seconds", f.found_after_seconds},
           {"implementation", f.implementation},
           {"family", f.signature.family},
@@ -130,6 +160,7 @@ Json FindingToJson(const Finding& f) {
           {"stderr", f.log},
           {"contrasts", ListToJson(f.trigger.contrasts, ContrastToJson)},
           {"facets", ListToJson(f.facets, FacetToJson)},
+          {"examples", ListToJson(f.examples, ExampleToJson)},
           {"opinions", ListToJson(f.opinions, OpinionToJson)},
           {"shape", f.shape},
           {"values", ListToJson(f.values, ValueToJson)},
@@ -145,41 +176,48 @@ Json FindingToJson(const Finding& f) {
 Finding ReadFinding(const Field& field) {
   if (!IsPlainName(field["id"].Text())) field["id"].Reject("letters, digits, '_', '-' and '.'");
   const Field reproducer = field["reproducer"];
-  return {.id = field["id"].Text(),
-          .backend = field["backend"].Text(),
-          .version = field["version"].Text(),
-          .variant = field["variant"].Text(),
-          .signature = {field["kind"].Named<Verdict>(), field["family"].Text(),
-                        field["symptom"].Text()},
-          .kinds = AsSet(field["kinds"].List(&Field::Named<Verdict>)),
-          .families = AsSet(field["families"].List(&Field::Text)),
-          .implementation = field["implementation"].Text(),
-          .stage = field["stage"].Text(),
-          .reason = field["reason"].Text(),
-          .delegated = field["delegated"].Bool(),
-          .known = field["known"].Bool(),
-          .fixed = field["fixed"].Bool(),
-          .triaged = field["triaged"].Bool(),
-          .rate = field["rate"].Number(),
-          .minimal = CaseFromJson(field["case"].json()),
-          .original = CaseFromJson(field["original"].json()),
-          .history = field["history"].List(ReadTrial),
-          .others = field["others"].List(ReadTrial),
-          .trigger = {TraitsNamed(field["trigger"].List(&Field::Text)),
-                      field["contrasts"].List(ReadContrast)},
-          .facets = field["facets"].List(
-              [&](const Field& f) { return ReadFacet(f, field["symptom"].Text()); }),
-          .where = field["where"].Text(),
-          .instead = field["instead"].Text(),
-          .log = field["stderr"].Text(),
-          .shape = field["shape"].List(&Field::Integer),
-          .values = field["values"].List(ReadValue),
-          .opinions = field["opinions"].List(ReadOpinion),
-          .reproducer = {reproducer["files"].List(ReadExportedFile), reproducer["command"].Text(),
-                         reproducer["notes"].Text()},
-          .count = field["count"].Integer(),
-          .variants = AsSet(field["variants"].List(&Field::Text)),
-          .found_after_seconds = field["found_after_seconds"].Number()};
+  Finding finding{.id = field["id"].Text(),
+                  .backend = field["backend"].Text(),
+                  .version = field["version"].Text(),
+                  .variant = field["variant"].Text(),
+                  .signature = {field["kind"].Named<Verdict>(), field["family"].Text(),
+                                field["symptom"].Text()},
+                  .kinds = AsSet(field["kinds"].List(&Field::Named<Verdict>)),
+                  .families = AsSet(field["families"].List(&Field::Text)),
+                  .implementation = field["implementation"].Text(),
+                  .stage = field["stage"].Text(),
+                  .reason = field["reason"].Text(),
+                  .delegated = field["delegated"].Bool(),
+                  .known = field["known"].Bool(),
+                  .fixed = field["fixed"].Bool(),
+                  .triaged = field["triaged"].Bool(),
+                  .rate = field["rate"].Number(),
+                  .minimal = CaseFromJson(field["case"].json()),
+                  .original = CaseFromJson(field["original"].json()),
+                  .history = field["history"].List(ReadTrial),
+                  .others = field["others"].List(ReadTrial),
+                  .trigger = {Condition::Parse(field["trigger"].List(&Field::Text)),
+                              field["contrasts"].List(ReadContrast)},
+                  .facets = field["facets"].List(
+                      [&](const Field& f) { return ReadFacet(f, field["symptom"].Text()); }),
+                  .where = field["where"].Text(),
+                  .instead = field["instead"].Text(),
+                  .log = field["stderr"].Text(),
+                  .shape = field["shape"].List(&Field::Integer),
+                  .values = field["values"].List(ReadValue),
+                  .opinions = field["opinions"].List(ReadOpinion),
+                  .reproducer = {reproducer["files"].List(ReadExportedFile),
+                                 reproducer["command"].Text(), reproducer["notes"].Text()},
+                  .count = field["count"].Integer(),
+                  .variants = AsSet(field["variants"].List(&Field::Text)),
+                  .found_after_seconds = field["found_after_seconds"].Number()};
+  field.Take("hardware", finding.hardware, &Field::Text);
+  field.Take("examples", finding.examples,
+             [](const Field& f) { return f.List(ReadStoredExample); });
+  field.Take("absence", finding.absence, &Field::Named<Absence>);
+  field.Take("replaces", finding.replaces, &Field::Text);
+  field.Take("unverified", finding.unverified, &Field::Integer);
+  return finding;
 }
 
 }  // namespace convfuzz

@@ -16,9 +16,11 @@ Json ListToJson(const Range& items, Write write) {
 // Whether JSON can hold these bytes as they are.
 bool IsText(const std::string& bytes);
 
+Json TrialToJson(const Trial& trial);
 Json FindingToJson(const Finding& finding);
 
-// Throws InputError.
+// These throw InputError.
+Trial ReadTrial(const Field& field);
 Finding ReadFinding(const Field& field);
 
 }  // namespace convfuzz

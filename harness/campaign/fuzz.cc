@@ -125,6 +125,11 @@ class Scheduler {
 }  // namespace
 
 void Fuzz(Campaign& campaign, const FuzzPlan& plan) {
+  // An aim can leave a variant nothing that it runs.
+  const bool is_aimed =
+      !plan.aim.skip.empty() || (plan.aim.only.present | plan.aim.only.absent).any();
+  for (size_t target = 0; target < campaign.targets().size() && !is_aimed; ++target)
+    campaign.WithTally(target, &Tally::ExpectEveryVariant);
   Scheduler scheduler(campaign, plan);
   campaign.RunJobs(plan.jobs, [&](int job) { scheduler.RunJob(job); });
 }

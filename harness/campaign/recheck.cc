@@ -1,159 +1,143 @@
 #include "harness/campaign/recheck.h"
 
 #include <algorithm>
+#include <ranges>
 
-#include "harness/triage/retrace.h"
-#include "harness/triage/triage.h"
+#include "harness/campaign/recheck_finding.h"
+#include "harness/campaign/recheck_issue.h"
+#include "harness/campaign/recheck_support.h"
+#include "harness/case/error.h"
 
 namespace convfuzz {
 namespace {
 
+KnownCheck Unchecked(const KnownIssue& issue) {
+  return {issue.id, issue.backend, KnownStatus::kUnconfirmed, issue.reason, issue.link};
+}
+
 class Rechecker {
  public:
-  Rechecker(Campaign& campaign, size_t target)
-      : campaign_(campaign),
-        target_(target),
-        backend_(campaign.targets()[target].description),
-        patient_(campaign.targets()[target], campaign.limits()),
-        impatient_(campaign.targets()[target], Impatient(campaign.limits(), backend_)) {}
-
-  KnownStatus Check(const KnownIssue& issue) {
-    KnownStatus status = Check(issue, issue.facets[0]);
-    for (size_t i = 1; i < issue.facets.size() && status != KnownStatus::kPresent; ++i) {
-      if (Check(issue, issue.facets[i]) == KnownStatus::kPresent) status = KnownStatus::kPresent;
+  Rechecker(Campaign& campaign, std::span<const KnownIssue> issues, const Past& past)
+      : campaign_(campaign), issues_(issues), past_(past) {
+    std::set<std::string> ids;
+    for (const Finding& finding : past.own.findings) {
+      findings_.emplace_back(&finding, Origin::kThisRun);
+      ids.insert(finding.id);
     }
-    return status;
-  }
-
-  bool IsFixed(const Finding& finding) {
-    if (!finding.HasTrigger() || finding.rate < 1) return false;
-    return std::ranges::any_of(
-        VariantsOf(finding.minimal, finding.kinds), [&](const Variant& variant) {
-          return PassesOnSamePath(
-              finding.minimal, finding.families,
-              campaign_.oracle().CheckOne(finding.minimal, variant, Fresh(finding.kinds)));
-        });
-  }
-
-  void Replay(Finding finding) {
-    finding.version = backend_.version;
-    bool passed = false;
-    for (const Variant& variant : VariantsOf(finding.minimal, finding.kinds)) {
-      Runner& runner = Fresh(finding.kinds);
-      if (!finding.history.empty())
-        ReplayHistory(finding.history, variant, campaign_.oracle(), runner);
-      const Outcome outcome = campaign_.oracle().CheckOne(finding.minimal, variant, runner);
-      campaign_.Count(target_, finding.minimal, TraitsOf(finding.minimal), outcome);
-      passed |= PassesOnSamePath(finding.minimal, finding.families, outcome);
-      if (!outcome.failing) continue;
-      Failure failure = Failure::Of(outcome, variant);
-      failure.history = finding.history;
-      if (campaign_.Attribute(target_, failure)) return;
-      if (!finding.triaged || finding.known || !finding.kinds.contains(outcome.verdict)) {
-        return campaign_.Defer(target_, std::move(failure), {});
+    for (const Results& run : past.others | std::views::reverse) {
+      for (const Finding& finding : run.findings) {
+        if (IsFailure(finding.signature.kind) && ids.insert(finding.id).second)
+          findings_.emplace_back(&finding, Origin::kAnotherRun);
       }
-      finding.fixed = false;
-      finding.count = 1;
-      return campaign_.Resume(target_, std::move(finding));
     }
-    finding.fixed = passed && finding.HasTrigger() && finding.rate == 1 && !finding.known;
-    if (finding.fixed) campaign_.Resume(target_, std::move(finding));
+  }
+
+  // Nothing is saved meanwhile, so that what is on disk stays whole until all of it is taken up.
+  void Run() {
+    for (size_t target = 0; target < campaign_.targets().size(); ++target) {
+      Rerunner rerunner(campaign_, target);
+      const std::vector<KnownIssue> issues = IssuesFor(issues_, rerunner.backend());
+      const std::vector<KnownCheck> checks = CheckIssues(issues, rerunner);
+      for (const auto& [finding, origin] : findings_) {
+        if (finding->backend != rerunner.backend().name) continue;
+        if (!Attempt([&] { RecheckFinding(*finding, origin, issues, checks, rerunner); }))
+          CarryFinding(*finding, origin, issues, campaign_);
+      }
+      CheckSupport(rerunner);
+    }
+    for (const auto& [finding, origin] : findings_) {
+      if (past_.keeps_every_backend && finding->IsNew() &&
+          std::ranges::count(campaign_.targets(), finding->backend, &Target::name) == 0) {
+        CarryFinding(*finding, origin, issues_, campaign_);
+      }
+    }
+    if (error_) std::rethrow_exception(error_);
   }
 
  private:
-  KnownStatus Check(const KnownIssue& issue, const Facet& facet) {
-    bool passed = false;
-    for (const Variant& variant : VariantsOf(facet.witness, facet.kinds)) {
-      Runner& runner = Fresh(facet.kinds);
-      const Evidence evidence = campaign_.oracle().Examine(facet.witness, variant, runner);
-      const Outcome& outcome = evidence.outcome;
-      passed |= PassesOnSamePath(facet.witness, facet.families, outcome);
-      if (!IsFailure(outcome.verdict)) continue;
-      const Failure failure = Failure::Of(outcome, variant);
-      if (!facet.Has(failure.signature)) {
-        campaign_.Defer(target_, failure, {});
-        return KnownStatus::kUnconfirmed;
-      }
-      Finding finding = Finding::Untriaged(failure, backend_);
-      AddEvidence(finding, evidence, variant, campaign_.oracle(), Fresh(facet.kinds));
-      finding.id = issue.id;
-      finding.known = finding.triaged = true;
-      finding.trigger.traits = facet.trigger.present;
-      finding.facets = {facet};
-      campaign_.Keep(std::move(finding));
-      return KnownStatus::kPresent;
+  // Returns false, now and from then on, if the step could not be finished.
+  bool Attempt(const std::function<void()>& step) {
+    if (stopped_) return false;
+    try {
+      step();
+    } catch (const Interrupted&) {
+      stopped_ = true;
+    } catch (const HarnessError&) {
+      stopped_ = true;
+      error_ = std::current_exception();
     }
-    return passed && !issue.flaky ? KnownStatus::kFixed : KnownStatus::kUnconfirmed;
-  }
-  std::vector<Variant> VariantsOf(const Case& c, const std::set<Verdict>& kinds) {
-    if (!c.found_on || c.found_on->options.empty()) return backend_.variants;
-    const std::optional<Variant> variant = Retrace(c, backend_, campaign_.oracle(), Fresh(kinds));
-    return variant ? std::vector{*variant} : std::vector<Variant>{};
+    return !stopped_;
   }
 
-  // A framework takes too long to start for each witness to get a worker of its own.
-  Runner& Fresh(const std::set<Verdict>& kinds) {
-    Runner& runner = kinds.contains(Verdict::kHang) ? impatient_ : patient_;
-    if (!backend_.IsSlow()) runner.Restart();
-    return runner;
+  KnownCheck Remembered(const KnownIssue& issue, const std::string& hardware) const {
+    KnownCheck check = Unchecked(issue);
+    const auto recall = [&](const Results& run) {
+      const auto then = std::ranges::find(run.known_issues, issue.id, &KnownCheck::id);
+      if (then == run.known_issues.end()) return;
+      check.present_on = then->present_on;
+      // Results that name no hardware are taken to be from this one.
+      check.fixed_on =
+          then->status == KnownStatus::kFixed && then->fixed_on.empty() ? hardware : then->fixed_on;
+    };
+    std::ranges::for_each(past_.others, recall);
+    recall(past_.own);
+    return check;
+  }
+
+  std::vector<KnownCheck> CheckIssues(const std::vector<KnownIssue>& issues, Rerunner& rerunner) {
+    std::vector<KnownCheck> checks;
+    std::vector<Failure> strangers;
+    for (const KnownIssue& issue : issues) {
+      if (issue.closed) continue;
+      IssueReport report{Remembered(issue, rerunner.backend().Hardware())};
+      Attempt([&] { report = RecheckIssue(issue, report.check, issues, rerunner); });
+      campaign_.Excuse(issue, checks.emplace_back(report.check));
+      if (report.finding) campaign_.Restore(*std::move(report.finding));
+      std::ranges::move(report.strangers, std::back_inserter(strangers));
+    }
+    // Another issue may explain them.
+    for (const Failure& failure : strangers) {
+      if (!Attempt([&] { campaign_.PlaceOrDefer(rerunner.target(), failure, rerunner.Used()); }))
+        campaign_.Defer(rerunner.target(), failure);
+    }
+    return checks;
+  }
+
+  void CheckSupport(Rerunner& rerunner) {
+    std::set<std::string> seen;
+    // An interrupted night has a sample of its own only if it got this far.
+    for (const Results& run : past_.others) {
+      const auto backend =
+          std::ranges::find(run.backends, rerunner.backend().name, &BackendResults::name);
+      if (backend == run.backends.end()) continue;
+      for (const Support& support : backend->supported) {
+        if (support.trials.empty() || !seen.insert(support.hardware).second ||
+            Attempt([&] { RecheckSupport(support, past_.is_wanted, rerunner); })) {
+          continue;
+        }
+        campaign_.WithTally(rerunner.target(), [&](Tally& tally) { tally.CarrySupport(support); });
+      }
+    }
   }
 
   Campaign& campaign_;
-  size_t target_;
-  const Description& backend_;
-  WorkerRunner patient_;
-  WorkerRunner impatient_;
+  std::span<const KnownIssue> issues_;
+  const Past& past_;
+  std::vector<std::pair<const Finding*, Origin>> findings_;
+  bool stopped_ = false;
+  std::exception_ptr error_;
 };
 
 }  // namespace
 
-void Recheck(Campaign& campaign, std::span<const KnownIssue> issues, std::vector<Finding> earlier) {
-  // Nothing is saved meanwhile, so that what is on disk stays whole until all of it is taken up.
-  bool stopped = false;
-  const auto unless_stopped = [&](auto step, auto otherwise) {
-    try {
-      return stopped ? otherwise : step();
-    } catch (const Interrupted&) {
-      stopped = true;
-      return otherwise;
-    }
-  };
-  for (size_t target = 0; target < campaign.targets().size(); ++target) {
-    const Description& backend = campaign.targets()[target].description;
-    Rechecker rechecker(campaign, target);
-    for (const KnownIssue& issue : issues) {
-      if (!issue.AppliesTo(backend)) continue;
-      campaign.Excuse(
-          issue, unless_stopped([&] { return rechecker.Check(issue); }, KnownStatus::kUnconfirmed));
-    }
-    for (Finding& finding : earlier) {
-      if (finding.backend != backend.name) continue;
-      finding.fixed = unless_stopped([&] { return rechecker.IsFixed(finding); }, finding.fixed);
-      campaign.Resume(target, finding);
-    }
-  }
-}
-
-void ReplayFindings(Campaign& campaign, std::span<const Finding> past) {
-  for (size_t target = 0; target < campaign.targets().size(); ++target) {
-    Rechecker rechecker(campaign, target);
-    for (const Finding& finding : past) {
-      if (finding.backend != campaign.targets()[target].name() ||
-          !IsFailure(finding.signature.kind))
-        continue;
-      try {
-        rechecker.Replay(finding);
-      } catch (const Interrupted&) {
-        campaign.Resume(target, finding);
-      }
-    }
-  }
+void Recheck(Campaign& campaign, std::span<const KnownIssue> issues, const Past& past) {
+  Rechecker(campaign, issues, past).Run();
 }
 
 void TakeAsKnown(Campaign& campaign, std::span<const KnownIssue> issues) {
-  for (const KnownIssue& issue : issues) {
-    for (const Target& target : campaign.targets()) {
-      if (issue.AppliesTo(target.description)) campaign.Excuse(issue, KnownStatus::kUnconfirmed);
+  for (const Target& target : campaign.targets()) {
+    for (const KnownIssue& issue : IssuesFor(issues, target.description)) {
+      if (!issue.closed) campaign.Excuse(issue, Unchecked(issue));
     }
   }
 }

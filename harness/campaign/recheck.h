@@ -1,6 +1,7 @@
-// Opens a run by asking whether what failed before still does.
+// Opens a run by asking whether what failed before still does, and whether what ran still runs.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -8,14 +9,18 @@
 
 namespace convfuzz {
 
-// Replays the witness of each known issue that applies to a target, and gives the campaign the
-// issue with what that showed. Then does the same for the findings of earlier sittings. If the run
-// is stopped first, the rest are taken as they are.
-void Recheck(Campaign& campaign, std::span<const KnownIssue> issues, std::vector<Finding> earlier);
+// What came before a run.
+struct Past {
+  Results own;                  // The earlier sittings of this run.
+  std::vector<Results> others;  // Runs to replay, of any version, the latest last.
+  // Their findings stay open even if their backend is not a target.
+  bool keeps_every_backend = false;
+  std::function<bool(const TraitSet&)> is_wanted;  // Of the cases that they executed.
+};
 
-// Replays the findings of another run, which may be of another version. One that still fails keeps
-// its id, and one that passes on the same path is kept as fixed. Any other is dropped.
-void ReplayFindings(Campaign& campaign, std::span<const Finding> past);
+// Rechecks each known issue that applies to a target, and then the past. If the run is stopped or a
+// worker cannot start, the campaign still gets all the rest, as it was.
+void Recheck(Campaign& campaign, std::span<const KnownIssue> issues, const Past& past = {});
 
 // Gives the campaign the known issues that apply, without replaying anything.
 void TakeAsKnown(Campaign& campaign, std::span<const KnownIssue> issues);

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "harness/case/error.h"
+#include "harness/triage/grouping.h"
 #include "harness/triage/ledger.h"
 
 namespace convfuzz {
@@ -15,8 +16,14 @@ namespace {
 // A backend that puts sizes in its names or reasons would otherwise grow these without end.
 constexpr size_t kMaxNames = 1000;
 constexpr size_t kMaxNameLength = 200;
+// With fewer, a variant that works may have declined them all by chance.
+constexpr int64_t kCasesToBeIdle = 16;
 
-void Tally(std::map<std::string, int64_t>& counts, std::string name, int64_t count) {
+bool IsReplay(const Results& results) {
+  return results.command == "repro" || results.command == "minimize";
+}
+
+void AddNamed(std::map<std::string, int64_t>& counts, std::string name, int64_t count) {
   name.resize(std::min({name.size(), name.find('\n'), kMaxNameLength}));
   // Cut inside a character, two names could become one in the file.
   std::ranges::replace_if(name, [](unsigned char c) { return c >= 0x80; }, '?');
@@ -27,6 +34,16 @@ template <typename Item, typename Key>
 Item* FindBy(std::vector<Item>& items, Key Item::* key, const Key& value) {
   const auto found = std::ranges::find(items, value, key);
   return found == items.end() ? nullptr : &*found;
+}
+
+// Each shard replays the same findings. One that saw a failure knows best, and then one that saw a
+// fix.
+bool IsOutweighed(const Finding& finding, const std::vector<Results>& runs) {
+  const auto weight = [](const Finding& f) { return f.absence ? 0 : f.fixed ? 1 : 2; };
+  return std::ranges::any_of(runs, [&](const Results& run) {
+    const Finding* other = run.Find(finding.id);
+    return other != nullptr && weight(*other) > weight(finding);
+  });
 }
 
 }  // namespace
@@ -47,22 +64,24 @@ int64_t Counts::Failures() const {
 
 BackendResults BackendResults::Of(const Description& backend) {
   BackendResults results{backend.name, backend.version, backend.device};
-  for (const Variant& variant : backend.variants) results.variants.push_back(variant.options);
+  for (const Variant& variant : backend.variants) {
+    results.variants.push_back(variant.options);
+    results.by_variant[variant.options].lowering_only = variant.lowering_only;
+  }
   return results;
 }
 
 void BackendResults::Count(DType type, const TraitSet& case_traits, const Outcome& outcome) {
-  static const TraitSet impossible = TraitsNamed(std::array<std::string, 1>{"impossible"});
   const Verdict verdict = outcome.verdict;
   ++counts[verdict];
   for (size_t i = 0; i < traits.size(); ++i) {
     if (case_traits[i]) ++traits[i][static_cast<size_t>(type)][verdict];
   }
-  if (verdict == Verdict::kUnsupported) Tally(declined, outcome.reason, 1);
-  if (IsFailure(verdict) || (IsRight(verdict) && !Includes(case_traits, impossible))) {
+  if (verdict == Verdict::kUnsupported) AddNamed(declined, outcome.reason, 1);
+  if (IsFailure(verdict) || IsComputed(verdict)) {
     ++executed;
     blind += outcome.blind ? 1 : 0;
-    if (!outcome.path.name.empty()) Tally(implementations, outcome.path.name, 1);
+    if (!outcome.path.name.empty()) AddNamed(implementations, outcome.path.name, 1);
   }
 }
 
@@ -73,15 +92,64 @@ BackendResults& BackendResults::operator+=(const BackendResults& other) {
   counts += other.counts;
   executed += other.executed;
   blind += other.blind;
+  for (const auto& [variant, tally] : other.by_variant) {
+    VariantTally& own = by_variant[variant];
+    own = {tally.lowering_only, own.wanted + tally.wanted, own.executed + tally.executed};
+  }
+  for (const Support& support : other.supported) {
+    Support* same = FindBy(supported, &Support::hardware, support.hardware);
+    if (same == nullptr) supported.push_back(support);
+    if (same != nullptr && support.trials.size() > same->trials.size()) *same = support;
+  }
   for (size_t i = 0; i < traits.size(); ++i) {
     for (size_t type = 0; type < traits[i].size(); ++type) traits[i][type] += other.traits[i][type];
   }
-  for (const auto& [path, count] : other.implementations) Tally(implementations, path, count);
-  for (const auto& [reason, count] : other.declined) Tally(declined, reason, count);
+  for (const auto& [path, count] : other.implementations) AddNamed(implementations, path, count);
+  for (const auto& [reason, count] : other.declined) AddNamed(declined, reason, count);
   // Searches that ran side by side have no common curve, so the longest stands for them.
   if (other.progress.size() > progress.size()) progress = other.progress;
   restart_seconds += other.restart_seconds;
   return *this;
+}
+
+int64_t BackendResults::Lowered() const {
+  int64_t lowered = 0;
+  for (const auto& [variant, tally] : by_variant)
+    lowered += tally.lowering_only ? tally.executed : 0;
+  return lowered;
+}
+
+std::vector<std::string> BackendResults::IdleVariants(int64_t wanted) const {
+  std::vector<std::string> idle;
+  for (const auto& [variant, tally] : by_variant) {
+    if (tally.executed == 0 && tally.wanted >= wanted) idle.push_back(variant);
+  }
+  return idle;
+}
+
+std::optional<std::string> Results::DoubtOf(const BackendResults& backend) const {
+  // One replayed case may be one that must be declined.
+  const int64_t rejected = IsReplay(*this) ? backend.counts[Verdict::kRejected] : 0;
+  if (backend.executed + backend.Lowered() + rejected == 0)
+    return "no case executed on " + backend.name;
+  const std::vector<std::string> idle = backend.IdleVariants(kCasesToBeIdle);
+  if (idle.empty()) return std::nullopt;
+  return fmt::format("no case executed on {}:{}; mend that variant, or select the others",
+                     backend.name, idle[0]);
+}
+
+std::optional<std::string> Results::Doubt() const {
+  // A replayed case need not suit every backend.
+  if (IsReplay(*this)) {
+    return std::ranges::all_of(backends,
+                               [&](auto& backend) { return DoubtOf(backend).has_value(); })
+               ? std::optional<std::string>("no case executed")
+               : std::nullopt;
+  }
+  for (const BackendResults& backend : backends) {
+    if (auto doubt = DoubtOf(backend)) return doubt;
+  }
+  return std::nullopt;
 }
 
 double Results::Seconds() const {
@@ -163,10 +231,19 @@ Results Merge(const std::vector<Results>& runs) {
     for (const KnownCheck& check : run.known_issues) {
       KnownCheck* same = FindBy(merged.known_issues, &KnownCheck::id, check.id);
       if (same == nullptr) merged.known_issues.push_back(check);
-      if (same != nullptr) same->status = std::min(same->status, check.status);
+      if (same != nullptr && check.status < same->status) *same = check;
     }
     std::map<std::string, std::string> new_ids;
-    for (const Finding& finding : run.findings) new_ids[finding.id] = ledger.Add(finding).id;
+    for (const Finding& finding : run.findings) {
+      if (IsOutweighed(finding, runs)) continue;
+      // What every shard has carried over from an earlier night is still one finding.
+      Finding* same = ledger.Find(finding.id);
+      const bool is_carried =
+          same != nullptr && same->IsNew() && finding.IsNew() &&
+          (finding.signature == kLostSupport || !finding.replaces.empty() || finding.absence);
+      if (is_carried) AddTallies(*same, finding);
+      new_ids[finding.id] = is_carried ? same->id : ledger.Add(finding).id;
+    }
     for (const Row& row : run.rows) merged.rows.emplace_back(row).finding = new_ids[row.finding];
   }
   for (Row& row : merged.rows) row.finding = ledger.CurrentId(row.finding);

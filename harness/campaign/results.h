@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -34,14 +35,28 @@ struct ProgressPoint {
   int64_t findings = 0;
 };
 
+struct VariantTally {
+  bool lowering_only = false;
+  int64_t wanted = 0;    // Cases of an unaimed search or of the suite that its hints allow.
+  int64_t executed = 0;  // If it checks only lowering, those that it lowered.
+};
+
+// Cases that a backend executed. The next night holds it to them.
+struct Support {
+  std::string hardware;
+  std::vector<Trial> trials;
+};
+
 struct BackendResults {
   std::string name;
   std::string version;
   std::string device;
   std::vector<std::string> variants;
   Counts counts;
-  int64_t executed = 0;  // Possible cases that were not declined.
+  int64_t executed = 0;  // Cases that it computed itself, or failed.
   int64_t blind = 0;
+  std::map<std::string, VariantTally> by_variant;
+  std::vector<Support> supported;
 
   std::vector<CountsByType> traits = std::vector<CountsByType>(AllTraits().size());
   std::map<std::string, int64_t> implementations;
@@ -52,6 +67,11 @@ struct BackendResults {
   static BackendResults Of(const Description& backend);
   void Count(DType type, const TraitSet& case_traits, const Outcome& outcome);
   BackendResults& operator+=(const BackendResults& other);
+
+  // Cases that variants which check only lowering have lowered.
+  int64_t Lowered() const;
+  // The variants that did nothing, though they were given `wanted` cases that they claim to run.
+  std::vector<std::string> IdleVariants(int64_t wanted = 0) const;
 };
 
 struct NamedCase {
@@ -67,11 +87,15 @@ struct Row {
   Verdict verdict = Verdict::kPass;
   std::string implementation;
   std::string reason;
-  std::string finding;  // The id, for a failure.
+  std::string finding;        // The id, for a failure.
+  bool passes_alone = false;  // It failed only after other cases, or by chance.
 };
 
-enum class KnownStatus : uint8_t { kPresent, kFixed, kUnconfirmed };
-constexpr auto NamesOf(KnownStatus) { return NameList("present", "fixed", "unconfirmed"); }
+// In the order in which they outweigh each other when shards disagree.
+enum class KnownStatus : uint8_t { kReturned, kChanged, kPresent, kFixed, kUnconfirmed };
+constexpr auto NamesOf(KnownStatus) {
+  return NameList("returned", "changed", "present", "fixed", "unconfirmed");
+}
 
 // What became of a known issue's witness.
 struct KnownCheck {
@@ -80,6 +104,13 @@ struct KnownCheck {
   KnownStatus status = KnownStatus::kUnconfirmed;
   std::string reason;
   std::string link;
+  // The hardware on which it was last present, and fixed. Each night hands these to the next.
+  std::string present_on;
+  std::string fixed_on;
+
+  bool Excuses() const {
+    return status == KnownStatus::kPresent || status == KnownStatus::kUnconfirmed;
+  }
 };
 
 struct Shard {
@@ -113,6 +144,10 @@ struct Results {
   double Seconds() const;
   std::string Cpus() const;
   bool HasHarnessErrors() const;
+  // Why the run cannot vouch for this backend, if it cannot.
+  std::optional<std::string> DoubtOf(const BackendResults& backend) const;
+  // The same for the whole run.
+  std::optional<std::string> Doubt() const;
   // Null if there is no such finding.
   const Finding* Find(const std::string& id) const;
   // What the known-issue file says of a finding. Null if it is not known.

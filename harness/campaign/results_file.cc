@@ -69,6 +69,32 @@ ProgressPoint ReadPoint(const Field& field) {
           field["findings"].Integer()};
 }
 
+Json VariantsToJson(const std::map<std::string, VariantTally>& by_variant) {
+  return ListToJson(by_variant, [](const auto& entry) -> Json {
+    return {{"variant", entry.first},
+            {"lowering_only", entry.second.lowering_only},
+            {"wanted", entry.second.wanted},
+            {"executed", entry.second.executed}};
+  });
+}
+
+std::map<std::string, VariantTally> ReadVariants(const Field& field) {
+  std::map<std::string, VariantTally> by_variant;
+  for (const Field& item : field.List([](const Field& f) { return f; })) {
+    by_variant[item["variant"].Text()] = {item["lowering_only"].Bool(), item["wanted"].Integer(),
+                                          item["executed"].Integer()};
+  }
+  return by_variant;
+}
+
+Json SupportToJson(const Support& support) {
+  return {{"hardware", support.hardware}, {"cases", ListToJson(support.trials, TrialToJson)}};
+}
+
+Support ReadSupport(const Field& field) {
+  return {field["hardware"].Text(), field["cases"].List(ReadTrial)};
+}
+
 Json BackendToJson(const BackendResults& backend) {
   return {{"name", backend.name},
           {"version", backend.version},
@@ -78,6 +104,8 @@ Json BackendToJson(const BackendResults& backend) {
           {"blind", backend.blind},
           {"restart_seconds", backend.restart_seconds},
           {"variants", backend.variants},
+          {"by_variant", VariantsToJson(backend.by_variant)},
+          {"supported", ListToJson(backend.supported, SupportToJson)},
           {"implementations", backend.implementations},
           {"declined", backend.declined},
           {"progress", ListToJson(backend.progress, PointToJson)},
@@ -86,18 +114,21 @@ Json BackendToJson(const BackendResults& backend) {
 
 BackendResults ReadBackend(const Field& field) {
   if (!IsPlainName(field["name"].Text())) field["name"].Reject("letters, digits, '_', '-' and '.'");
-  return {.name = field["name"].Text(),
-          .version = field["version"].Text(),
-          .device = field["device"].Text(),
-          .variants = field["variants"].List(&Field::Text),
-          .counts = ReadCounts(field["counts"]),
-          .executed = field["executed"].Integer(),
-          .blind = field["blind"].Integer(),
-          .traits = ReadTraits(field["traits"]),
-          .implementations = ReadTally(field["implementations"]),
-          .declined = ReadTally(field["declined"]),
-          .progress = field["progress"].List(ReadPoint),
-          .restart_seconds = field["restart_seconds"].Number()};
+  BackendResults backend{.name = field["name"].Text(),
+                         .version = field["version"].Text(),
+                         .device = field["device"].Text(),
+                         .variants = field["variants"].List(&Field::Text),
+                         .counts = ReadCounts(field["counts"]),
+                         .executed = field["executed"].Integer(),
+                         .blind = field["blind"].Integer(),
+                         .traits = ReadTraits(field["traits"]),
+                         .implementations = ReadTally(field["implementations"]),
+                         .declined = ReadTally(field["declined"]),
+                         .progress = field["progress"].List(ReadPoint),
+                         .restart_seconds = field["restart_seconds"].Number()};
+  field.Take("by_variant", backend.by_variant, ReadVariants);
+  field.Take("supported", backend.supported, [](const Field& f) { return f.List(ReadSupport); });
+  return backend;
 }
 
 Json RowToJson(const Row& row) {
@@ -108,6 +139,7 @@ Json RowToJson(const Row& row) {
                {"implementation", row.implementation}};
   if (!row.reason.empty()) json["reason"] = row.reason;
   if (!row.finding.empty()) json["finding"] = row.finding;
+  if (row.passes_alone) json["passes_alone"] = true;
   return json;
 }
 
@@ -116,6 +148,7 @@ Row ReadRow(const Field& field) {
           field["verdict"].Named<Verdict>(), field["implementation"].Text()};
   field.Take("reason", row.reason, &Field::Text);
   field.Take("finding", row.finding, &Field::Text);
+  field.Take("passes_alone", row.passes_alone, &Field::Bool);
   return row;
 }
 
@@ -124,12 +157,18 @@ Json CheckToJson(const KnownCheck& check) {
           {"backend", check.backend},
           {"status", Name(check.status)},
           {"reason", check.reason},
-          {"link", check.link}};
+          {"link", check.link},
+          {"present_on", check.present_on},
+          {"fixed_on", check.fixed_on}};
 }
 
 KnownCheck ReadCheck(const Field& field) {
-  return {field["id"].Text(), field["backend"].Text(), field["status"].Named<KnownStatus>(),
-          field["reason"].Text(), field["link"].Text()};
+  KnownCheck check{field["id"].Text(), field["backend"].Text(),
+                   field["status"].Named<KnownStatus>(), field["reason"].Text(),
+                   field["link"].Text()};
+  field.Take("present_on", check.present_on, &Field::Text);
+  field.Take("fixed_on", check.fixed_on, &Field::Text);
+  return check;
 }
 
 Json SittingToJson(const Sitting& sitting) {

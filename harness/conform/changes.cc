@@ -17,8 +17,34 @@ std::optional<ChangeKind> Classify(Verdict then, Verdict now) {
   if (now == Verdict::kHarnessError) return kNotRun;
   if (IsFailure(now)) return IsFailure(then) ? std::nullopt : std::optional(kNewlyFailing);
   if (IsFailure(then)) return IsRight(now) ? kFixed : kNowDeclined;
+  // An impossible case has nothing to execute, however it is turned away.
+  if (now == Verdict::kRejected || then == Verdict::kRejected) return std::nullopt;
   if (now == Verdict::kUnsupported) return kNewlyUnsupported;
-  return then == Verdict::kPass ? kNewlyFallingBack : kNewlySupported;
+  if (!IsComputed(then)) return kNewlySupported;
+  if (now == Verdict::kFallback) return kNewlyFallingBack;
+  return now == Verdict::kAllowed ? kNewlyAllowed : kNewlyExact;
+}
+
+bool IsKnown(const Row& row, const Results& results) {
+  const Finding* finding = results.Find(row.finding);
+  return finding != nullptr && finding->known;
+}
+
+// Which row such a failure lands on is chance, so any of its kind is the same one.
+bool PassesAloneToo(const Row& row, const Results& results, const std::string& backend) {
+  return row.passes_alone && std::ranges::any_of(results.rows, [&](const Row& other) {
+           return other.passes_alone && other.backend == backend && other.verdict == row.verdict;
+         });
+}
+
+// Whether that run had the finding. What its known issues failed to explain is no twin of theirs.
+bool IsIn(Finding finding, const Results& results, const std::string& backend) {
+  finding.backend = backend;
+  return !finding.fixed && std::ranges::any_of(results.findings, [&](const Finding& other) {
+    return !other.fixed && other.backend == backend &&
+           (other.id == finding.id ||
+            ((!other.known || finding.known) && ShareCause(other, finding)));
+  });
 }
 
 class Comparer {
@@ -41,9 +67,17 @@ class Comparer {
       compared_ = true;
       const Row& now = *found->second;
       std::optional<ChangeKind> kind = Classify(then.verdict, now.verdict);
-      if (!kind) continue;
+      if (IsFailure(now.verdict) && IsFailure(then.verdict) && IsKnown(then, before_) &&
+          !IsKnown(now, after_) &&
+          std::ranges::count(after_.known_issues, then.finding, &KnownCheck::id) > 0) {
+        kind = ChangeKind::kNewlyFailing;
+      }
+      if (!kind || PassesAloneToo(now, before_, then_name) ||
+          (!IsFailure(now.verdict) && PassesAloneToo(then, after_, now_name))) {
+        continue;
+      }
       const Finding* cause =
-          IsFailure(then.verdict) ? before_.Find(then.finding) : after_.Find(now.finding);
+          IsFailure(now.verdict) ? after_.Find(now.finding) : before_.Find(then.finding);
       if (kind == ChangeKind::kNewlyFailing && cause != nullptr && cause->known)
         kind = ChangeKind::kNewlyFailingButKnown;
       const std::string& reason = kind == ChangeKind::kNewlySupported ? then.reason : now.reason;
@@ -54,24 +88,34 @@ class Comparer {
     }
   }
 
+  // Those that no row shows, such as what triage met beside a failure that both runs have, say
+  // nothing of a change unless the old run had no finding of its own.
+  void CompareRowless(const std::string& then_name, const std::string& now_name) {
+    const bool had_any = std::ranges::any_of(before_.findings, [&](const Finding& then) {
+      return then.backend == then_name && then.IsNew();
+    });
+    for (const Finding& now : after_.findings) {
+      const bool has_row = std::ranges::any_of(after_.rows, [&](const Row& row) {
+        return row.finding == now.id && IsFailure(row.verdict);
+      });
+      if (now.backend == now_name && now.IsNew() && (!had_any || !now.replaces.empty()) &&
+          !has_row && !IsIn(now, before_, then_name))
+        Add(ChangeKind::kNewlyFailing, &now, "");
+    }
+  }
+
   // A search that misses a bug has not shown it to be fixed.
   void CompareFindings(const std::string& then_name, const std::string& now_name) {
     compared_ |= std::ranges::count(before_.backends, then_name, &BackendResults::name) > 0;
-    const auto is_in = [](Finding finding, const Results& results, const std::string& name) {
-      finding.backend = name;
-      return !finding.fixed && std::ranges::any_of(results.findings, [&](const Finding& other) {
-        return !other.fixed && other.backend == name &&
-               (other.id == finding.id || ShareCause(other, finding));
-      });
-    };
     for (const Finding& now : after_.findings) {
       if (now.backend != now_name || now.fixed || !IsFailure(now.signature.kind) ||
-          is_in(now, before_, then_name))
+          IsIn(now, before_, then_name))
         continue;
       Add(now.known ? ChangeKind::kNewlyFailingButKnown : ChangeKind::kNewlyFailing, &now, "");
     }
     for (const Finding& then : before_.findings) {
-      if (then.backend != then_name || then.fixed || is_in(then, after_, now_name)) continue;
+      if (then.backend != then_name || then.fixed || IsIn(then, after_, now_name)) continue;
+      if (std::ranges::count(after_.findings, then.id, &Finding::replaces) > 0) continue;
       const auto check = std::ranges::find(after_.known_issues, then.id, &KnownCheck::id);
       const Finding* replayed = after_.Find(then.id);
       const bool fixed =
@@ -115,6 +159,7 @@ std::vector<Change> FindChanges(const Results& before, const Results& after) {
       comparer.CompareFindings(then.name, now);
     } else {
       comparer.CompareRows(then.name, now);
+      comparer.CompareRowless(then.name, now);
     }
   }
   // All that a search finds on an added backend is new.

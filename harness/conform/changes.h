@@ -17,13 +17,16 @@ enum class ChangeKind : uint8_t {
   kFixed,
   kNowDeclined,
   kNewlySupported,
+  kNewlyAllowed,
+  kNewlyExact,
   kNotRun,
   kNotSeenAgain,
 };
 constexpr auto NamesOf(ChangeKind) {
   return NameList("Newly failing", "Newly unsupported", "Newly falling back",
                   "Newly failing, but known", "Fixed", "Failed, and now declined",
-                  "Newly supported", "No longer run", "Not seen again");
+                  "Newly supported", "Newly inexact, within an allowance", "Newly exact",
+                  "No longer run", "Not seen again");
 }
 constexpr bool IsRegression(ChangeKind kind) { return kind <= ChangeKind::kNewlyFallingBack; }
 

@@ -50,14 +50,19 @@ class Examination {
                              [](const Slot* slot) { return Complexity(slot->failure->spelled); });
   }
 
-  void TriageFailures() {
+  void PlaceFailures(bool triage) {
+    std::deque<WorkerRunner> runners;
+    for (const Target& target : campaign_.targets())
+      runners.emplace_back(target, campaign_.limits());
     for (size_t next = next_failure_++; next < failed_.size(); next = next_failure_++) {
       if (campaign_.limits().should_stop()) return;
       Slot& slot = *failed_[next];
-      const std::optional<std::string> id = campaign_.Attribute(slot.target, *slot.failure);
-      slot.row->finding = id ? *id : campaign_.WorkUp(slot.target, *slot.failure);
+      const Placement placement = campaign_.Place(slot.target, *slot.failure, runners[slot.target]);
+      if (!placement.unexplained) slot.row->finding = placement.id;
+      if (placement.unexplained && triage)
+        slot.row->finding = campaign_.WorkUp(slot.target, *placement.unexplained);
     }
-    while (campaign_.TriageNext()) {
+    while (triage && campaign_.TriageNext()) {
     }
   }
 
@@ -67,8 +72,7 @@ class Examination {
       const size_t target = slots_[first].target;
       const std::span<Slot> variants = std::span(slots_).subspan(first, VariantsOf(target).size());
       const auto is_declined = [](const Slot& slot) {
-        return slot.row && (slot.row->verdict == Verdict::kUnsupported ||
-                            slot.row->verdict == Verdict::kFallback);
+        return slot.row && IsUnchecked(slot.row->verdict);
       };
       if (!std::ranges::all_of(variants, is_declined)) continue;
       Row& row = *variants[0].row;
@@ -123,25 +127,27 @@ class Examination {
     std::vector<Outcome> outcomes = oracle.Check(batch, variant, runner, false);
     for (size_t i = 0; i < batch.size(); ++i) {
       Outcome& outcome = outcomes[i];
-      // A row must not depend on what ran before it, so a failure's verdict comes from a new
-      // worker.
+      // A failure's verdict comes from a new worker, so that it does not depend on what ran before
+      // it. One that does depend on that is a failure all the same.
+      bool needs_history = false;
       if (outcome.failing && outcome.history.count > 0 && !backend.IsSlow()) {
-        Failure first = Failure::Of(outcome, variant);
-        first.history = outcome.history.Trials();
         runner.Restart();
-        outcome = oracle.CheckOne(batch[i], variant, runner);
-        if (outcome.failing) {
+        Outcome alone = oracle.CheckOne(batch[i], variant, runner);
+        needs_history = !alone.failing;
+        if (alone.failing) {
+          outcome = std::move(alone);
           runner.Restart();
-        } else {
-          campaign_.Defer(chunk.target, std::move(first), {});
         }
       }
+      // A framework's history is its whole run, which is too long to keep for every failure.
+      outcome.history = needs_history ? outcome.history.Copy() : History{};
       const size_t index = chunk.first_case + i;
-      campaign_.Count(chunk.target, batch[i], traits_[index], outcome);
+      campaign_.Count(chunk.target, variant, batch[i], traits_[index], outcome);
       Slot& slot =
           slots_[first_slots_[chunk.target] + index * backend.variants.size() + chunk.variant];
       slot.row = {cases_[index].name, backend.name,      variant.options,
                   outcome.verdict,    outcome.path.name, outcome.reason};
+      slot.row->passes_alone = needs_history;
       if (outcome.failing) slot.failure = std::make_shared<Failure>(Failure::Of(outcome, variant));
     }
   }
@@ -166,7 +172,7 @@ void Conform(Campaign& campaign, std::span<const NamedCase> cases, const Pins& p
     campaign.RunJobs(jobs, [&](int) { examination.RunCases(); });
     examination.CheckPins(pins);
     examination.OrderFailures();
-    if (triage) campaign.RunJobs(jobs, [&](int) { examination.TriageFailures(); });
+    campaign.RunJobs(jobs, [&](int) { examination.PlaceFailures(triage); });
   } catch (...) {
     examination.HandOverRows();
     throw;

@@ -59,8 +59,7 @@ Pins LoadPins(const std::filesystem::path& path, std::span<const Target> targets
 std::string FormatPins(const Results& results) {
   Pins pins;
   for (const Row& row : results.rows) {
-    if (row.verdict == Verdict::kPass && !row.name.contains('\n'))
-      pins.emplace(row.backend, row.name);
+    if (IsComputed(row.verdict) && !row.name.contains('\n')) pins.emplace(row.backend, row.name);
   }
   std::string text = "# Cases that must stay supported, for `convfuzz conform --supported`.\n";
   for (const auto& [backend, name] : pins) text += fmt::format("{} {}\n", backend, name);

@@ -2,8 +2,9 @@ find_package(tomlplusplus REQUIRED)
 
 convfuzz_library(
   triage
-  SOURCES comparison.cc facet.cc finding.cc grouping.cc known_issues.cc known_issues_file.cc ledger.cc
-          minimize.cc retrace.cc toml.cc triage.cc trigger.cc
+  SOURCES attribution.cc bounds.cc comparison.cc condition.cc cure.cc evidence.cc facet.cc failure.cc
+          finding.cc grouping.cc known_issues.cc known_issues_file.cc ledger.cc minimize.cc retrace.cc
+          survey.cc toml.cc triage.cc trigger.cc
   LINKS convfuzz_generate convfuzz_worker tomlplusplus::tomlplusplus)
 convfuzz_test(
   triage

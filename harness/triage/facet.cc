@@ -1,101 +1,99 @@
 #include "harness/triage/facet.h"
 
 #include <algorithm>
-#include <array>
-#include <cctype>
-
-#include "harness/generate/generator.h"
-#include "harness/triage/trigger.h"
+#include <ranges>
 
 namespace convfuzz {
 namespace {
 
-constexpr size_t kSymptomLength = 100;
+constexpr size_t kFamiliesOfSharedCode = 3;
+// One generated case in sixteen.
+constexpr double kDistinctiveBits = 4;
 
-// The side that the guard pages are on only decides how a bug shows.
-TraitSet Closure(const TraitSet& trigger) {
-  static const TraitSet guard = TraitsNamed(std::array<std::string, 1>{"guard=before"});
-  return WithImplied(trigger) & ~guard;
-}
-
-// Sharing a rare trait says more than sharing a common one.
-double Weight(const TraitSet& traits) {
-  double weight = 0;
-  for (size_t i = 0; i < AllTraits().size(); ++i) weight += traits[i] ? Rarity(i) : 0;
-  return weight;
-}
-
-template <typename T>
-bool Overlap(const std::set<T>& a, const std::set<T>& b) {
-  return a.empty() || b.empty() ||
-         std::ranges::any_of(a, [&](const T& item) { return b.contains(item); });
+// `mine` and `theirs` are lists of what is allowed, which only count for those that `apply`.
+void Unite(std::set<std::string>& mine, bool mine_apply, const std::set<std::string>& theirs,
+           bool theirs_apply) {
+  if (!theirs_apply) return;
+  if (theirs.empty() || (mine_apply && mine.empty())) return mine.clear();
+  mine.insert(theirs.begin(), theirs.end());
 }
 
 }  // namespace
 
-std::string Symptom(std::string_view message) {
-  std::string symptom;
-  std::string word;
-  int depth = 0;
-  bool has_digit = false;
-  for (const unsigned char c : std::string(message.substr(0, message.find('\n'))) + ' ') {
-    if (std::isalnum(c) != 0 || c == '_') {
-      word += static_cast<char>(c);
-      has_digit |= std::isdigit(c) != 0;
-      continue;
-    }
-    if (!word.empty() && !has_digit && depth == 0 && symptom.size() < kSymptomLength) {
-      symptom += (symptom.empty() ? "" : " ") + word;
-    }
-    depth = std::max(0, depth + (c == '[' ? 1 : c == ']' ? -1 : 0));
-    word.clear();
-    has_digit = false;
+bool AnyNamesASlip(const std::set<std::string>& marks) {
+  return std::ranges::any_of(marks, [](const std::string& mark) { return NamesASlip(mark); });
+}
+
+void Facet::RecordClue(const std::string& stored) {
+  if (kinds == std::set{Verdict::kWrongValues}) {
+    for (const auto mark : std::views::split(stored, std::string_view("; or ")))
+      instead.emplace(mark.begin(), mark.end());
+  } else if (!stored.empty() &&
+             (kinds == std::set{Verdict::kMemory} ||
+              (kinds == std::set{Verdict::kCrash} && stored.starts_with("Assertion ")))) {
+    deaths = {stored};
+  } else if (stored.contains(".so")) {
+    clue = stored;
   }
-  return symptom;
 }
 
-Signature Signature::Of(const Outcome& outcome) {
-  const bool has_message = outcome.verdict == Verdict::kRefused ||
-                           outcome.verdict == Verdict::kContract ||
-                           outcome.verdict == Verdict::kHarnessError;
-  return {outcome.verdict, outcome.path.family, has_message ? Symptom(outcome.reason) : ""};
-}
-
-bool MayShareCause(Verdict a, Verdict b) {
-  const auto may_be_stray = [](Verdict kind) {
-    return kind == Verdict::kWrongValues || kind == Verdict::kCrash || kind == Verdict::kMemory;
-  };
-  return a == b || (may_be_stray(a) && may_be_stray(b));
+bool Facet::HasFamily(const std::string& family) const {
+  return families.empty() || any_family || families.contains(family);
 }
 
 bool Facet::Has(const Signature& signature) const {
-  return kinds.contains(signature.kind) &&
-         (families.empty() || families.contains(signature.family)) &&
+  return kinds.contains(signature.kind) && HasFamily(signature.family) &&
          (symptom.empty() || symptom == signature.symptom);
 }
 
-bool ShareCause(const Facet& a, const Facet& b) {
-  if (a.symptom != b.symptom && !a.symptom.empty() && !b.symptom.empty()) return false;
-  if (!MayShareCause(*a.kinds.begin(), *b.kinds.begin())) return false;
-  const bool same_place = Overlap(a.families, b.families);
-  const std::set deaths = {Verdict::kCrash, Verdict::kMemory};
-  const bool same_kind = Overlap(a.kinds, b.kinds) ||
-                         (same_place && Overlap(a.kinds, deaths) && Overlap(b.kinds, deaths));
-  const bool same_clue = !a.clue.empty() && a.clue == b.clue;
-  const TraitSet first = Closure(a.trigger.present);
-  const TraitSet second = Closure(b.trigger.present);
-  const bool interchangeable =
-      Includes(TraitsOf(b.witness), first) && Includes(TraitsOf(a.witness), second);
-  const bool nested = Includes(first, second) || Includes(second, first);
-  const double likeness = Weight(first & second) / std::max(Weight(first | second), 1e-9);
-  if (same_place) {
-    return interchangeable || (nested && same_kind) ||
-           likeness > (!same_kind  ? 0.75
-                       : same_clue ? 0.25
-                                   : 0.5);
-  }
-  return same_kind && likeness > 0 &&
-         (first == second || (same_clue && (interchangeable || nested || likeness > 0.5)));
+bool Facet::Fits(const Failure& failure) const {
+  if (!Has(failure.signature)) return false;
+  if (IsDeath(failure.signature.kind)) return deaths.empty() || deaths.contains(failure.Death());
+  const Diagnosis& diagnosis = failure.diagnosis;
+  return !IsWrongOutput(failure.signature.kind) ||
+         ((instead.empty() || Overlap(instead, diagnosis.instead.fitting)) &&
+          std::ranges::includes(diagnosis.where.fitting, where));
+}
+
+bool Facet::HasOwnError() const {
+  return !symptom.empty() || AnyNamesASlip(instead) ||
+         (deaths.size() == 1 && deaths.begin()->starts_with("Assertion "));
+}
+
+bool Facet::IsDistinctive() const {
+  const bool admits_any_values = kinds.contains(Verdict::kWrongValues) && !AnyNamesASlip(instead);
+  return !trigger.empty() && (!admits_any_values || trigger.Surprise() >= kDistinctiveBits);
+}
+
+void Facet::Admit(const Failure& failure) {
+  const Verdict kind = failure.signature.kind;
+  const TraitSet traits = TraitsOf(failure.spelled);
+  const Diagnosis& diagnosis = failure.diagnosis;
+  Facet own{.kinds = {kind}, .families = {failure.signature.family}, .trigger = trigger};
+  own.trigger.Admit(failure.spelled, traits);
+  own.core = core & traits;
+  own.merged = 0;
+  if (IsDeath(kind)) own.deaths = {failure.Death()};
+  if (Overlap(instead, diagnosis.instead.fitting)) own.instead = instead;
+  if (kinds.contains(kind)) own.where = diagnosis.where.fitting;
+  Admit(own);
+}
+
+void Facet::Admit(const Facet& other) {
+  const auto any = [](const Facet& facet, bool (*is)(Verdict)) {
+    return std::ranges::any_of(facet.kinds, is);
+  };
+  Unite(instead, any(*this, IsWrongOutput), other.instead, any(other, IsWrongOutput));
+  Unite(deaths, any(*this, IsDeath), other.deaths, any(other, IsDeath));
+  if (!any(*this, IsWrongOutput)) where = other.where;
+  if (any(other, IsWrongOutput))
+    std::erase_if(where, [&](const std::string& place) { return !other.where.contains(place); });
+  kinds.insert(other.kinds.begin(), other.kinds.end());
+  Unite(families, true, other.families, true);
+  trigger.Admit(other.trigger);
+  core = WithImplied(core) & WithImplied(other.core);
+  merged += other.merged;
+  any_family = families.size() >= kFamiliesOfSharedCode && IsDistinctive();
 }
 
 }  // namespace convfuzz

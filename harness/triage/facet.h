@@ -1,49 +1,71 @@
-// One face of a bug: the failures that a single trigger describes. A cause that is arithmetic
-// rather than a trait has several. Each is kept as it was measured, since their intersection would
-// soon be wide enough to swallow other bugs.
+// One face of a bug: the failures that a single trigger describes, and the error that they show. A
+// cause that is arithmetic rather than a trait has several.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
-#include "harness/case/traits.h"
-#include "harness/worker/oracle.h"
+#include "harness/triage/condition.h"
+#include "harness/triage/failure.h"
 
 namespace convfuzz {
-
-// What must stay the same while a failure is shrunk, for it to be the same failure.
-struct Signature {
-  Verdict kind = Verdict::kPass;
-  std::string family;
-  std::string symptom;  // Of a refusal: its message without the numbers.
-
-  static Signature Of(const Outcome& outcome);
-  auto operator<=>(const Signature&) const = default;
-};
-
-// The words of a message's first line that do not depend on the case: none with a digit, and none
-// in square brackets.
-std::string Symptom(std::string_view message);
-
-// Whether one cause could give both. What a stray address does depends on what happens to lie
-// there.
-bool MayShareCause(Verdict a, Verdict b);
 
 struct Facet {
   std::set<Verdict> kinds;
   std::set<std::string> families;  // Empty: any.
   std::string symptom;             // Empty: any.
-  TraitPattern trigger;
+  Condition trigger;
   Case witness;
-  std::string clue;  // What the witness's failure says of its cause, if anything.
+  std::string clue;  // The frame of the witness's crash, which only one build has.
 
+  // The error that was recorded. An empty set admits anything.
+  std::set<std::string> instead;  // A wrong output fits one of these.
+  std::set<std::string> where;    // It lies within each of these.
+  std::set<std::string> deaths;   // A crash or a memory fault is one of these.
+
+  // The traits that cure it without leading to another implementation. Only grouping uses them.
+  TraitSet core;
+  // It was seen on so many implementations that it must lie in code that they share.
+  bool any_family = false;
+  int64_t merged = 1;  // How many facets this one stands for.
+
+  // Records the error of a stored facet that has only a clue.
+  void RecordClue(const std::string& stored);
+
+  bool HasFamily(const std::string& family) const;
   bool Has(const Signature& signature) const;
-  bool Matches(const Signature& signature, const TraitSet& traits) const {
-    return Has(signature) && trigger.Matches(traits);
+  // Whether the failure has its signature and its error, whatever the case.
+  bool Fits(const Failure& failure) const;
+  bool Covers(const Failure& failure, const TraitSet& traits) const {
+    return Fits(failure) && trigger.Holds(failure.spelled, traits);
   }
+
+  // Whether the error is a named slip, a message or an assertion, as no other bug is likely to
+  // give.
+  bool HasOwnError() const;
+  // Whether another bug is unlikely to fit both its trigger and its error.
+  bool IsDistinctive() const;
+
+  // Gives up just what it must, to cover this failure too, or all that `other` covers.
+  void Admit(const Failure& failure);
+  void Admit(const Facet& other);
 };
 
-// Whether two facets are of one bug. docs/findings.md gives the reasons.
-bool ShareCause(const Facet& a, const Facet& b);
+// A case in or near a trigger, and how it ended then. If it later ends otherwise, the backend has
+// changed in a way that a trigger and an error cannot tell.
+struct Example {
+  Case spelled;  // With its `found_on`.
+  Verdict verdict = Verdict::kPass;
+  std::optional<double> checksum;  // Of wrong values that are the same in every process.
+};
+
+bool AnyNamesASlip(const std::set<std::string>& marks);
+
+template <typename T>
+bool Overlap(const std::set<T>& a, const std::set<T>& b) {
+  return std::ranges::any_of(a, [&](const T& item) { return b.contains(item); });
+}
 
 }  // namespace convfuzz

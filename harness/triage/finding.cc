@@ -9,11 +9,20 @@
 #include "harness/generate/feedback.h"
 
 namespace convfuzz {
-Failure Failure::Of(const Outcome& outcome, const Variant& variant) {
-  return {
-      outcome.failing.value(), variant,    Signature::Of(outcome), outcome.path.name, outcome.stage,
-      outcome.reason,          outcome.log};
+namespace {
+
+// The innermost frame in a library other than libc.
+std::string CrashFrame(const std::string& log) {
+  std::istringstream lines(log);
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.contains(".so") || !line.contains(")[0x") || line.contains("/libc.so")) continue;
+    line.resize(line.rfind('['));
+    return line.substr(line.rfind('/') + 1);
+  }
+  return "";
 }
+
+}  // namespace
 
 Finding Finding::Untriaged(const Failure& failure, const Description& backend) {
   Finding finding{.backend = backend.name,
@@ -28,7 +37,8 @@ Finding Finding::Untriaged(const Failure& failure, const Description& backend) {
                   .original = failure.spelled,
                   .log = failure.log,
                   .variants = {failure.variant.options},
-                  .found_after_seconds = failure.seconds};
+                  .found_after_seconds = failure.seconds,
+                  .hardware = backend.Hardware()};
   finding.original.found_on = {backend.name, finding.variant, backend.version,
                                finding.implementation};
   finding.minimal = finding.original;
@@ -36,24 +46,17 @@ Finding Finding::Untriaged(const Failure& failure, const Description& backend) {
   return finding;
 }
 
-std::string ClueOf(const Finding& finding) {
-  if (finding.signature.kind == Verdict::kMemory) return Symptom(finding.reason);
-  if (finding.signature.kind != Verdict::kCrash) return finding.instead;
-  // A failed assertion, or else the innermost frame in a library other than libc.
-  std::istringstream log(finding.log);
-  for (std::string line; std::getline(log, line);) {
-    if (line.contains(": Assertion ")) return line.substr(line.find(": Assertion ") + 2);
-    if (!line.contains(".so") || !line.contains(")[0x") || line.contains("/libc.so")) continue;
-    line.resize(line.rfind('['));
-    return line.substr(line.rfind('/') + 1);
-  }
-  return "";
+Facet Finding::BareFacet() const {
+  Facet facet{{signature.kind}, {signature.family}, signature.symptom, {}, minimal};
+  if (IsDeath(signature.kind)) facet.deaths = {DeathOf(signature.kind, reason, log)};
+  if (signature.kind == Verdict::kCrash) facet.clue = CrashFrame(log);
+  return facet;
 }
 
 std::string MakeId(const Finding& finding) {
   const Signature& signature = finding.signature;
   const std::string cause = finding.HasTrigger()
-                                ? fmt::to_string(fmt::join(TraitNames(finding.trigger.traits), ","))
+                                ? fmt::to_string(fmt::join(finding.trigger.condition.Terms(), ","))
                                 : FormatCase(finding.original);
   const uint64_t hash =
       HashText(fmt::format("{}|{}|{}|{}|{}", Name(signature.kind), signature.family,

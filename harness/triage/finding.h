@@ -1,4 +1,4 @@
-// A failure as the search meets it, and a finding: one cause, worked up for a maintainer.
+// A finding: one cause of failures, worked up for a maintainer.
 #pragma once
 
 #include <cstdint>
@@ -14,23 +14,6 @@
 
 namespace convfuzz {
 
-struct Failure {
-  Case spelled;  // With the very data that failed.
-  Variant variant;
-  Signature signature;
-  std::string implementation;
-  std::string stage;
-  std::string reason;
-  std::string log;
-  std::vector<Trial> history;      // What its process ran before it.
-  double seconds = 0;              // Into the run.
-  bool is_met_on_the_way = false;  // By the triage of another.
-
-  // `outcome` must be a failure or a harness error. The history is left out: it is long, and few
-  // failures need it.
-  static Failure Of(const Outcome& outcome, const Variant& variant);
-};
-
 // How another variant or backend fares on a finding's minimal case.
 struct Opinion {
   std::string backend;
@@ -38,6 +21,13 @@ struct Opinion {
   Verdict verdict = Verdict::kPass;
   bool same_failure = false;  // The same verdict and, if values are wrong, the same values.
 };
+
+// Why a finding of an earlier run did not fail in this one, though it was not shown to be fixed.
+enum class Absence : uint8_t { kDeclined, kNotReproduced, kOutOfReach };
+constexpr auto NamesOf(Absence) { return NameList("declined", "not_reproduced", "out_of_reach"); }
+
+// Of the finding that a backend no longer executes some cases, which are its `others`.
+inline const Signature kLostSupport{Verdict::kRefused, "support", "executed before"};
 
 struct Finding {
   std::string id;
@@ -75,16 +65,22 @@ struct Finding {
   int64_t count = 1;
   std::set<std::string> variants;  // All that it was seen on.
   double found_after_seconds = 0;
+  std::string hardware;  // Where it last failed. Empty if that was not recorded.
+  std::vector<Example> examples;
+  std::optional<Absence> absence;
+  std::string replaces;    // The known issue that has come back, or changed, as this finding.
+  int64_t unverified = 0;  // How many of its failures were counted without a cure.
 
   static Finding Untriaged(const Failure& failure, const Description& backend);
   // Whether it fails the run.
   bool IsNew() const { return !known && !fixed && signature.kind != Verdict::kHarnessError; }
   // Whether its trigger says which failures are its own.
-  bool HasTrigger() const { return triaged && history.empty() && rate > 0; }
+  bool HasTrigger() const {
+    return triaged && history.empty() && rate > 0 && signature != kLostSupport;
+  }
+  // The error of its minimal case, with no trigger.
+  Facet BareFacet() const;
 };
-
-// Where a crash was, which buffer was overrun, or what was computed instead. May be empty.
-std::string ClueOf(const Finding& finding);
 
 // An opaque label, the same for the same backend, signature and trigger.
 std::string MakeId(const Finding& finding);

@@ -1,4 +1,5 @@
-// Decides which failures and findings share a cause. docs/findings.md gives the reasons.
+// Decides which findings share a cause: those that the same change cures, and whose errors agree.
+// It only arranges findings that are all new. docs/findings.md gives the reasons.
 #pragma once
 
 #include <vector>
@@ -7,15 +8,11 @@
 
 namespace convfuzz {
 
-bool AnyMatches(const std::vector<Facet>& facets, const Signature& signature,
-                const TraitSet& traits);
-
 // Whether a finding that does not repeat alone is explained by damage from one of these facets: it,
 // or a case that it needs before it, lies in one that can corrupt memory.
 bool FollowsFrom(const Finding& loose, const std::vector<Facet>& facets);
 
-// Adds a facet, or widens the one that has the same trigger.
-void AddFacet(std::vector<Facet>& facets, const Facet& facet);
+bool ShareCause(const Facet& a, const Facet& b);
 
 // Whether two findings, perhaps of different runs, are one.
 bool ShareCause(const Finding& a, const Finding& b);
@@ -25,5 +22,8 @@ void AddTallies(Finding& finding, const Finding& other);
 
 // Adds `other`, which shares its cause, to `finding`. The id stays, and the plainer case is shown.
 void Absorb(Finding& finding, const Finding& other);
+
+// Joins the facets that measure one trigger, and shows the first one's as the finding's.
+void JoinFacets(Finding& finding);
 
 }  // namespace convfuzz

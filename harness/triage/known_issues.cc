@@ -9,22 +9,45 @@
 namespace convfuzz {
 namespace {
 
-// It stands for failures that do not repeat alone, which only triage can tell from others.
-bool HasNoTrigger(const KnownIssue& issue) {
-  const TraitPattern& trigger = issue.facets[0].trigger;
-  return issue.flaky && (trigger.present | trigger.absent).none();
+constexpr size_t kExamplesPerIssue = 24;
+
+// With no trigger, a finding has only the error of its own case to go by.
+Facet LooseFacet(const Finding& finding) {
+  Facet facet = finding.BareFacet();
+  facet.families = finding.families;
+  if (finding.signature.kind == Verdict::kWrongValues) facet.RecordClue(finding.instead);
+  // Damage to the heap ends a process in many ways.
+  if (finding.rate == 0) facet.deaths.clear();
+  return facet;
+}
+
+bool IsSameCase(Case a, Case b) {
+  a.found_on = b.found_on = std::nullopt;
+  return a == b;
 }
 
 }  // namespace
 
 KnownIssue KnownIssue::Of(const Finding& finding) {
-  const Facet loose{
-      finding.kinds, finding.families, finding.signature.symptom, {}, finding.minimal};
-  return {.id = finding.id,
-          .backend = finding.backend,
-          .facets = finding.HasTrigger() ? finding.facets : std::vector{loose},
-          .reason = finding.instead.empty() ? finding.reason : finding.instead,
-          .flaky = finding.rate < 1 || !finding.history.empty()};
+  KnownIssue issue{
+      .id = finding.id,
+      .backend = finding.backend,
+      .facets = finding.HasTrigger() ? finding.facets : std::vector{LooseFacet(finding)},
+      .reason =
+          finding.instead.empty() || !finding.replaces.empty() ? finding.reason : finding.instead,
+      .flaky = finding.rate < 1 || !finding.history.empty(),
+      .hardware = finding.hardware,
+      .replaces = finding.replaces,
+      .closed = finding.signature == kLostSupport || finding.absence == Absence::kDeclined ||
+                !finding.triaged};
+  for (Facet& facet : issue.facets) {
+    if (facet.any_family) facet.families.clear();
+  }
+  // An even spread, since each facet has added its own.
+  const size_t count = issue.closed || issue.flaky ? 0 : finding.examples.size();
+  for (size_t i = 0; i < std::min(count, kExamplesPerIssue); ++i)
+    issue.examples.push_back(finding.examples[i * count / std::min(count, kExamplesPerIssue)]);
+  return issue;
 }
 
 bool KnownIssue::AppliesTo(const Description& description) const {
@@ -34,22 +57,53 @@ bool KnownIssue::AppliesTo(const Description& description) const {
           }));
 }
 
-bool KnownIssue::Matches(const Signature& signature, const TraitSet& traits) const {
-  return !HasNoTrigger(*this) && AnyMatches(facets, signature, traits);
+bool KnownIssue::Records(const Finding& finding) const {
+  const KnownIssue accepted = Of(finding);
+  const auto is_same = [](const Facet& a, const Facet& b) {
+    return IsSameCase(a.witness, b.witness) && a.kinds == b.kinds && a.symptom == b.symptom &&
+           a.instead == b.instead && a.deaths == b.deaths && a.where == b.where &&
+           a.trigger == b.trigger && a.families == b.families;
+  };
+  return backend == finding.backend && replaces == finding.replaces &&
+         (!closed || accepted.closed) && std::ranges::equal(facets, accepted.facets, is_same);
 }
 
-bool KnownIssue::Covers(const Finding& finding) const {
-  if (HasNoTrigger(*this)) {
-    return facets[0].Has(finding.signature) && finding.triaged &&
-           (!finding.HasTrigger() || finding.rate < 1);
-  }
-  if (FollowsFrom(finding, facets)) return true;
-  const TraitSet traits = TraitsOf(finding.minimal);
-  return std::ranges::any_of(facets, [&](const Facet& facet) {
-    if (!facet.Has(finding.signature) || (traits & facet.trigger.absent).any()) return false;
-    return facet.trigger.Matches(traits) ||
-           (!finding.facets.empty() && ShareCause(facet, finding.facets[0]));
+bool KnownIssue::CoversLoose(const Finding& finding) const {
+  if (closed || !finding.triaged || finding.signature == kLostSupport) return false;
+  if (!HasNoTrigger()) return FollowsFrom(finding, facets);
+  const Facet& recorded = facets[0];
+  const Facet own = LooseFacet(finding);
+  const auto fits = [](const auto& then, const auto& now) {
+    return then.empty() || Overlap(then, now);
+  };
+  return (!finding.HasTrigger() || finding.rate < 1) && recorded.Has(finding.signature) &&
+         (finding.rate == 0 ||
+          (fits(recorded.instead, own.instead) && fits(recorded.deaths, own.deaths)));
+}
+
+bool KnownIssue::MayAlter(const Case& c, const std::string& family) const {
+  return !closed && !HasNoTrigger() && std::ranges::any_of(facets, [&](const Facet& facet) {
+    return facet.Has({Verdict::kWrongValues, family}) && facet.trigger.Holds(c);
   });
+}
+
+std::vector<KnownIssue> IssuesFor(std::span<const KnownIssue> issues, const Description& backend) {
+  std::vector<KnownIssue> own;
+  std::set<std::string> replaced;
+  for (const KnownIssue& issue : issues) {
+    if (issue.AppliesTo(backend)) replaced.insert(own.emplace_back(issue).replaces);
+  }
+  std::erase_if(own, [&](const KnownIssue& issue) { return replaced.contains(issue.id); });
+  return own;
+}
+
+Causes CausesOf(std::span<const KnownIssue> issues) {
+  Causes causes;
+  for (const KnownIssue& issue : issues) {
+    if (issue.closed || issue.HasNoTrigger()) continue;
+    for (const Facet& facet : issue.facets) causes.push_back({issue.id, facet, true});
+  }
+  return causes;
 }
 
 }  // namespace convfuzz

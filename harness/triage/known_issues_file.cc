@@ -19,11 +19,17 @@ constexpr std::string_view kOpening =
 
 std::vector<std::string> Texts(const Field& field) { return field.List(&Field::Text); }
 
-Case ReadWitness(const Field& field) {
+std::set<std::string> TextSet(const Field& field) {
+  const std::vector<std::string> texts = Texts(field);
+  return {texts.begin(), texts.end()};
+}
+
+Case ReadStoredCase(const Field& entry, std::string_view key) {
+  const Field field = entry[key];
   try {
     return field.json().is_string() ? ParseCase(field.Text()) : CaseFromJson(field.json());
   } catch (const InputError& error) {
-    throw InputError(fmt::format("witness: {}", error.what()));
+    throw InputError(fmt::format("{}: {}", key, error.what()));
   }
 }
 
@@ -33,27 +39,37 @@ Facet ReadFacet(const Field& entry) {
   if (facet.kinds.empty() || !std::ranges::all_of(facet.kinds, IsFailure)) {
     entry["kinds"].Reject("one or more verdicts that fail a run");
   }
-  std::vector<std::string> families;
-  entry.Take("families", families, Texts);
-  facet.families = {families.begin(), families.end()};
-  entry.Take("clue", facet.clue, &Field::Text);
+  entry.Take("families", facet.families, TextSet);
+  if (const auto clue = entry.Find("clue")) facet.RecordClue(clue->Text());
+  entry.Take("instead", facet.instead, TextSet);
+  entry.Take("where", facet.where, TextSet);
+  entry.Take("deaths", facet.deaths, TextSet);
   entry.Take("symptom", facet.symptom, &Field::Text);
-  facet.trigger = TraitPattern::Parse(Texts(entry["trigger"]));
-  facet.witness = ReadWitness(entry["witness"]);
-  if (!facet.trigger.Matches(TraitsOf(facet.witness))) {
+  facet.trigger = Condition::Parse(Texts(entry["trigger"]));
+  facet.witness = ReadStoredCase(entry, "witness");
+  if (!facet.trigger.Holds(facet.witness)) {
     entry["trigger"].Reject("traits that the witness has; `convfuzz traits CASE` lists them");
   }
   return facet;
 }
 
+Example ReadExample(const Field& entry) {
+  entry.AllowOnly({"case", "verdict", "checksum"});
+  Example example{ReadStoredCase(entry, "case"), entry["verdict"].Named<Verdict>()};
+  entry.Take("checksum", example.checksum, &Field::Number);
+  return example;
+}
+
 KnownIssue ReadIssue(const Field& entry) {
-  entry.AllowOnly({"id", "backend", "kinds", "families", "symptom", "trigger", "witness", "clue",
-                   "reason", "link", "versions", "flaky", "also"});
+  entry.AllowOnly({"id",    "backend",  "kinds",    "families", "symptom", "trigger", "witness",
+                   "clue",  "instead",  "where",    "deaths",   "reason",  "link",    "versions",
+                   "flaky", "hardware", "replaces", "closed",   "also",    "examples"});
   KnownIssue issue{entry["id"].Text(), entry["backend"].Text(), {ReadFacet(entry)}};
   if (!IsPlainName(issue.id)) entry["id"].Reject("letters, digits, '_', '-' and '.'");
   if (const auto also = entry.Find("also")) {
     for (const Field& other : also->List([](const Field& field) { return field; })) {
-      other.AllowOnly({"kinds", "families", "symptom", "trigger", "witness", "clue"});
+      other.AllowOnly({"kinds", "families", "symptom", "trigger", "witness", "clue", "instead",
+                       "where", "deaths"});
       issue.facets.push_back(ReadFacet(other));
     }
   }
@@ -61,6 +77,10 @@ KnownIssue ReadIssue(const Field& entry) {
   entry.Take("link", issue.link, &Field::Text);
   entry.Take("versions", issue.versions, Texts);
   entry.Take("flaky", issue.flaky, &Field::Bool);
+  entry.Take("hardware", issue.hardware, &Field::Text);
+  entry.Take("replaces", issue.replaces, &Field::Text);
+  entry.Take("closed", issue.closed, &Field::Bool);
+  entry.Take("examples", issue.examples, [](const Field& list) { return list.List(ReadExample); });
   return issue;
 }
 
@@ -119,12 +139,25 @@ std::string FormatFacet(const Facet& facet) {
   std::vector<std::string> kinds;
   kinds.reserve(facet.kinds.size());
   for (const Verdict kind : facet.kinds) kinds.emplace_back(Name(kind));
-  std::vector<std::string> trigger = TraitNames(facet.trigger.present);
-  for (const std::string& name : TraitNames(facet.trigger.absent)) trigger.push_back("!" + name);
-  return Line("kinds", QuotedList(kinds)) + Line("families", QuotedList(facet.families)) +
-         (facet.symptom.empty() ? "" : Line("symptom", Quoted(facet.symptom))) +
-         Line("trigger", QuotedList(trigger)) + Line("witness", Quoted(FormatCase(facet.witness))) +
-         (facet.clue.empty() ? "" : Line("clue", Quoted(facet.clue)));
+  std::string text = Line("kinds", QuotedList(kinds));
+  if (!facet.symptom.empty()) text += Line("symptom", Quoted(facet.symptom));
+  for (const auto& [key, texts] :
+       {std::pair{"families", &facet.families}, std::pair{"instead", &facet.instead},
+        std::pair{"where", &facet.where}, std::pair{"deaths", &facet.deaths}}) {
+    if (!texts->empty()) text += Line(key, QuotedList(*texts));
+  }
+  return text + Line("trigger", QuotedList(facet.trigger.Terms())) +
+         Line("witness", Quoted(FormatCase(facet.witness)));
+}
+
+std::string FormatExamples(const std::vector<Example>& examples) {
+  std::string text = "[\n";
+  for (const auto& [spelled, verdict, checksum] : examples) {
+    text += fmt::format("  {{verdict = \"{}\", {}case = {}}},\n", Name(verdict),
+                        checksum ? fmt::format("checksum = {}, ", Dump(*checksum)) : "",
+                        Quoted(FormatCase(spelled)));
+  }
+  return text + ']';
 }
 
 std::string FormatIssue(const KnownIssue& issue) {
@@ -133,9 +166,13 @@ std::string FormatIssue(const KnownIssue& issue) {
   if (!issue.versions.empty()) text += Line("versions", QuotedList(issue.versions));
   text += Line("reason", Quoted(issue.reason)) + Line("link", Quoted(issue.link));
   if (issue.flaky) text += Line("flaky", "true");
-  for (const Facet& facet : issue.facets) {
-    text += (&facet == issue.facets.data() ? "" : "[[issue.also]]\n") + FormatFacet(facet);
-  }
+  if (issue.closed) text += Line("closed", "true");
+  if (!issue.replaces.empty()) text += Line("replaces", Quoted(issue.replaces));
+  if (!issue.hardware.empty()) text += Line("hardware", Quoted(issue.hardware));
+  text += FormatFacet(issue.facets[0]);
+  if (!issue.examples.empty()) text += Line("examples", FormatExamples(issue.examples));
+  for (const Facet& facet : std::span(issue.facets).subspan(1))
+    text += "[[issue.also]]\n" + FormatFacet(facet);
   return text;
 }
 

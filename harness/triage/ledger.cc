@@ -5,61 +5,54 @@
 #include "harness/triage/grouping.h"
 
 namespace convfuzz {
-namespace {
 
-auto IsOwnerOf(const std::string& backend, const Signature& signature, const TraitSet& traits) {
-  return [&](const Finding& finding) {
-    return finding.backend == backend && !finding.known && !finding.fixed &&
-           AnyMatches(finding.facets, signature, traits);
-  };
-}
-
-Finding AsKnown(Finding finding, const KnownIssue& issue) {
-  finding.id = issue.id;
-  finding.known = true;
-  if (!finding.triaged) {
-    const auto facet = std::ranges::find_if(issue.facets, [&](const Facet& f) {
-      return f.Matches(finding.signature, TraitsOf(finding.minimal));
-    });
-    finding.trigger.traits = facet->trigger.present;
+Causes Ledger::CausesOn(const std::string& backend) const {
+  Causes causes;
+  for (const KnownIssue& issue : excuses_) {
+    if (issue.backend == backend)
+      std::ranges::move(CausesOf({&issue, 1}), std::back_inserter(causes));
   }
-  return finding;
-}
-
-}  // namespace
-
-const KnownIssue* Ledger::FindExcuse(const std::string& backend, const Signature& signature,
-                                     const TraitSet& traits) const {
-  const auto found = std::ranges::find_if(excuses_, [&](const KnownIssue& issue) {
-    return issue.backend == backend && issue.Matches(signature, traits);
-  });
-  return found == excuses_.end() ? nullptr : &*found;
-}
-
-KnownIssue* Ledger::FindCover(const Finding& finding) {
-  const auto found = std::ranges::find_if(excuses_, [&](const KnownIssue& issue) {
-    return issue.backend == finding.backend && issue.Covers(finding);
-  });
-  return found == excuses_.end() ? nullptr : &*found;
-}
-
-bool Ledger::Accounts(const std::string& backend, const Signature& signature,
-                      const TraitSet& traits) const {
-  return FindExcuse(backend, signature, traits) != nullptr ||
-         std::ranges::any_of(findings_, IsOwnerOf(backend, signature, traits));
-}
-
-const Finding* Ledger::Count(const Description& backend, const Failure& failure) {
-  const TraitSet traits = TraitsOf(failure.spelled);
-  if (const KnownIssue* issue = FindExcuse(backend.name, failure.signature, traits)) {
-    return &AddKnown(AsKnown(Finding::Untriaged(failure, backend), *issue));
+  for (const Finding& finding : findings_) {
+    if (finding.backend != backend || finding.known || finding.fixed) continue;
+    for (const Facet& facet : finding.facets) causes.push_back({finding.id, facet});
   }
-  const auto owner =
-      std::ranges::find_if(findings_, IsOwnerOf(backend.name, failure.signature, traits));
-  if (owner == findings_.end()) return nullptr;
-  ++owner->count;
-  owner->variants.insert(failure.variant.options);
-  return &*owner;
+  return causes;
+}
+
+const Finding& Ledger::Count(const Description& backend, const Failure& failure,
+                             const Attribution& attribution) {
+  const Cause& cause = *attribution.cause;
+  Finding seen = Finding::Untriaged(failure, backend);
+  seen.unverified = attribution.verified ? 0 : 1;
+  if (cause.known) {
+    seen.id = cause.id;
+    seen.known = true;
+    seen.trigger.condition = cause.facet.trigger;
+    return AddKnown(std::move(seen));
+  }
+  Finding& owner = *Find(cause.id);
+  seen.found_after_seconds = owner.found_after_seconds;
+  AddTallies(owner, seen);
+  // Another job may have joined that facet to others meanwhile.
+  const auto facet = std::ranges::find_if(owner.facets, [&](const Facet& own) {
+    return own.trigger.Contains(cause.facet.trigger) && Overlap(own.families, cause.facet.families);
+  });
+  if (attribution.widens && facet != owner.facets.end()) {
+    facet->Admit(failure);
+    JoinFacets(owner);
+  }
+  return owner;
+}
+
+void Ledger::ExcuseIfLoose(Finding& finding) const {
+  for (const KnownIssue& issue : excuses_) {
+    if (finding.known || finding.fixed || issue.backend != finding.backend ||
+        !issue.CoversLoose(finding))
+      continue;
+    finding.id = issue.id;
+    finding.known = true;
+    finding.unverified = finding.count;
+  }
 }
 
 // A known finding's trigger is the user's, so only its tallies grow.
@@ -67,36 +60,38 @@ Finding& Ledger::AddKnown(Finding finding) {
   const auto same = std::ranges::find_if(
       findings_, [&](const Finding& other) { return other.known && other.id == finding.id; });
   if (same == findings_.end()) {
+    // Only runs with different known issues, when merged, can have a new finding with this id.
     if (Finding* namesake = Find(finding.id)) namesake->id += "-new";
     return findings_.emplace_back(std::move(finding));
   }
-  if (finding.triaged && !same->triaged) std::swap(*same, finding);
+  const auto worth = [](const Finding& f) {
+    return std::pair(f.triaged, !f.reproducer.files.empty());
+  };
+  if (worth(finding) > worth(*same)) std::swap(*same, finding);
   AddTallies(*same, finding);
   return *same;
 }
 
 void Ledger::Restore(Finding finding) {
-  const KnownIssue* issue = finding.fixed ? nullptr : FindCover(finding);
-  finding.known = false;
-  issue != nullptr ? AddKnown(AsKnown(std::move(finding), *issue)) : Insert(std::move(finding));
+  ExcuseIfLoose(finding);
+  finding.known ? AddKnown(std::move(finding)) : Insert(std::move(finding));
 }
 
 Finding& Ledger::Insert(Finding finding) {
   const std::string wanted = finding.id;
-  for (int n = 2; Find(finding.id) != nullptr; ++n) finding.id = wanted + "-" + std::to_string(n);
+  const auto is_taken = [&](const std::string& id) {
+    return Find(id) != nullptr || std::ranges::count(excuses_, id, &KnownIssue::id) > 0;
+  };
+  for (int n = 2; is_taken(finding.id); ++n) finding.id = wanted + "-" + std::to_string(n);
   return findings_.emplace_back(std::move(finding));
 }
 
 const Finding& Ledger::Add(Finding finding) {
+  ExcuseIfLoose(finding);
   if (finding.known) return AddKnown(std::move(finding));
   if (finding.fixed) {
     const Finding* same = Find(finding.id);
     return same != nullptr ? *same : Insert(std::move(finding));
-  }
-  if (KnownIssue* issue = FindCover(finding)) {
-    // For the rest of the run, this face of it needs no triage either.
-    for (const Facet& facet : finding.facets) issue->facets.push_back(facet);
-    return AddKnown(AsKnown(std::move(finding), *issue));
   }
   const auto shares_cause_with = [](const Finding& one) {
     return [&one](const Finding& other) {

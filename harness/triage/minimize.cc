@@ -94,8 +94,8 @@ double Complexity(const Case& c) {
   for (const bool set :
        {c.bias, c.layout.has_value(), c.weight_layout.has_value(), c.runtime_weights,
         c.guard != GuardSide::kAfter, c.data.mode != DataMode::kExact, c.data.full_range,
-        c.data.magnitude != DataSpec::kDefaultMagnitude, c.data.sparse_pass.has_value(),
-        c.seed != 0}) {
+        c.data.reach_bounds, c.data.magnitude != DataSpec::kDefaultMagnitude,
+        c.data.sparse_pass.has_value(), c.seed != 0}) {
     total += set ? 1 : 0;
   }
   return total;

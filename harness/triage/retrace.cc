@@ -46,4 +46,23 @@ bool PassesOnSamePath(const Case& c, const std::set<std::string>& families,
   return families.empty() || families.contains(outcome.path.family);
 }
 
+void ReplayHistory(std::span<const Trial> history, const Variant& variant, const Oracle& oracle,
+                   Runner& runner) {
+  runner.Restart();
+  for (const Trial& trial : history) {
+    Variant earlier = variant;
+    earlier.options = trial.options;
+    const Problem problem = oracle.Fill(trial.spelled);
+    Task task{&problem};
+    for (size_t i = 0; i < problem.inputs.size(); ++i) task.inputs.push_back(i);
+    runner.Execute(earlier, {&task, 1});
+  }
+}
+
+Limits Impatient(Limits limits, const Description& backend) {
+  const double full = limits.timeout_seconds > 0 ? limits.timeout_seconds : backend.timeout_seconds;
+  limits.timeout_seconds = std::min(full, std::max(0.2, full / (backend.IsSlow() ? 3 : 40)));
+  return limits;
+}
+
 }  // namespace convfuzz

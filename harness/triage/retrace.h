@@ -6,6 +6,7 @@
 #include <string>
 
 #include "harness/worker/oracle.h"
+#include "harness/worker/process.h"
 
 namespace convfuzz {
 
@@ -19,5 +20,12 @@ std::optional<Variant> Retrace(const Case& c, const Description& backend, const 
 
 // Whether `outcome` shows a bug to be gone. A pass says nothing of code that did not run.
 bool PassesOnSamePath(const Case& c, const std::set<std::string>& families, const Outcome& outcome);
+
+// Restarts the worker and runs `history` on it, as a case that depends on it needs.
+void ReplayHistory(std::span<const Trial> history, const Variant& variant, const Oracle& oracle,
+                   Runner& runner);
+
+// `limits` for cases that take microseconds unless they hang, as minimal ones do.
+Limits Impatient(Limits limits, const Description& backend);
 
 }  // namespace convfuzz

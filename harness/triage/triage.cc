@@ -5,19 +5,22 @@
 #include <map>
 #include <utility>
 
-#include "harness/case/error.h"
+#include "harness/triage/bounds.h"
+#include "harness/triage/evidence.h"
 #include "harness/triage/minimize.h"
 #include "harness/triage/retrace.h"
+#include "harness/triage/survey.h"
 #include "harness/worker/selection.h"
 #include "harness/worker/stopwatch.h"
 
 namespace convfuzz {
 namespace {
 
-constexpr size_t kStoredValues = 256;
 // Shrinking, and then explaining, each stop after this long. They take about a second, unless a
 // library needs seconds to compile every case near the failure.
 constexpr double kStepSeconds = 12;
+constexpr int kMostHops = 3;
+constexpr double kSurveySeconds = 4;
 constexpr int64_t kMaxExplicitElements = 256;
 
 // How many runs each step may spend.
@@ -27,13 +30,14 @@ struct Effort {
   int tries_per_trait;
   int reviews;
   int refills;  // Of a neighbour that passes.
-  size_t opinions_per_backend;
+  int survey_rounds;
+  size_t survey_cases;  // In each round.
 };
 
 // Going by the worker's own word on its speed keeps a finding independent of the machine's load.
 Effort EffortFor(const Description& backend, Verdict kind) {
-  if (kind == Verdict::kHang) return {1, 3, 2, 0, 0, 2};
-  return backend.IsSlow() ? Effort{1, 4, 3, 0, 1, 3} : Effort{4, 24, 16, 3, 3, 32};
+  if (kind == Verdict::kHang) return {1, 3, 2, 0, 0, 1, backend.IsSlow() ? 0U : 8U};
+  return backend.IsSlow() ? Effort{1, 4, 3, 0, 1, 1, 4} : Effort{4, 24, 16, 3, 3, 3, 24};
 }
 
 // Steps of four keep what else the seed decides, such as whether the last input is run twice.
@@ -44,25 +48,13 @@ Case Reseeded(Case c, uint64_t step) {
   return c;
 }
 
-// A facet names its implementations, so the traits that lead there would only split it. A slow
-// backend has had too few neighbours to tell those from the rest.
-Facet FacetOf(const Finding& finding, bool slow) {
-  const Trigger& trigger = finding.trigger;
-  return {finding.kinds,
-          finding.families,
-          finding.signature.symptom,
-          {slow || trigger.core.none() ? trigger.traits : trigger.core},
-          finding.minimal,
-          ClueOf(finding)};
-}
-
 class Triager {
  public:
   Triager(const Failure& failure, const Target& target, const Oracle& oracle, const Limits& limits,
-          const IsAccountedFor& is_accounted_for)
+          const Causes& causes)
       : failure_(failure),
         oracle_(oracle),
-        is_accounted_for_(is_accounted_for),
+        causes_(causes),
         slow_(target.description.IsSlow()),
         effort_(EffortFor(target.description, failure.signature.kind)),
         patient_(target, limits),
@@ -81,23 +73,22 @@ class Triager {
       step_ = {};
       minimal = Shrink(minimal);
       step_ = {};
-      finding_.trigger = FindTrigger(
-          minimal, repeats_ > 1 ? 4 : effort_.tries_per_trait, repeats_ > 1 ? 0 : effort_.reviews,
-          [this](std::span<const Case> cases) { return ProbeWithMoreData(cases); });
+      const auto probe = [this](std::span<const Case> cases) { return ProbeWithMoreData(cases); };
+      finding_.trigger = FindTrigger(minimal, repeats_ > 1 ? 4 : effort_.tries_per_trait,
+                                     repeats_ > 1 ? 0 : effort_.reviews, probe);
       is_explained = !IsOutOfTime();
+      if (!fresh_ && repeats_ == 1)
+        AddBounds(finding_.trigger, minimal, effort_.confirmations > 1, probe);
       minimal = ShrinkData(minimal);
     }
-    Explain(minimal);
+    const Outcome witnessed = Explain(minimal);
     finding_.triaged = true;
+    if (finding_.HasTrigger()) Record(witnessed, is_explained);
     finding_.id = MakeId(finding_);
-    if (finding_.HasTrigger()) finding_.facets = {FacetOf(finding_, slow_)};
-    // A trigger that was cut short may lack a trait, and would then swallow other bugs.
-    if (finding_.HasTrigger() && !is_explained)
-      finding_.facets[0].trigger.present = TraitsOf(finding_.minimal);
     TriageResult result{.finding = std::move(finding_), .is_explained = is_explained};
     // A finding with no trigger accounts for nothing. After damage to the heap, each of them could
     // lead to the next without end.
-    if (failure_.is_met_on_the_way && !result.finding.HasTrigger()) others_.clear();
+    if (failure_.hops >= (result.finding.HasTrigger() ? kMostHops : 1)) others_.clear();
     for (auto& [signature, failure] : others_) result.met_on_the_way.push_back(std::move(failure));
     return result;
   }
@@ -128,7 +119,7 @@ class Triager {
   // Finds the conditions under which the failure repeats. Returns false if there are none.
   bool Confirm(const Case& c) {
     finding_.rate = MeasureRate(c);
-    if (finding_.rate == 0 && !failure_.history.empty() && FindHistory(c)) {
+    if (finding_.rate == 0 && failure_.history.count > 0 && FindHistory(c)) {
       fresh_ = true;
       finding_.rate = MeasureRate(c);
     }
@@ -140,7 +131,7 @@ class Triager {
   }
 
   bool FindHistory(const Case& c) {
-    const std::vector<Trial>& all = failure_.history;
+    const std::vector<Trial> all = failure_.history.Trials();
     const auto fails_after = [&](const std::vector<bool>& kept) {
       finding_.history.clear();
       for (size_t i = 0; i < all.size(); ++i) {
@@ -170,26 +161,26 @@ class Triager {
   void Note(const Outcome& outcome) {
     // Under the shortened limit a hang proves nothing.
     if (!IsFailure(outcome.verdict) || IsSame(outcome) || outcome.verdict == Verdict::kHang) return;
-    const Signature signature = Signature::Of(outcome);
-    if (others_.contains(signature) || is_accounted_for_(signature, TraitsOf(*outcome.failing)))
-      return;
-    Failure other = Failure::Of(outcome, failure_.variant);
-    other.history = outcome.history.Trials();
-    other.seconds = failure_.seconds;
-    other.is_met_on_the_way = true;
-    others_.emplace(signature, std::move(other));
+    if (!others_.contains(Signature::Of(outcome))) Note(Failure::Of(outcome, failure_.variant));
   }
 
-  Probe Classify(const Case& c, const Outcome& outcome) {
+  void Note(Failure other) {
+    if (others_.contains(other.signature) || SeemsExplained(other, causes_)) return;
+    other.history = other.history.Copy();
+    other.seconds = failure_.seconds;
+    other.hops = failure_.hops + 1;
+    others_.emplace(other.signature, std::move(other));
+  }
+
+  Probe Classify(const Outcome& outcome) {
     Note(outcome);
-    if (IsSame(outcome)) {
-      return is_accounted_for_(failure_.signature, TraitsOf(c)) ? Probe::kSaysNothing
-                                                                : Probe::kFails;
-    }
+    const bool is_another_cause = IsFailure(outcome.verdict) && !causes_.empty() &&
+                                  SeemsExplained(Failure::Of(outcome, failure_.variant), causes_);
+    if (IsSame(outcome)) return is_another_cause ? Probe::kSaysNothing : Probe::kFails;
     const Signature signature = Signature::Of(outcome);
     if (MayShareCause(signature.kind, failure_.signature.kind) &&
         signature.symptom == failure_.signature.symptom) {
-      return Probe::kFailsElsewhere;
+      return is_another_cause ? Probe::kSaysNothing : Probe::kFailsElsewhere;
     }
     // Even a blind pass counts: leaving it out could only widen the trigger.
     if (!IsRight(outcome.verdict)) return Probe::kSaysNothing;
@@ -202,14 +193,14 @@ class Triager {
     if (IsOutOfTime()) return std::vector(cases.size(), Probe::kSaysNothing);
     if (!fresh_ && repeats_ == 1) {
       const std::vector<Outcome> outcomes = oracle_.Check(cases, failure_.variant, runner_, false);
-      for (size_t i = 0; i < cases.size(); ++i) probes.push_back(Classify(cases[i], outcomes[i]));
+      for (const Outcome& outcome : outcomes) probes.push_back(Classify(outcome));
       return probes;
     }
     for (const Case& c : cases) {
       Probe probe = Probe::kPasses;
       for (int i = 0; i < repeats_ && Passed(probe); ++i) {
-        probe = Classify(
-            c, fresh_ ? CheckFresh(c, runner_) : oracle_.CheckOne(c, failure_.variant, runner_));
+        probe = Classify(fresh_ ? CheckFresh(c, runner_)
+                                : oracle_.CheckOne(c, failure_.variant, runner_));
       }
       probes.push_back(probe);
     }
@@ -234,10 +225,7 @@ class Triager {
     return probes;
   }
 
-  bool StillFails(const Case& c) {
-    return !is_accounted_for_(failure_.signature, TraitsOf(c)) &&
-           ProbeAll({&c, 1})[0] == Probe::kFails;
-  }
+  bool StillFails(const Case& c) { return ProbeAll({&c, 1})[0] == Probe::kFails; }
 
   Case Shrink(const Case& original) {
     for (;;) {
@@ -289,7 +277,7 @@ class Triager {
     return MeasureRate(sparse) == 1 ? sparse : c;
   }
 
-  void Explain(const Case& minimal) {
+  Outcome Explain(const Case& minimal) {
     Evidence evidence;
     for (int i = 0; i < repeats_ && !IsSame(evidence.outcome); ++i) {
       // The case is confirmed already, and a framework is slow to start.
@@ -300,11 +288,46 @@ class Triager {
     finding_.minimal = minimal;
     if (!slow_) patient_.Restart();
     AddEvidence(finding_, evidence, failure_.variant, oracle_, patient_);
+    return evidence.outcome;
+  }
+
+  // Makes the finding's facet.
+  void Record(const Outcome& witnessed, bool is_explained) {
+    Facet facet = finding_.BareFacet();
+    facet.trigger = finding_.trigger.condition;
+    // A slow backend has had too few neighbours to tell which traits only choose the
+    // implementation.
+    if (!slow_) facet.core = finding_.trigger.core;
+    // A trigger that was cut short may lack a trait, and would then swallow other bugs.
+    if (!is_explained) {
+      facet.trigger.traits.present = TraitsOf(finding_.minimal);
+      facet.core.reset();
+    }
+    if (IsSame(witnessed) && failure_.signature.kind != Verdict::kHarnessError) {
+      std::vector<Failure> seen = {Failure::Of(witnessed, failure_.variant)};
+      if (facet.trigger.Holds(failure_.spelled)) seen.push_back(failure_);
+      const Stopwatch surveying;
+      const SurveyEffort effort{repeats_ > 1 || fresh_ ? 0 : effort_.survey_rounds,
+                                effort_.survey_cases, slow_ ? 1U : 2U,
+                                [&] { return !slow_ && surveying.Seconds() > kSurveySeconds; }};
+      SurveyResult survey = Survey(facet, std::move(seen), causes_, effort, oracle_, runner_);
+      for (Failure& other : survey.unexplained) {
+        if (other.signature.kind != Verdict::kHang || failure_.signature.kind == Verdict::kHang)
+          Note(std::move(other));
+      }
+      finding_.examples = std::move(survey.examples);
+      for (Example& example : finding_.examples)
+        example.spelled.found_on->backend = finding_.backend;
+    }
+    if (is_explained) finding_.trigger.Widen(facet.trigger);
+    finding_.kinds = facet.kinds;
+    finding_.families = facet.families;
+    finding_.facets = {std::move(facet)};
   }
 
   const Failure& failure_;
   const Oracle& oracle_;
-  const IsAccountedFor& is_accounted_for_;
+  const Causes& causes_;
   bool slow_;
   Effort effort_;
   WorkerRunner patient_;
@@ -320,7 +343,7 @@ class Triager {
 // The same failure on the first variant that has it. Backends list their plainest first, and
 // findings then name the same variant from run to run.
 Failure OnPlainestVariant(Failure failure, const Target& target, const Oracle& oracle,
-                          const Limits& limits) {
+                          const Limits& limits, const Causes& others) {
   const Description& backend = target.description;
   const std::optional<Variant> own = BaseVariant(backend, failure.variant.options);
   if (!own || backend.IsSlow() || failure.signature.kind == Verdict::kHang) return failure;
@@ -336,7 +359,8 @@ Failure OnPlainestVariant(Failure failure, const Target& target, const Oracle& o
     const Outcome outcome = oracle.CheckOne(failure.spelled, variant, runner);
     if (Signature::Of(outcome) != failure.signature) continue;
     Failure moved = Failure::Of(outcome, variant);
-    moved.history = outcome.history.Trials();
+    if (SeemsExplained(moved, others)) continue;
+    moved.hops = failure.hops;
     moved.seconds = failure.seconds;
     return moved;
   }
@@ -345,89 +369,12 @@ Failure OnPlainestVariant(Failure failure, const Target& target, const Oracle& o
 
 }  // namespace
 
-void ReplayHistory(std::span<const Trial> history, const Variant& variant, const Oracle& oracle,
-                   Runner& runner) {
-  runner.Restart();
-  for (const Trial& trial : history) {
-    Variant earlier = variant;
-    earlier.options = trial.options;
-    const Problem problem = oracle.Fill(trial.spelled);
-    Task task{&problem};
-    for (size_t i = 0; i < problem.inputs.size(); ++i) task.inputs.push_back(i);
-    runner.Execute(earlier, {&task, 1});
-  }
-}
-
 TriageResult Triage(const Failure& failure, const Target& target, const Oracle& oracle,
-                    const Limits& limits, const IsAccountedFor& is_accounted_for) {
-  const Failure plainest = OnPlainestVariant(failure, target, oracle, limits);
-  TriageResult result = Triager(plainest, target, oracle, limits, is_accounted_for).Run();
+                    const Limits& limits, const Causes& others) {
+  const Failure plainest = OnPlainestVariant(failure, target, oracle, limits, others);
+  TriageResult result = Triager(plainest, target, oracle, limits, others).Run();
   result.finding.variants.insert(failure.variant.options);
   return result;
-}
-
-Limits Impatient(Limits limits, const Description& backend) {
-  const double full = limits.timeout_seconds > 0 ? limits.timeout_seconds : backend.timeout_seconds;
-  limits.timeout_seconds = std::min(full, std::max(0.2, full / (backend.IsSlow() ? 3 : 40)));
-  return limits;
-}
-
-void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& variant,
-                 const Oracle& oracle, Runner& runner) {
-  const Outcome& outcome = evidence.outcome;
-  if (Signature::Of(outcome) == finding.signature) {
-    finding.minimal = *outcome.failing;
-    finding.implementation = outcome.path.name;
-    finding.stage = outcome.stage;
-    finding.reason = outcome.reason;
-    finding.delegated = outcome.delegated;
-    finding.log = outcome.log;
-  }
-  finding.minimal.found_on = {finding.backend, finding.variant, finding.version,
-                              finding.implementation};
-  if (evidence.mismatch) {
-    finding.where = evidence.mismatch->where;
-    finding.instead = evidence.mismatch->instead;
-    finding.shape = evidence.mismatch->expected.shape;
-    finding.values = Compare(*evidence.mismatch, kStoredValues);
-  }
-  if (finding.signature.kind == Verdict::kHarnessError) return;
-  // A program with nothing to expect would take any refusal for the right answer.
-  if (evidence.expected.empty() && IsPossible(Resolve(finding.minimal))) return;
-  try {
-    finding.reproducer = runner.Export(variant, oracle.Fill(finding.minimal), evidence.expected)
-                             .value_or(Reproducer{});
-  } catch (const HarnessError& error) {
-    finding.reproducer.notes = std::string("No program could be exported: ") + error.what();
-  }
-}
-
-std::vector<Opinion> GatherOpinions(const Finding& finding, const Target& target,
-                                    std::span<const Target> all, const Oracle& oracle,
-                                    const Limits& limits) {
-  std::vector<Opinion> opinions;
-  for (const Target& other : all) {
-    // A fast backend's findings do not wait for a framework to start.
-    if (other.description.IsSlow() && !target.description.IsSlow()) continue;
-    WorkerRunner runner(other,
-                        other.description.IsSlow() ? limits : Impatient(limits, other.description));
-    size_t left = EffortFor(other.description, finding.signature.kind).opinions_per_backend;
-    for (const Variant& variant : other.description.variants) {
-      if (&other == &target && variant.options == finding.variant) continue;
-      if (left-- == 0) break;
-      const Evidence evidence = oracle.Examine(finding.minimal, variant, runner);
-      const std::vector<ComparedValue> values = evidence.mismatch
-                                                    ? Compare(*evidence.mismatch, kStoredValues)
-                                                    : std::vector<ComparedValue>{};
-      const bool same =
-          evidence.outcome.verdict == finding.signature.kind &&
-          std::ranges::equal(values, finding.values, [](const auto& a, const auto& b) {
-            return a.actual == b.actual || (std::isnan(a.actual) && std::isnan(b.actual));
-          });
-      opinions.push_back({other.name(), variant.options, evidence.outcome.verdict, same});
-    }
-  }
-  return opinions;
 }
 
 }  // namespace convfuzz

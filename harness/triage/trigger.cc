@@ -30,9 +30,7 @@ struct Neighbour {
   bool questioned = false;
 };
 
-bool Failed(std::optional<Probe> result) {
-  return result == Probe::kFails || result == Probe::kFailsElsewhere;
-}
+bool HasFailed(std::optional<Probe> result) { return result && Failed(*result); }
 
 std::vector<Neighbour> Neighbours(Case c, int double_edits) {
   c.tensors = {};
@@ -134,7 +132,9 @@ TraitSet DropNeedless(TraitSet suspects, const std::vector<Neighbour>& near,
                       bool on_same_path = false) {
   std::vector<size_t> order(suspects.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, Rarity);
+  // That a case has no output says more than any size that leads there.
+  static const TraitSet impossible = TraitsNamed(std::array<std::string, 1>{"impossible"});
+  std::ranges::stable_sort(order, {}, [](size_t t) { return std::pair(impossible[t], Rarity(t)); });
   for (const size_t trait : order) {
     const bool strictly = on_same_path && Rarity(trait) < kRareBits;
     if (suspects[trait] && NearestPassing(near, trait, suspects, strictly) == nullptr)
@@ -147,7 +147,7 @@ TraitSet DropNeedless(TraitSet suspects, const std::vector<Neighbour>& near,
 TraitSet Narrow(TraitSet suspects, std::vector<Neighbour>& near, int tries,
                 const ProbeCases& probe) {
   for (const Neighbour& neighbour : near) {
-    if (Failed(neighbour.result)) suspects &= neighbour.traits;
+    if (HasFailed(neighbour.result)) suspects &= neighbour.traits;
   }
   std::set<std::string> tried_sets;
   for (int round = 0; round < tries; ++round) {
@@ -177,7 +177,7 @@ bool DismissStrangers(const TraitSet& trigger, std::vector<Neighbour>& near,
   std::vector<Neighbour*> owners;
   std::vector<Case> cases;
   for (Neighbour& neighbour : near) {
-    if (trigger.none() || !Failed(neighbour.result) || std::exchange(neighbour.questioned, true))
+    if (trigger.none() || !HasFailed(neighbour.result) || std::exchange(neighbour.questioned, true))
       continue;
     const std::vector<Neighbour> second = Neighbours(neighbour.spelled, 0);
     for (size_t trait = 0; trait < trigger.size(); ++trait) {
@@ -200,37 +200,25 @@ bool DismissStrangers(const TraitSet& trigger, std::vector<Neighbour>& near,
 Trigger FindTrigger(const Case& failing, int tries, int reviews, const ProbeCases& probe) {
   std::vector<Neighbour> near = Neighbours(failing, kDoubleEdits);
   const TraitSet own = TraitsOf(failing);
-  Trigger trigger{DropNeedless(Narrow(own, near, tries, probe), near)};
-  while (reviews-- > 0 && DismissStrangers(trigger.traits, near, probe)) {
-    trigger.traits = DropNeedless(Narrow(own, near, (tries + 3) / 4, probe), near);
+  TraitSet traits = DropNeedless(Narrow(own, near, tries, probe), near);
+  while (reviews-- > 0 && DismissStrangers(traits, near, probe)) {
+    traits = DropNeedless(Narrow(own, near, (tries + 3) / 4, probe), near);
   }
-  trigger.core = DropNeedless(WithImplied(trigger.traits), near, true);
+  Trigger trigger{.condition = {{traits}}, .core = DropNeedless(WithImplied(traits), near, true)};
   for (size_t trait = 0; trait < own.size(); ++trait) {
-    if (!trigger.traits[trait]) continue;
-    const Case& passing = NearestPassing(near, trait, trigger.traits)->spelled;
+    if (!traits[trait]) continue;
+    const Case& passing = NearestPassing(near, trait, traits)->spelled;
     trigger.contrasts.push_back(
         {AllTraits()[trait].name, passing, DescribeChange(failing, passing)});
   }
   return trigger;
 }
 
-TraitSet WithImplied(const TraitSet& traits) {
-  TraitSet closure = traits;
-  for (size_t i = 0; i < AllTraits().size(); ++i) {
-    if (traits[i]) closure |= AllTraits()[i].implied;
-  }
-  return closure;
-}
-
-std::vector<Case> WithoutTrigger(const Case& c, const TraitSet& trigger, size_t count) {
-  std::vector<Case> cases;
-  for (Neighbour& neighbour : Neighbours(c, 0)) {
-    if (cases.size() < count && !Includes(neighbour.traits, trigger) &&
-        CostsLittleMore(neighbour.spelled, c)) {
-      cases.push_back(std::move(neighbour.spelled));
-    }
-  }
-  return cases;
+void Trigger::Widen(const Condition& wider) {
+  condition = wider;
+  const std::vector<std::string> terms = wider.Terms();
+  std::erase_if(contrasts,
+                [&](auto& contrast) { return std::ranges::count(terms, contrast.trait) == 0; });
 }
 
 }  // namespace convfuzz

@@ -8,8 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/case/case.h"
-#include "harness/case/traits.h"
+#include "harness/triage/condition.h"
 
 namespace convfuzz {
 
@@ -21,13 +20,15 @@ enum class Probe : uint8_t {
   kSaysNothing       // Unsupported, or another failure.
 };
 
+constexpr bool Failed(Probe probe) { return probe <= Probe::kFailsElsewhere; }
+
 constexpr bool Passed(Probe probe) {
   return probe == Probe::kPasses || probe == Probe::kPassesElsewhere;
 }
 
 using ProbeCases = std::function<std::vector<Probe>(std::span<const Case>)>;
 
-// The evidence that one trait matters.
+// The evidence that one trait, or one bound, matters.
 struct Contrast {
   std::string trait;
   Case passing;        // The nearest passing case without the trait.
@@ -35,20 +36,18 @@ struct Contrast {
 };
 
 struct Trigger {
-  TraitSet traits;
+  Condition condition;
   std::vector<Contrast> contrasts;
   // Without the common traits that only lead to the implementation.
   TraitSet core;
+
+  // Takes a wider condition, and keeps the contrasts that still speak for it.
+  void Widen(const Condition& wider);
 };
 
 // The fewest traits that every failing neighbour has and every passing one lacks one of. `tries` is
 // how many neighbours each trait gets; each call of `probe` carries one for every trait still in
 // question. Up to `reviews` times, the failing neighbours are checked to be this bug and no other.
 Trigger FindTrigger(const Case& failing, int tries, int reviews, const ProbeCases& probe);
-
-TraitSet WithImplied(const TraitSet& traits);
-
-// Up to `count` cases near `c` that lack one of the traits in `trigger`, the nearest first.
-std::vector<Case> WithoutTrigger(const Case& c, const TraitSet& trigger, size_t count);
 
 }  // namespace convfuzz

@@ -4,7 +4,9 @@ const PAGE = 50;
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").content.textContent);
 const known = new Set(data.known);
-const STYLES = { fail: "fail", known: "part", pass: "pass", fallback: "none", unsupported: "none" };
+const STYLES = {
+  fail: "fail", known: "part", allowed: "part", pass: "pass", rejected: "none", fallback: "none", unsupported: "none",
+};
 
 function classOf([verdict, , finding]) {
   if (finding) return known.has(finding) ? "known" : "fail";

@@ -1,0 +1,152 @@
+#include "harness/triage/attribution.h"
+
+#include <algorithm>
+
+#include "harness/triage/cure.h"
+
+namespace convfuzz {
+namespace {
+
+constexpr size_t kMostTriggersTakenOut = 4;
+
+// The causes that could each have made these values wrong. If there are several, their errors mix.
+std::vector<const Cause*> Contributors(const Failure& failure, const TraitSet& traits,
+                                       const Causes& causes) {
+  std::vector<const Cause*> found;
+  for (const Cause& cause : causes) {
+    if (failure.signature.kind == Verdict::kWrongValues && cause.facet.Has(failure.signature) &&
+        !cause.facet.trigger.empty() && cause.facet.trigger.Holds(failure.spelled, traits) &&
+        std::ranges::count(found, cause.id, &Cause::id) == 0) {
+      found.push_back(&cause);
+    }
+  }
+  return found;
+}
+
+bool IsRelated(const Signature& a, const Signature& b) {
+  return MayShareCause(a.kind, b.kind) && a.symptom == b.symptom;
+}
+
+// What is left of a facet's trigger for a failure that may be a further one of its own, if it may.
+std::optional<Condition> Remnant(const Facet& facet, const Failure& failure,
+                                 const TraitSet& traits) {
+  const Signature& signature = failure.signature;
+  if (!Includes(traits, facet.core.any() ? facet.core : facet.trigger.traits.present) ||
+      !IsRelated(signature, {*facet.kinds.begin(), "", facet.symptom})) {
+    return std::nullopt;
+  }
+  const Marks& instead = failure.diagnosis.instead;
+  if (facet.HasOwnError()) {
+    const bool is_own = facet.kinds.contains(signature.kind) &&
+                        (facet.instead.empty() || Overlap(facet.instead, instead.telling)) &&
+                        (facet.deaths.empty() || facet.deaths.contains(failure.Death()));
+    // Elsewhere, the traits that led to the implementation may be just what this cause needs.
+    if (!is_own ||
+        (!facet.HasFamily(signature.family) && !facet.trigger.Holds(failure.spelled, traits)))
+      return std::nullopt;
+  } else if (!facet.families.contains(signature.family) || AnyNamesASlip(instead.telling)) {
+    return std::nullopt;
+  }
+  Condition remnant = facet.trigger;
+  remnant.Admit(failure.spelled, traits);
+  return remnant;
+}
+
+class Attributor {
+ public:
+  Attributor(const Causes& causes, const Oracle& oracle, Runner& runner)
+      : causes_(causes), oracle_(oracle), runner_(runner) {}
+
+  Attribution Explain(const Failure& failure, size_t cures) {
+    const TraitSet traits = TraitsOf(failure.spelled);
+    for (const bool known : {true, false}) {
+      for (const Cause& cause : causes_) {
+        if (cause.known == known && cause.facet.Covers(failure, traits))
+          return TakeOut(failure, cause, cause.facet.trigger, cures);
+      }
+    }
+    if (const auto several = Contributors(failure, traits, causes_); several.size() > 1)
+      return Unmix(failure, several);
+    for (const Cause& cause : causes_) {
+      if (cause.known || !taken_out_.empty()) continue;
+      const std::optional<Condition> remnant = Remnant(cause.facet, failure, traits);
+      if (!remnant) continue;
+      const Attribution found = TakeOut(failure, cause, *remnant, cures);
+      if (found.cause == &cause && found.verified) return {&cause, true, true};
+      break;
+    }
+    return {.unexplained = failure};
+  }
+
+ private:
+  // Each must be explained without the others, or pass.
+  Attribution Unmix(const Failure& failure, const std::vector<const Cause*>& several) {
+    const Cause* owner = several[0];
+    for (const Cause* cause : std::span(several).first(std::min<size_t>(several.size(), 3))) {
+      Attribution found = TakeOut(failure, *cause, cause->facet.trigger, 1);
+      if (found.unexplained) return found;
+      if (!cause->known) owner = cause;
+    }
+    return {owner};
+  }
+
+  Attribution TakeOut(const Failure& failure, const Cause& cause, const Condition& trigger,
+                      size_t count) {
+    if (taken_out_.size() == kMostTriggersTakenOut) return {&cause};
+    std::vector<const Condition*> others;
+    for (const Cause& other : causes_) {
+      if (other.facet.HasFamily(failure.signature.family)) others.push_back(&other.facet.trigger);
+    }
+    const std::vector<Case> cures = CuresOf(failure.spelled, trigger, count, taken_out_, others);
+    taken_out_.push_back(&trigger);
+    Attribution found =
+        Judge(failure, cause, oracle_.Check(cures, failure.variant, runner_, false));
+    taken_out_.pop_back();
+    return found;
+  }
+
+  Attribution Judge(const Failure& failure, const Cause& cause, const std::vector<Outcome>& cures) {
+    bool cured = false;
+    std::optional<Attribution> by_another;
+    std::optional<Attribution> stranger;
+    for (const Outcome& outcome : cures) {
+      cured |= IsRight(outcome.verdict);
+      if (!IsFailure(outcome.verdict)) continue;
+      const Failure still = Failure::Of(outcome, failure.variant);
+      Attribution found = Explain(still, 1);
+      if (found.cause != nullptr) {
+        by_another = {IsRelated(still.signature, failure.signature) && !found.cause->known
+                          ? found.cause
+                          : &cause,
+                      found.verified};
+      } else if (IsRelated(found.unexplained->signature, failure.signature)) {
+        return found;
+      } else {
+        stranger = std::move(found);
+      }
+    }
+    if (cured) return {&cause, true};
+    return by_another.value_or(stranger.value_or(Attribution{&cause}));
+  }
+
+  const Causes& causes_;
+  const Oracle& oracle_;
+  Runner& runner_;
+  std::vector<const Condition*> taken_out_;
+};
+
+}  // namespace
+
+Attribution Attribute(const Failure& failure, const Causes& causes, const Oracle& oracle,
+                      Runner& runner, size_t cures) {
+  return Attributor(causes, oracle, runner).Explain(failure, cures);
+}
+
+bool SeemsExplained(const Failure& failure, const Causes& causes) {
+  const TraitSet traits = TraitsOf(failure.spelled);
+  return std::ranges::any_of(causes,
+                             [&](auto& cause) { return cause.facet.Covers(failure, traits); }) ||
+         Contributors(failure, traits, causes).size() > 1;
+}
+
+}  // namespace convfuzz

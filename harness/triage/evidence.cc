@@ -1,0 +1,80 @@
+#include "harness/triage/evidence.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "harness/case/error.h"
+#include "harness/triage/retrace.h"
+
+namespace convfuzz {
+namespace {
+
+constexpr size_t kStoredValues = 256;
+
+size_t OpinionsWorthAsking(const Description& backend, Verdict kind) {
+  if (kind == Verdict::kHang) return 2;
+  return backend.IsSlow() ? 3 : 32;
+}
+
+}  // namespace
+
+void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& variant,
+                 const Oracle& oracle, Runner& runner) {
+  const Outcome& outcome = evidence.outcome;
+  if (Signature::Of(outcome) == finding.signature) {
+    finding.minimal = *outcome.failing;
+    finding.implementation = outcome.path.name;
+    finding.stage = outcome.stage;
+    finding.reason = outcome.reason;
+    finding.delegated = outcome.delegated;
+    finding.log = outcome.log;
+  }
+  finding.minimal.found_on = {finding.backend, finding.variant, finding.version,
+                              finding.implementation};
+  if (evidence.mismatch) {
+    finding.where = evidence.mismatch->where;
+    finding.instead = evidence.mismatch->instead;
+    finding.shape = evidence.mismatch->expected.shape;
+    finding.values = Compare(*evidence.mismatch, kStoredValues);
+  }
+  if (finding.signature.kind == Verdict::kHarnessError) return;
+  // A program with nothing to expect would take any refusal for the right answer.
+  if (evidence.expected.empty() && (evidence.mismatch || IsPossible(Resolve(finding.minimal))))
+    return;
+  try {
+    finding.reproducer = runner.Export(variant, oracle.Fill(finding.minimal), evidence.expected)
+                             .value_or(Reproducer{});
+  } catch (const HarnessError& error) {
+    finding.reproducer.notes = std::string("No program could be exported: ") + error.what();
+  }
+}
+
+std::vector<Opinion> GatherOpinions(const Finding& finding, const Target& target,
+                                    std::span<const Target> all, const Oracle& oracle,
+                                    const Limits& limits) {
+  std::vector<Opinion> opinions;
+  for (const Target& other : all) {
+    // A fast backend's findings do not wait for a framework to start.
+    if (other.description.IsSlow() && !target.description.IsSlow()) continue;
+    WorkerRunner runner(other,
+                        other.description.IsSlow() ? limits : Impatient(limits, other.description));
+    size_t left = OpinionsWorthAsking(other.description, finding.signature.kind);
+    for (const Variant& variant : other.description.variants) {
+      if (&other == &target && variant.options == finding.variant) continue;
+      if (left-- == 0) break;
+      const Evidence evidence = oracle.Examine(finding.minimal, variant, runner);
+      const std::vector<ComparedValue> values = evidence.mismatch
+                                                    ? Compare(*evidence.mismatch, kStoredValues)
+                                                    : std::vector<ComparedValue>{};
+      const bool same =
+          evidence.outcome.verdict == finding.signature.kind &&
+          std::ranges::equal(values, finding.values, [](const auto& a, const auto& b) {
+            return a.actual == b.actual || (std::isnan(a.actual) && std::isnan(b.actual));
+          });
+      opinions.push_back({other.name(), variant.options, evidence.outcome.verdict, same});
+    }
+  }
+  return opinions;
+}
+
+}  // namespace convfuzz

@@ -1,0 +1,22 @@
+// What a finding shows of its minimal case: the wrong output, a program, and other backends'
+// results.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "harness/triage/finding.h"
+#include "harness/worker/worker_runner.h"
+
+namespace convfuzz {
+
+// Adds what `evidence` shows of the finding's minimal case, and the program that shows it.
+void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& variant,
+                 const Oracle& oracle, Runner& runner);
+
+// Asks the other variants and backends about the finding's minimal case.
+std::vector<Opinion> GatherOpinions(const Finding& finding, const Target& target,
+                                    std::span<const Target> all, const Oracle& oracle,
+                                    const Limits& limits);
+
+}  // namespace convfuzz
