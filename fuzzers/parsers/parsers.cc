@@ -71,7 +71,7 @@ void FeedParser(std::string_view name, std::string_view bytes) {
       {"case", [](Text text) { RequireWritable(ParseCase(text)); }},
       {"config", [](Text text) { ParseConfig(text); }},
       {"known_issues", FeedKnownIssues},
-      {"onnx", [](Text text) { RequireWritable(ImportOnnx(text, {})); }},
+      {"onnx", [](Text text) { RequireWritable(ImportOnnx(text, "", {})); }},
       {"pins", FeedPins},
       {"protocol", FeedProtocol},
       {"results", FeedResults},

@@ -4,7 +4,7 @@ find_package(ONNX REQUIRED)
 convfuzz_library(
   import
   SOURCES benchdnn.cc benchdnn_descriptor.cc case_folder.cc import.cc layer.cc onnx.cc
-          onnx_model.cc
+          onnx_external.cc onnx_geometry.cc onnx_inference.cc onnx_model.cc onnx_schemas.cc
   LINKS convfuzz_case onnx)
 convfuzz_test(
   import

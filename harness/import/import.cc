@@ -15,9 +15,10 @@ namespace {
 constexpr size_t kMaxModelBytes = std::numeric_limits<int>::max();  // Protobuf's own limit.
 constexpr size_t kMaxListBytes = size_t{16} << 20;
 
-Imported ImportModel(std::string_view bytes, const ImportOptions& options) {
+Imported ImportModel(const std::filesystem::path& path, std::string_view bytes,
+                     const ImportOptions& options) {
   if (options.op) throw InputError("--op is for benchdnn lists; a model names its own operators");
-  return ImportOnnx(bytes, options);
+  return ImportOnnx(bytes, std::filesystem::absolute(path).parent_path(), options);
 }
 
 // oneDNN's lists of shapes do not name their driver; their folder or their own name does.
@@ -41,7 +42,8 @@ Imported ImportList(const std::filesystem::path& path, std::string_view text,
 Imported ImportFile(const std::filesystem::path& path, ImportOptions options) {
   const bool is_model = path.extension() == ".onnx" || path.extension() == ".ONNX";
   return ParseFile(path, is_model ? kMaxModelBytes : kMaxListBytes, [&](std::string_view content) {
-    return is_model ? ImportModel(content, options) : ImportList(path, content, std::move(options));
+    return is_model ? ImportModel(path, content, options)
+                    : ImportList(path, content, std::move(options));
   });
 }
 

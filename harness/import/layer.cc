@@ -6,6 +6,10 @@
 
 namespace convfuzz {
 
+void Imported::Note(std::string note) {
+  if (std::ranges::find(notes, note) == notes.end()) notes.push_back(std::move(note));
+}
+
 PerAxis Spelled(const Dims& values) {
   const bool uniform = std::ranges::count(values, values[0]) == std::ssize(values);
   return uniform ? PerAxis::Scalar(values[0]) : PerAxis::List(values);

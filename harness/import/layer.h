@@ -21,6 +21,11 @@ struct ImportOptions {
 // A well-formed case, or why no case can describe the layer.
 using LayerCase = std::expected<Case, std::string>;
 
+// Thrown inside an importer for a layer that is legal in its format, but that no case describes.
+struct Skip {
+  std::string reason;
+};
+
 struct Layer {
   std::string name;   // As the file has it; may be empty.
   std::string place;  // As in "line 3" or "node conv1".
@@ -30,6 +35,9 @@ struct Layer {
 struct Imported {
   std::vector<Layer> layers;
   std::vector<std::string> notes;  // What was assumed or ignored.
+
+  // Adds a note, unless it is there already.
+  void Note(std::string note);
 };
 
 // Equal arguments get one spelling, so that equal convolutions are equal cases.

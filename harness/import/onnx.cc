@@ -1,119 +1,24 @@
 #include "harness/import/onnx.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "harness/case/error.h"
 #include "harness/case/geometry.h"
-#include "harness/case/validate.h"
+#include "harness/import/onnx_geometry.h"
 #include "harness/import/onnx_model.h"
 
 namespace convfuzz {
 namespace {
 
-// Thrown for a layer that is legal ONNX, but that no case describes.
-struct Skip {
-  std::string reason;
-};
-
 std::string InputName(const OnnxNode& node, size_t index) {
   return index < node.inputs.size() ? node.inputs[index] : "";
 }
 
-// `count` numbers from `min` up, which are `fallback` if the node has no such attribute.
-Dims Attribute(const OnnxNode& node, const std::string& key, size_t count, int64_t min,
-               int64_t fallback) {
-  const auto found = node.integers.find(key);
-  Dims values = found == node.integers.end() ? Dims(count, fallback) : found->second;
-  if (values.size() != count) {
-    throw InputError(fmt::format("{} has {} values, not {}", key, values.size(), count));
-  }
-  if (std::ranges::min(values) < min || std::ranges::max(values) > kMaxDimension) {
-    throw InputError(fmt::format("{} is {}, outside {} to {}", key, values, min, kMaxDimension));
-  }
-  return values;
-}
-
-// ConvTranspose's output_shape overrides its pads, and lengthens the output if it must.
-void PadToOutputShape(const OnnxNode& node, bool extra_goes_last, Case& c) {
-  const size_t rank = c.rank();
-  const bool has_batch_and_channels = node.integers.at("output_shape").size() == rank + 2;
-  const Dims shape = Attribute(node, "output_shape", rank + (has_batch_and_channels ? 2 : 0), 1, 1);
-  std::vector<PadPair> pairs;
-  Dims output_padding;
-  for (size_t i = 0; i < rank; ++i) {
-    const Axis axis{c.inputs[0][2 + i], c.kernel[i], c.stride[i], c.dilation[i]};
-    const int64_t excess = (axis.input - 1) * axis.stride + axis.span() + c.OutputPadding(0)[i] -
-                           shape[shape.size() - rank + i];
-    const int64_t total = std::max<int64_t>(excess, 0);
-    const int64_t begin = extra_goes_last ? total / 2 : total - total / 2;
-    pairs.push_back({begin, total - begin});
-    output_padding.push_back(c.OutputPadding(0)[i] + total - excess);
-  }
-  c.padding = Spelled(pairs);
-  c.output_padding = {Spelled(output_padding)};
-}
-
-void ReadPadding(const OnnxNode& node, Case& c) {
-  static const std::map<std::string, PaddingKind> kAutomatic = {
-      {"VALID", PaddingKind::kValid},
-      {"SAME_UPPER", PaddingKind::kSameUpper},
-      {"SAME_LOWER", PaddingKind::kSameLower}};
-  const std::string mode = node.strings.contains("auto_pad") ? node.strings.at("auto_pad") : "";
-  if (!kAutomatic.contains(mode) && !mode.empty() && mode != "NOTSET") {
-    throw InputError(fmt::format("auto_pad is \"{}\", which ONNX does not have", Excerpt(mode)));
-  }
-  const size_t rank = c.rank();
-  if (c.transposed()) c.output_padding = {Spelled(Attribute(node, "output_padding", rank, 0, 0))};
-  if (c.transposed() && node.integers.contains("output_shape")) {
-    PadToOutputShape(node, mode == "SAME_UPPER", c);
-  } else if (kAutomatic.contains(mode)) {
-    c.padding = {kAutomatic.at(mode)};
-  } else {
-    const Dims pads = Attribute(node, "pads", 2 * rank, 0, 0);
-    std::vector<PadPair> pairs(rank);
-    for (size_t i = 0; i < rank; ++i) pairs[i] = {pads[i], pads[rank + i]};
-    c.padding = Spelled(pairs);
-  }
-}
-
-Case ReadGeometry(const OnnxNode& node, const Dims& input, const Dims& weight) {
-  if (input.size() < 3 || input.size() != weight.size()) {
-    throw InputError(fmt::format("the input has {} dimensions and the weights have {}",
-                                 input.size(), weight.size()));
-  }
-  const size_t rank = input.size() - 2;
-  if (rank > 3) throw Skip{fmt::format("it has {} spatial axes", rank)};
-  for (const Dims& shape : {input, weight}) {
-    if (std::ranges::min(shape) < 0 || std::ranges::max(shape) > kMaxDimension) {
-      throw Skip{fmt::format("the shape {} is outside 0 to {}", shape, kMaxDimension)};
-    }
-  }
-  const Dims kernel(weight.begin() + 2, weight.end());
-  if (node.integers.contains("kernel_shape") && node.integers.at("kernel_shape") != kernel) {
-    throw InputError(fmt::format("kernel_shape is not the weights' {}", kernel));
-  }
-  Case c{.op = node.op == "ConvTranspose" ? Op::kConvTranspose : Op::kConv,
-         .inputs = {input},
-         .kernel = Spelled(kernel),
-         .stride = Spelled(Attribute(node, "strides", rank, 1, 1)),
-         .dilation = Spelled(Attribute(node, "dilations", rank, 1, 1)),
-         .groups = Attribute(node, "group", 1, 1, 1)[0]};
-  c.out_channels = c.transposed() ? weight[1] * c.groups : weight[0];
-  const int64_t in_channels = c.transposed() ? weight[0] : weight[1] * c.groups;
-  if (in_channels != input[1]) {
-    throw Skip{fmt::format("its input has {} channels, but its weights and group take {}", input[1],
-                           in_channels)};
-  }
-  ReadPadding(node, c);
-  return c;
-}
-
 class LayerReader {
  public:
-  explicit LayerReader(const OnnxModel& model) : model_(model) {
+  LayerReader(const OnnxModel& model, Imported& imported) : model_(model), imported_(imported) {
     for (const OnnxNode& node : model.nodes) {
       if (node.is_nested) continue;
       for (const std::string& output : node.outputs) producers_.emplace(output, &node);
@@ -141,7 +46,7 @@ class LayerReader {
       operands = {Dequantized(in(0)), Dequantized(in(1)), Quantized(node.outputs[0])};
     }
     const Dims input = Shape(operands.input.value, "input");
-    Case c = ReadGeometry(node, input, Shape(operands.weight.value, "weights"));
+    Case c = ReadOnnxGeometry(node, input, Shape(operands.weight.value, "weights"));
     c.bias = !is_integer && !in(is_linear ? 8 : 2).empty();
     ReadTypes(operands, is_integer, c);
     return c;
@@ -153,6 +58,8 @@ class LayerReader {
     std::string value;
     std::string scale;
     std::string zero_point;
+    int64_t axis = 0;  // That several scales run along.
+    bool has_blocks = false;
   };
   struct Operands {
     Operand input;
@@ -184,8 +91,15 @@ class LayerReader {
   Operand Dequantized(const std::string& name) const {
     const auto found = producers_.find(name);
     if (found == producers_.end() || found->second->op != "DequantizeLinear") return {name};
-    const OnnxNode& node = *found->second;
-    return {InputName(node, 0), InputName(node, 1), InputName(node, 2)};
+    return CodedBy(*found->second, InputName(*found->second, 0));
+  }
+
+  static Operand CodedBy(const OnnxNode& node, const std::string& value) {
+    const auto integer = [&](const std::string& key, int64_t usual) {
+      return node.integers.contains(key) ? node.integers.at(key)[0] : usual;
+    };
+    return {value, InputName(node, 1), InputName(node, 2), integer("axis", 1),
+            integer("block_size", 0) != 0};
   }
 
   // Looks through a QuantizeLinear that alone reads `name`, perhaps after one activation.
@@ -195,24 +109,68 @@ class LayerReader {
       node = OnlyConsumer(node->outputs[0]);
     }
     if (node == nullptr || node->op != "QuantizeLinear") return {name};
-    return {node->outputs[0], InputName(*node, 1), InputName(*node, 2)};
+    return CodedBy(*node, node->outputs[0]);
   }
 
+  // Quantizers may give each later layer its own copy of a QuantizeLinear, and copies count as one.
   const OnnxNode* OnlyConsumer(const std::string& name) const {
-    if (consumers_.count(name) != 1) return nullptr;
-    const OnnxNode* node = consumers_.find(name)->second;
-    return node->outputs.empty() ? nullptr : node;
+    const auto [first, last] = consumers_.equal_range(name);
+    if (first == last) return nullptr;
+    const OnnxNode* node = first->second;
+    const bool alike = std::all_of(first, last, [&](const auto& other) {
+      return other.second->op == node->op && other.second->inputs == node->inputs &&
+             other.second->integers == node->integers;
+    });
+    return alike && !node->outputs.empty() ? node : nullptr;
   }
 
-  // Unset if it is computed at run time or stored in another file.
+  // Unset if it has no one value, but is chosen at run time.
   std::optional<int32_t> ZeroPoint(const Operand& operand) const {
-    if (operand.zero_point.empty()) return 0;
-    const Dims& codes = Value(operand.zero_point).codes;
-    if (codes.empty()) return std::nullopt;
-    if (std::ranges::min(codes) != std::ranges::max(codes)) {
+    const std::string& name = operand.zero_point;
+    if (name.empty()) return 0;
+    const Dims& codes = Value(name).codes;
+    if (!codes.empty()) {
+      if (std::ranges::min(codes) == std::ranges::max(codes)) return codes[0];
       throw Skip{"its zero points differ between channels"};
     }
-    return codes[0];
+    const auto producer = producers_.find(name);
+    if (model_.inputs.contains(name) ||
+        (producer != producers_.end() && producer->second->op == "DynamicQuantizeLinear")) {
+      imported_.Note("a zero point that is chosen at run time comes from the case's seed");
+      return std::nullopt;
+    }
+    throw Skip{fmt::format("its zero point {} cannot be read: {}", Excerpt(name),
+                           model_.unread.contains(name) ? model_.unread.at(name)
+                                                        : "the model does not hold its value")};
+  }
+
+  int64_t CountScales(const Operand& operand) const {
+    return operand.scale.empty() ? 1 : Elements(Shape(operand.scale, "scale"));
+  }
+
+  std::optional<int32_t> ActivationZeroPoint(const Operand& operand, std::string_view role) const {
+    if (CountScales(operand) != 1) throw Skip{fmt::format("its {} has several scales", role)};
+    return ZeroPoint(operand);
+  }
+
+  bool IsPerChannel(const Operand& weight, const Case& c) const {
+    const int64_t count = CountScales(weight);
+    if (count == 1) return false;
+    if (weight.has_blocks) throw Skip{"its weights have a scale for each block (block_size)"};
+    const int64_t axis = weight.axis < 0 ? weight.axis + std::ssize(c.inputs[0]) : weight.axis;
+    // Transposed weights are [in, out / groups, ...], so depthwise ones have both on axis 0.
+    const bool is_depthwise = c.groups == c.in_channels() && c.groups == c.out_channels;
+    const int64_t out_axis = c.transposed() && !is_depthwise ? 1 : 0;
+    if (axis != out_axis) {
+      throw Skip{fmt::format(
+          "its weights' scales run along {}, not the output channels",
+          axis == 1 - out_axis ? "the input channels" : fmt::format("axis {}", weight.axis))};
+    }
+    if (count != c.out_channels) {
+      throw Skip{
+          fmt::format("its weights have {} scales for {} output channels", count, c.out_channels)};
+    }
+    return true;
   }
 
   void ReadTypes(const Operands& operands, bool is_integer, Case& c) const {
@@ -222,27 +180,29 @@ class LayerReader {
     c.dtype = only_input_is_coded ? weight : Type(operands.input.value);
     if (weight != c.WeightType()) c.weight_dtype = weight;
     if (!IsCoded(weight)) return;
-    c.quantization.per_channel = Elements(Value(operands.weight.scale).shape.value_or(Dims{})) > 1;
+    c.quantization.per_channel = IsPerChannel(operands.weight, c);
     c.quantization.weight_zero_point = ZeroPoint(operands.weight);
     if (!IsCoded(c.dtype)) return;
-    c.quantization.input_zero_point = ZeroPoint(operands.input);
+    c.quantization.input_zero_point = ActivationZeroPoint(operands.input, "input");
     const DType output = is_integer ? DType::kInt32 : Type(operands.output.value);
     if (output != c.OutputType()) c.output_dtype = output;
-    if (!operands.output.scale.empty())
-      c.quantization.output_zero_point = ZeroPoint(operands.output);
+    if (operands.output.scale.empty()) return;
+    c.quantization.output_zero_point = ActivationZeroPoint(operands.output, "output");
   }
 
   const OnnxModel& model_;
+  Imported& imported_;
   std::map<std::string, const OnnxNode*> producers_;
   std::multimap<std::string, const OnnxNode*> consumers_;
 };
 
 }  // namespace
 
-Imported ImportOnnx(std::string_view bytes, const ImportOptions& options) {
-  const OnnxModel model = ReadOnnxModel(bytes, options);
-  const LayerReader reader(model);
+Imported ImportOnnx(std::string_view bytes, const std::filesystem::path& folder,
+                    const ImportOptions& options) {
+  const OnnxModel model = ReadOnnxModel(bytes, folder, options);
   Imported imported{.notes = model.notes};
+  const LayerReader reader(model, imported);
   for (const OnnxNode& node : model.nodes) {
     if (!node.op.contains("Conv") || node.op.contains("Convert")) continue;
     Layer layer{Excerpt(node.name), "node " + Excerpt(node.name)};

@@ -2,14 +2,13 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <onnx/shape_inference/implementation.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <cstring>
 
 #include "harness/case/error.h"
+#include "harness/import/onnx_external.h"
+#include "harness/import/onnx_inference.h"
+#include "harness/import/onnx_schemas.h"
 
 namespace convfuzz {
 namespace {
@@ -64,45 +63,6 @@ void SizeDynamicDimensions(onnx::GraphProto& graph, const ImportOptions& options
   }
 }
 
-// Never returns. Writes a graph that has only the inferred types, and any error as its doc_string.
-[[noreturn]] void InferInChild(onnx::ModelProto& model, int descriptor) {
-  const rlimit no_core{0, 0};
-  setrlimit(RLIMIT_CORE, &no_core);
-  alarm(60);
-  onnx::GraphProto inferred;
-  try {
-    const onnx::ShapeInferenceOptions lenient(/*check_type=*/false, /*error_mode=*/0,
-                                              /*enable_data_propagation=*/true);
-    onnx::shape_inference::InferShapes(model, onnx::OpSchemaRegistry::Instance(), lenient);
-  } catch (const std::exception& error) {
-    inferred.set_doc_string(Excerpt(error.what()));
-  }
-  *inferred.mutable_value_info() = model.graph().value_info();
-  *inferred.mutable_output() = model.graph().output();
-  _exit(inferred.SerializeToFileDescriptor(descriptor) ? 0 : 1);
-}
-
-// ONNX's inference trusts its model, and dies on such things as a stride of 0, so a child runs it.
-onnx::GraphProto InferShapes(onnx::ModelProto& model) {
-  std::array<int, 2> ends{};
-  if (pipe(ends.data()) != 0) throw HarnessError("cannot make a pipe for shape inference");
-  const pid_t child = fork();
-  if (child == 0) InferInChild(model, ends[1]);
-  close(ends[1]);
-  onnx::GraphProto inferred;
-  const bool parsed = inferred.ParseFromFileDescriptor(ends[0]);
-  close(ends[0]);
-  int status = 0;
-  if (child < 0 || waitpid(child, &status, 0) != child) {
-    throw HarnessError("cannot start a process for shape inference");
-  }
-  if (!parsed || status != 0) {
-    inferred.Clear();
-    inferred.set_doc_string("it crashed or hung on this model");
-  }
-  return inferred;
-}
-
 std::string TypeName(int type) {
   if (type == onnx::TensorProto::UNDEFINED) return "";
   if (!onnx::TensorProto::DataType_IsValid(type)) return fmt::format("number {}", type);
@@ -136,15 +96,15 @@ OnnxValue ValueOf(const onnx::TensorProto& tensor) {
   if (value.type == "INT8") value.codes = CodesOf<int8_t>(tensor);
   if (value.type == "UINT8") value.codes = CodesOf<uint8_t>(tensor);
   if (value.type == "INT16") value.codes = CodesOf<int16_t>(tensor);
+  if (value.type == "INT32") value.codes = CodesOf<int32_t>(tensor);
   return value;
 }
 
 // Protobuf's own limit on nesting bounds the recursion.
 void AddNode(const onnx::NodeProto& proto, bool is_nested, OnnxModel& model) {
-  const bool is_standard = proto.domain().empty() || proto.domain() == "ai.onnx";
   OnnxNode node{
       .name = proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name(),
-      .op = is_standard ? proto.op_type() : proto.domain() + "." + proto.op_type(),
+      .op = HasStandardMeaning(proto) ? proto.op_type() : proto.domain() + "." + proto.op_type(),
       .inputs = {proto.input().begin(), proto.input().end()},
       .outputs = {proto.output().begin(), proto.output().end()},
       .is_nested = is_nested};
@@ -154,19 +114,29 @@ void AddNode(const onnx::NodeProto& proto, bool is_nested, OnnxModel& model) {
       node.integers[name] = {attribute.i()};
     } else if (attribute.ints_size() > 0) {
       node.integers[name] = {attribute.ints().begin(), attribute.ints().end()};
+    } else if (attribute.has_s()) {
+      node.strings[name] = attribute.s();
+    } else if (attribute.type() != onnx::AttributeProto::INTS) {
+      node.others.push_back(name);
     }
-    if (attribute.has_s()) node.strings[name] = attribute.s();
-    if (attribute.has_t() && node.op == "Constant" && !is_nested && !node.outputs.empty()) {
-      model.values[node.outputs[0]] = ValueOf(attribute.t());
+    if (attribute.has_t() && !is_nested && !node.outputs.empty()) {
+      const std::string& output = node.outputs[0];
+      if (node.op == "Constant") model.values[output] = ValueOf(attribute.t());
+      if (node.op == "ConstantOfShape") model.values[output].codes = ValueOf(attribute.t()).codes;
     }
     for (const onnx::NodeProto& inner : attribute.g().node()) AddNode(inner, true, model);
+  }
+  if ((node.op == "Identity" || node.op == "Cast") && !is_nested && !node.inputs.empty() &&
+      !node.outputs.empty()) {
+    model.values[node.outputs[0]].codes = model.values[node.inputs[0]].codes;
   }
   model.nodes.push_back(std::move(node));
 }
 
 }  // namespace
 
-OnnxModel ReadOnnxModel(std::string_view bytes, const ImportOptions& options) {
+OnnxModel ReadOnnxModel(std::string_view bytes, const std::filesystem::path& folder,
+                        const ImportOptions& options) {
   onnx::ModelProto proto;
   if (!proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
     throw InputError("is truncated, or is not an ONNX model");
@@ -177,16 +147,14 @@ OnnxModel ReadOnnxModel(std::string_view bytes, const ImportOptions& options) {
   }
   OnnxModel model;
   SizeDynamicDimensions(*proto.mutable_graph(), options, model.notes);
-  const onnx::GraphProto inferred = InferShapes(proto);
-  if (inferred.has_doc_string()) {
-    model.notes.push_back("ONNX's shape inference stopped early: " + inferred.doc_string());
+  model.unread = LoadSmallExternalTensors(*proto.mutable_graph(), folder);
+  const onnx::GraphProto inferred = InferShapes(proto, model.notes);
+  for (const auto* values : {&inferred.value_info(), &inferred.output(), &proto.graph().input()}) {
+    for (const onnx::ValueInfoProto& info : *values) model.values[info.name()] = ValueOf(info);
   }
-  for (const onnx::GraphProto* graph : {&proto.graph(), &inferred}) {
-    for (const auto* values : {&graph->value_info(), &graph->output(), &graph->input()}) {
-      for (const onnx::ValueInfoProto& info : *values) model.values[info.name()] = ValueOf(info);
-    }
-  }
+  for (const onnx::ValueInfoProto& input : proto.graph().input()) model.inputs.insert(input.name());
   for (const onnx::TensorProto& tensor : proto.graph().initializer()) {
+    model.inputs.erase(tensor.name());
     model.values[tensor.name()] = ValueOf(tensor);
   }
   for (const onnx::NodeProto& node : proto.graph().node()) AddNode(node, false, model);

@@ -1,8 +1,10 @@
 // An ONNX model as plain values, with its shapes inferred. Protobuf stops here.
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,7 +19,7 @@ inline constexpr int64_t kDefaultDynamicSize = 224;
 struct OnnxValue {
   std::string type;           // ONNX's name, as in "FLOAT"; empty if unknown.
   std::optional<Dims> shape;  // Only if every size is known.
-  Dims codes;                 // Of a constant vector or scalar of 8 or 16 bit integers.
+  Dims codes;                 // Of a constant vector or scalar of integers up to 32 bits.
 };
 
 struct OnnxNode {
@@ -27,16 +29,20 @@ struct OnnxNode {
   std::vector<std::string> outputs;
   std::map<std::string, Dims> integers;  // Attributes.
   std::map<std::string, std::string> strings;
-  bool is_nested = false;  // In a function, or in the body of a node such as If.
+  std::vector<std::string> others;  // The names of attributes of any other type.
+  bool is_nested = false;           // In a function, or in the body of a node such as If.
 };
 
 struct OnnxModel {
   std::vector<OnnxNode> nodes;
   std::map<std::string, OnnxValue> values;
+  std::set<std::string> inputs;               // Those of the graph that have no initializer.
+  std::map<std::string, std::string> unread;  // Why a small external tensor has no data.
   std::vector<std::string> notes;
 };
 
-// Opens no other file, so external weights need not exist. Throws InputError.
-OnnxModel ReadOnnxModel(std::string_view bytes, const ImportOptions& options);
+// External data is looked for in `folder`, and need not exist. Throws InputError.
+OnnxModel ReadOnnxModel(std::string_view bytes, const std::filesystem::path& folder,
+                        const ImportOptions& options);
 
 }  // namespace convfuzz

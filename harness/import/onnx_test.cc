@@ -1,10 +1,13 @@
 #include "harness/import/onnx.h"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <onnx/defs/parser.h>
+#include <unistd.h>
 
 #include "harness/case/case_file.h"
 #include "harness/case/error.h"
+#include "harness/case/files.h"
 
 namespace convfuzz {
 namespace {
@@ -14,9 +17,9 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 // `graph` is in ONNX's text syntax.
-onnx::ModelProto Model(const std::string& graph) {
-  const std::string text =
-      R"(<ir_version: 8, opset_import: ["" : 15, "com.microsoft" : 1]> g )" + graph;
+onnx::ModelProto Model(const std::string& graph, int opset = 15) {
+  const std::string text = fmt::format(
+      R"(<ir_version: 8, opset_import: ["" : {}, "com.microsoft" : 1]> g {})", opset, graph);
   onnx::ModelProto model;
   const auto status = onnx::OnnxParser::Parse(model, text.c_str());
   EXPECT_TRUE(status.IsOK()) << status.ErrorMessage();
@@ -24,7 +27,7 @@ onnx::ModelProto Model(const std::string& graph) {
 }
 
 Imported Import(const std::string& graph, const ImportOptions& options = {}) {
-  return ImportOnnx(Model(graph).SerializeAsString(), options);
+  return ImportOnnx(Model(graph).SerializeAsString(), "", options);
 }
 
 void ExpectLast(const Imported& imported, const std::string& keys) {
@@ -32,6 +35,21 @@ void ExpectLast(const Imported& imported, const std::string& keys) {
   const LayerCase& conv = imported.layers.back().conv;
   ASSERT_TRUE(conv) << conv.error();
   EXPECT_EQ(FormatCase(*conv), FormatCase(ParseCase("{" + keys + "}")));
+}
+
+Imported ImportNew(const std::string& graph) {
+  return ImportOnnx(Model(graph, 21).SerializeAsString(), "", {});
+}
+
+Case Last(const Imported& imported) {
+  const LayerCase& conv = imported.layers.at(imported.layers.size() - 1).conv;
+  if (!conv) throw std::runtime_error("skipped: " + conv.error());
+  return *conv;
+}
+
+std::string WhySkipped(const Imported& imported) {
+  const LayerCase& conv = imported.layers.at(imported.layers.size() - 1).conv;
+  return conv ? "imported as " + FormatCase(*conv) : conv.error();
 }
 
 TEST(Onnx, InfersShapesThroughEarlierNodes) {
@@ -78,7 +96,7 @@ TEST(Onnx, ExternalWeightsNeedNotExist) {
   weight.set_data_location(onnx::TensorProto::EXTERNAL);
   weight.add_external_data()->set_key("location");
   weight.mutable_external_data(0)->set_value("absent.bin");
-  ExpectLast(ImportOnnx(model.SerializeAsString(), {}),
+  ExpectLast(ImportOnnx(model.SerializeAsString(), "", {}),
              R"("inputs": [[1,2,5]], "out_channels": 4, "kernel": 3)");
 }
 
@@ -99,6 +117,163 @@ TEST(Onnx, ReadsTheTypesAndZeroPointsOfEachQuantizedForm) {
              keys + R"("per_channel": true}, "output_dtype": "f32")");
   ExpectLast(Import(head + "y = ConvInteger(x, w, xz) }"),
              keys + R"("per_channel": false}, "output_dtype": "int32")");
+}
+
+TEST(Onnx, PoolingHasItsDilationsAndItsRounding) {
+  for (const auto& [pool, size] : std::map<std::string, int64_t>{
+           {"AveragePool<kernel_shape = [3], dilations = [4]>", 24},
+           {"LpPool<kernel_shape = [3], dilations = [4]>", 24},
+           {"MaxPool<kernel_shape = [3], dilations = [4], pads = [1,2]>", 27},
+           {"LpPool<kernel_shape = [3], strides = [2], ceil_mode = 1>", 16},
+           {"MaxPool<kernel_shape = [3], strides = [2]>", 15},
+           // A ninth window would start past the input.
+           {"MaxPool<kernel_shape = [1], strides = [4], ceil_mode = 1>", 8},
+           {R"(MaxPool<kernel_shape = [3], strides = [5], auto_pad = "VALID">)", 6},
+           {R"(AveragePool<kernel_shape = [1], strides = [3], ceil_mode = 1,
+                           auto_pad = "SAME_UPPER">)",
+            11}}) {
+    const Imported imported = ImportNew("(float[1,2,32] x, float[3,2,1] w) => () { p = " + pool +
+                                        "(x)  y = Conv(p, w) }");
+    EXPECT_EQ(Last(imported).inputs[0], (Dims{1, 2, size})) << pool;
+  }
+}
+
+TEST(Onnx, NewerOperatorsGiveTheRightShapeOrNone) {
+  const auto after = [](const std::string& node) {
+    return ImportNew(R"((float[1,2,6,8] x, float[1,2,1,1] w) => () {
+        axes = Constant<value = int64[1] {3}>()
+        swapped = Constant<value = int64[4] {0,1,3,2}>()
+        pads = Constant<value = int64[8] {0,0,1,0,0,0,0,0}>()
+        zero = Constant<value = float {0.0}>()
+        sizes = Constant<value = int64[4] {1,2,12,12}>()
+        one = Constant<value = float[2,2,1,1] {1.0,1.0,1.0,1.0}>()
+        p = )" + node +
+                     "  y = Conv(p, w) }");
+  };
+  EXPECT_EQ(Last(after("ReduceMean(x, axes)")).inputs[0], (Dims{1, 2, 6, 1}));
+  EXPECT_EQ(Last(after("Pad(x, pads)")).inputs[0], (Dims{1, 2, 7, 8}));
+  EXPECT_EQ(Last(after("ConvTranspose<output_shape = [6,7]>(x, one)")).inputs[0],
+            (Dims{1, 2, 6, 7}));
+  EXPECT_EQ(
+      Last(after(R"(Resize<antialias = 1, keep_aspect_ratio_policy = "stretch">(x, , , sizes))"))
+          .inputs[0],
+      (Dims{1, 2, 12, 12}));
+  for (const std::string node :
+       {"Pad(x, pads, zero, swapped)", "Resize<axes = [0,1,3,2]>(x, , , sizes)",
+        R"(Resize<keep_aspect_ratio_policy = "not_larger">(x, , , sizes))",
+        R"(Conv<auto_pad = "SAME_UPPER", pads = [1,1,1,1]>(x, one))"}) {
+    EXPECT_THAT(WhySkipped(after(node)), HasSubstr("input p is not known")) << node;
+  }
+}
+
+TEST(Onnx, StaleRecordedShapesGiveWayToInferredOnes) {
+  const Imported imported = Import(
+      "(float[1,1,9] x, float[1,1,1] w) => (float[1,1,5] r) { r = Relu(x)  y = Conv(r, w) }");
+  EXPECT_EQ(Last(imported).inputs[0], (Dims{1, 1, 9}));
+  EXPECT_THAT(imported.notes, Contains(HasSubstr("contradict")));
+}
+
+TEST(Onnx, OnlyScalesAlongTheOutputChannelsArePerChannel) {
+  const auto import = [](const std::string& weight, const std::string& scale,
+                         const std::string& attributes, const std::string& op) {
+    return ImportNew(fmt::format(R"((float[1,4,5] x, int8[{}] w, float[{}] s) => () {{
+        d = DequantizeLinear{}(w, s)  y = {}(x, d) }})",
+                                 weight, scale, attributes, op));
+  };
+  for (const Imported& imported :
+       {import("4,4,1", "4", "<axis = 0>", "Conv"), import("4,4,1", "4", "<axis = -3>", "Conv"),
+        import("4,4,1", "4", "", "ConvTranspose"),
+        import("4,1,1", "4", "<axis = 0>", "ConvTranspose<group = 4>")}) {
+    EXPECT_EQ(Last(imported).quantization.per_channel, true);
+  }
+  EXPECT_EQ(Last(import("4,4,1", "1", "", "Conv")).quantization.per_channel, false);
+  EXPECT_THAT(WhySkipped(import("4,4,1", "4", "", "Conv")), HasSubstr("the input channels"));
+  EXPECT_THAT(WhySkipped(import("4,4,1", "4", "<axis = 0>", "ConvTranspose")),
+              HasSubstr("the input channels"));
+  EXPECT_THAT(WhySkipped(import("4,4,4", "4", "<axis = 2>", "Conv")), HasSubstr("axis 2"));
+  EXPECT_THAT(WhySkipped(import("4,2,1", "2", "", "ConvTranspose<group = 2>")),
+              HasSubstr("2 scales for 4"));
+  EXPECT_THAT(WhySkipped(import("4,4,1", "2,4,1", "<axis = 0, block_size = 2>", "Conv")),
+              HasSubstr("block_size"));
+}
+
+TEST(Onnx, ReadsWhatSurroundsAQuantizedConvolution) {
+  const auto import = [](const std::string& input, const std::string& output) {
+    return ImportNew(fmt::format(
+        R"((uint8[1,2,5] x, float[1,2,5] f, int8[2,2,1] w, float s, float[2] ss, float16 h) => () {{
+        seven = Constant<value = int32 {{7}}>()  z = Cast<to = 2>(seven)
+        {}  b = DequantizeLinear(w, s)  c = Conv(a, b)  {} }})",
+        input, output));
+  };
+  const std::string plain = "a = DequantizeLinear(x, s)";
+  EXPECT_EQ(Last(import("i = Identity(z)  a = com.microsoft.DequantizeLinear(x, s, i)", ""))
+                .quantization.input_zero_point,
+            7);
+  EXPECT_EQ(Last(import("a = DequantizeLinear(x, h)", "")).OutputType(), DType::kF16);
+  EXPECT_EQ(Last(import(plain, "y = QuantizeLinear<output_dtype = 3>(c, s)")).OutputType(),
+            DType::kQint8);
+  EXPECT_EQ(Last(import(plain, "y = QuantizeLinear(c, s, z)  v = QuantizeLinear(c, s, z)"))
+                .quantization.output_zero_point,
+            7);
+  EXPECT_THAT(import("q, t, u = DynamicQuantizeLinear(f)  a = DequantizeLinear(q, t, u)", "").notes,
+              Contains(HasSubstr("at run time")));
+  EXPECT_THAT(WhySkipped(import("m = Add(z, z)  a = DequantizeLinear(x, s, m)", "")),
+              HasSubstr("zero point m cannot be read"));
+  EXPECT_THAT(WhySkipped(import("a = DequantizeLinear(x, ss)", "")),
+              HasSubstr("input has several scales"));
+  EXPECT_THAT(WhySkipped(import(plain, "y = QuantizeLinear(c, ss)")),
+              HasSubstr("output has several scales"));
+}
+
+TEST(Onnx, ExternalTensorsComeOnlyFromInsideTheModelsFolder) {
+  namespace fs = std::filesystem;
+  const fs::path root = fs::path(testing::TempDir()) / fmt::format("onnx{}", getpid());
+  WriteFile(root / "outside", "\1\7");
+  WriteFile(root / "model/sub/data", std::string("\1\7\2\0\0\0\0\0\0\0", 10));
+  fs::create_symlink("../outside", root / "model/link");
+  const auto import = [&](const std::string& location, const std::string& offset) {
+    onnx::ModelProto model = Model(R"((uint8[1,1,1,5] x, int8[1,1,1] w) => () {
+        r = Squeeze(x, axes)  y = ConvInteger(r, w, z) })");
+    const auto add = [&](const std::string& name, int type, const std::string& file,
+                         const std::string& at) {
+      onnx::TensorProto* tensor = model.mutable_graph()->add_initializer();
+      tensor->set_name(name);
+      tensor->set_data_type(type);
+      tensor->add_dims(1);
+      tensor->set_data_location(onnx::TensorProto::EXTERNAL);
+      for (const auto& [key, value] : {std::pair{"location", file}, {"offset", at}}) {
+        auto* entry = tensor->add_external_data();
+        entry->set_key(key);
+        entry->set_value(value);
+      }
+    };
+    add("axes", onnx::TensorProto::INT64, "sub/data", "2");
+    add("z", onnx::TensorProto::UINT8, location, offset);
+    return ImportOnnx(model.SerializeAsString(), root / "model", {});
+  };
+  EXPECT_EQ(Last(import("sub/data", "1")).quantization.input_zero_point, 7);
+  for (const std::string& location :
+       std::vector<std::string>{"../outside", root / "outside", "link"}) {
+    EXPECT_THAT(WhySkipped(import(location, "1")), HasSubstr("outside the model's folder"));
+  }
+  EXPECT_THAT(WhySkipped(import("absent", "1")), HasSubstr("absent: No such file"));
+  EXPECT_THAT(WhySkipped(import("sub", "1")), HasSubstr("not a plain file"));
+  EXPECT_THAT(WhySkipped(import("sub/data", "10")), HasSubstr("too short"));
+  EXPECT_THAT(WhySkipped(import("sub/data", "-1")), HasSubstr("offset"));
+  fs::remove_all(root);
+}
+
+TEST(Onnx, NoAttributeOfAConvolutionIsPassedOver) {
+  for (const auto& [attribute, reason] : std::map<std::string, std::string>{
+           {"stride = [2]", "attribute stride"},
+           {"strides = [2.0]", "attribute strides"},
+           {"output_padding = [1]", "attribute output_padding"},
+           {R"(auto_pad = "SAME_UPPER", pads = [0,0])", "both pads and auto_pad"},
+           {R"(auto_pad = "VALID", pads = [1,1])", "both pads and auto_pad"}}) {
+    EXPECT_THAT(WhySkipped(Import("(float[1,1,5] x, float[1,1,3] w) => () { y = Conv<" + attribute +
+                                  ">(x, w) }")),
+                HasSubstr(reason));
+  }
 }
 
 TEST(Onnx, SaysWhyALayerIsSkipped) {
@@ -131,7 +306,7 @@ TEST(Onnx, EveryTruncationIsAnInputError) {
   model.mutable_opset_import()->RemoveLast();
   const std::string bytes = model.SerializeAsString();
   for (size_t size = 0; size < bytes.size(); ++size) {
-    EXPECT_THROW(ImportOnnx(bytes.substr(0, size), {}), InputError) << size;
+    EXPECT_THROW(ImportOnnx(bytes.substr(0, size), "", {}), InputError) << size;
   }
 }
 
