@@ -26,7 +26,7 @@ file(CREATE_LINK "${PROJECT_SOURCE_DIR}/corpus/conformance" "${prefix}/share/con
 
 convfuzz_test(
   command
-  SOURCES adoption_test.cc conform_test.cc fuzz_test.cc nightly_test.cc repro_test.cc
+  SOURCES adoption_test.cc conform_test.cc fuzz_test.cc import_test.cc nightly_test.cc repro_test.cc
   LINKS convfuzz_campaign convfuzz_planted convfuzz_testing)
 if(CONVFUZZ_TESTS)
   target_compile_definitions(command_test PRIVATE CONVFUZZ_BUILD_DIR="${PROJECT_BINARY_DIR}"

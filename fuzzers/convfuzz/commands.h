@@ -80,6 +80,7 @@ struct ImportFlags {
   std::optional<int64_t> batch;
   std::vector<std::string> dims;
   std::string op;
+  bool bare = false;
 };
 
 struct AcceptFlags {

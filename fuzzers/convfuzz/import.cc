@@ -26,7 +26,7 @@ std::pair<std::string, int64_t> ParseDimension(const std::string& text) {
 }  // namespace
 
 int RunImport(const ImportFlags& flags) {
-  ImportOptions options{flags.batch, FromName<Op>(flags.op)};
+  ImportOptions options{flags.batch, FromName<Op>(flags.op), {}, flags.bare};
   for (const std::string& text : flags.dims) options.dims.insert(ParseDimension(text));
   const Imported imported = ImportFile(flags.file, options);
   for (const std::string& note : imported.notes) fmt::print("Note: {}\n", note);
@@ -39,9 +39,9 @@ int RunImport(const ImportFlags& flags) {
   if (skipped == imported.layers.size())
     throw InputError(flags.file + ": no convolution could be imported");
   const size_t written = WriteCases(imported.layers, flags.file, flags.out).size();
-  fmt::print("{} layers gave {} distinct cases in {}; {} skipped.\n", imported.layers.size(),
-             written, flags.out, skipped);
-  return kExitClean;
+  fmt::print("Imported {} of {} convolutions, as {} distinct cases in {}.\n",
+             imported.layers.size() - skipped, imported.layers.size(), written, flags.out);
+  return skipped == 0 ? kExitClean : kExitHarness;
 }
 
 }  // namespace convfuzz

@@ -248,9 +248,10 @@ class CommandLine {
         ->type_name("DIR");
 
     CLI::App& import =
-        Add("import", "Write a case file for each convolution in an ONNX model or a benchdnn list",
+        Add("import", "Write the convolutions of an ONNX model, a benchdnn list or a oneDNN log",
             [this] { return RunImport(import_); });
-    import.add_option("FILE", import_.file, "A model if its name ends in .onnx, else a list")
+    import
+        .add_option("FILE", import_.file, "A model if its name ends in .onnx, else a list or a log")
         ->required();
     import.add_option("--out", import_.out, "Where the case files go")
         ->type_name("DIR")
@@ -261,6 +262,7 @@ class CommandLine {
     AddRepeatable(import, "--dim", import_.dims, "NAME=N", "Sizes a dynamic dimension of a model");
     import.add_option("--op", import_.op, "What a list's descriptors are, until it names a driver")
         ->check(CLI::IsMember({"conv", "conv_transpose"}));
+    import.add_flag("--bare", import_.bare, "Drop oneDNN's direction, layouts and attributes");
 
     Add("reference", "Print the oracle's answer to a case", [this] { return RunReference(path_); })
         .add_option("FILE", path_, "A case file")

@@ -96,13 +96,6 @@ TEST_F(Repro, ReferencePrintsAHandCalculation) {
   EXPECT_EQ(output["values"], (Json{12, 23, 30}));
 }
 
-TEST_F(Repro, ImportedLayersRun) {
-  Write("list", "mb1ic3ih8oc4kh3n\"first\"\nmb1ic3ih8oc4kh3n\"same\"\ng2mb1ic4iw8oc4kw1\n");
-  EXPECT_THAT(Expect(0, "convfuzz import list --out layers"),
-              HasSubstr("3 layers gave 2 distinct"));
-  Expect(0, "convfuzz repro layers" + Planted(""));
-}
-
 TEST_F(Repro, BackendsSaysWhyOneIsMissing) {
   EXPECT_THAT(Expect(0, "convfuzz backends --python /nonexistent"),
               AllOf(HasSubstr("api=subgraph"), HasSubstr("pytorch is missing")));

@@ -6,7 +6,7 @@ if(NOT CONVFUZZ_FUZZING_ENGINE)
 endif()
 
 add_custom_target(parser_targets)
-foreach(name benchdnn case config known_issues onnx pins protocol results)
+foreach(name benchdnn case config known_issues onednn_log onnx pins protocol results)
   add_executable(convfuzz-parse-${name} main.cc)
   target_compile_definitions(convfuzz-parse-${name} PRIVATE CONVFUZZ_PARSER="${name}")
   target_link_libraries(convfuzz-parse-${name} PRIVATE ${CONVFUZZ_FUZZING_ENGINE} convfuzz_parsers)

@@ -8,6 +8,7 @@
 #include "harness/case/error.h"
 #include "harness/conform/pins.h"
 #include "harness/import/benchdnn.h"
+#include "harness/import/onednn_log.h"
 #include "harness/import/onnx.h"
 #include "harness/triage/known_issues.h"
 #include "harness/worker/replies.h"
@@ -71,6 +72,10 @@ void FeedParser(std::string_view name, std::string_view bytes) {
       {"case", [](Text text) { RequireWritable(ParseCase(text)); }},
       {"config", [](Text text) { ParseConfig(text); }},
       {"known_issues", FeedKnownIssues},
+      {"onednn_log",
+       [](Text text) {
+         if (IsOnednnLog(text)) RequireWritable(ImportOnednnLog(text, {}));
+       }},
       {"onnx", [](Text text) { RequireWritable(ImportOnnx(text, "", {})); }},
       {"pins", FeedPins},
       {"protocol", FeedProtocol},

@@ -4,17 +4,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "harness/case/error.h"
-#include "harness/case/validate.h"
 #include "harness/import/benchdnn_descriptor.h"
+#include "harness/import/benchdnn_options.h"
 
 namespace convfuzz {
 namespace {
-
-constexpr size_t kMostLayers = 100'000;
 
 struct Word {
   std::string text;
@@ -49,32 +46,6 @@ std::vector<Word> Words(std::string_view text) {
   return words;
 }
 
-std::vector<std::string_view> Split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (size_t end = 0; (end = text.find(separator)) != std::string_view::npos;) {
-    parts.push_back(text.substr(0, end));
-    text.remove_prefix(end + 1);
-  }
-  parts.push_back(text);
-  return parts;
-}
-
-// `types` is one for all tensors, or "source:weights:destination".
-LayerCase WithTypes(Case c, std::string_view types) {
-  static const std::map<std::string_view, DType> kTypes = {
-      {"f32", DType::kF32},  {"f16", DType::kF16},   {"bf16", DType::kBf16},
-      {"s8", DType::kQint8}, {"u8", DType::kQuint8}, {"s32", DType::kInt32}};
-  std::vector<std::string_view> names = Split(types, ':');
-  if (names.size() == 1) names = {types, types, types};
-  if (names.size() != 3 || !std::ranges::all_of(names, [](auto n) { return kTypes.contains(n); })) {
-    return std::unexpected(fmt::format("a case cannot have the types {}", Excerpt(types)));
-  }
-  c.dtype = kTypes.at(names[0]);
-  if (kTypes.at(names[1]) != c.WeightType()) c.weight_dtype = kTypes.at(names[1]);
-  if (kTypes.at(names[2]) != c.OutputType()) c.output_dtype = kTypes.at(names[2]);
-  return c;
-}
-
 class ListReader {
  public:
   explicit ListReader(const ImportOptions& options)
@@ -96,13 +67,6 @@ class ListReader {
   }
 
  private:
-  // What `--reset` restores.
-  struct Settings {
-    std::vector<int64_t> batches = {0};  // 0 keeps the descriptor's.
-    std::string types = "f32";
-    bool bias = true;  // The default direction is FWD_B.
-  };
-
   static std::string Place(const Word& word) { return fmt::format("line {}", word.line); }
 
   void ReadOption(const Word& word) {
@@ -113,58 +77,38 @@ class ListReader {
       op_ = key == "--conv" ? Op::kConv : Op::kConvTranspose;
     } else if (key == "--reset") {
       settings_ = {};
-    } else if (key == "--mb") {
-      settings_.batches = Batches(value);
-    } else if (key == "--dt") {
-      settings_.types = value.empty() ? Settings{}.types : value;
-    } else if (key == "--dir") {
-      settings_.bias = value.empty() || value.contains("FWD_B") || value.contains("BWD_WB");
     } else if (key == "--batch") {
       const std::string reason =
           fmt::format("it includes {}; import that file itself", Excerpt(value));
       imported_.layers.push_back({"", Place(word), std::unexpected(reason)});
     } else if (key.starts_with("--") && key == word.text) {
       throw InputError("only the drivers --conv and --deconv describe convolutions");
-    } else {
+    } else if (!key.starts_with("--") && !key.starts_with("-v")) {
+      throw InputError("an option starts with two dashes");
+    } else if (key.starts_with("-v") || BenchdnnOptions::LeavesTheProblemAlone(key.substr(2))) {
       ignored_.insert(Excerpt(key));
+    } else {
+      settings_.Set(key.substr(2), value);
     }
-  }
-
-  static std::vector<int64_t> Batches(std::string_view list) {
-    if (list.empty()) return Settings{}.batches;
-    std::vector<int64_t> batches;
-    for (const std::string_view number : Split(list, ',')) {
-      int64_t& batch = batches.emplace_back();
-      const char* const end = std::to_address(number.end());
-      const auto read = std::from_chars(std::to_address(number.begin()), end, batch);
-      if (read.ec != std::errc{} || read.ptr != end || batch < 0 || batch > kMaxDimension) {
-        throw InputError(fmt::format("--mb needs numbers from 0 to {}", kMaxDimension));
-      }
-    }
-    return batches;
   }
 
   void ReadDescriptor(const Word& word) {
     const Layer shape = ParseDescriptor(word.text, op_);
-    for (const std::string_view types : Split(settings_.types, ',')) {
-      for (const int64_t batch : settings_.batches) {
-        if (imported_.layers.size() >= kMostLayers) {
-          throw InputError(fmt::format("the list has more than {} problems", kMostLayers));
-        }
-        LayerCase conv = shape.conv ? WithTypes(*shape.conv, types) : shape.conv;
-        if (conv) {
-          conv->bias = settings_.bias;
-          if (batch > 0) conv->inputs[0][0] = batch;
-          conv = Finished(*std::move(conv), options_);
-        }
-        imported_.layers.push_back({Excerpt(shape.name), Place(word), std::move(conv)});
-      }
+    // No other key has a g, and the name starts at the first n.
+    const bool names_groups = word.text.find('g') < word.text.find('n');
+    const size_t room = kMostLayers - std::min(kMostLayers, imported_.layers.size());
+    for (auto& [problem, batch] : settings_.Setups(room)) {
+      problem.weights_have_groups = names_groups;
+      LayerCase conv = shape.conv;
+      if (conv && batch > 0) conv->inputs[0][0] = batch;
+      conv = CaseOf(problem, std::move(conv), options_, imported_);
+      imported_.layers.push_back({Excerpt(shape.name), Place(word), std::move(conv)});
     }
   }
 
   const ImportOptions& options_;
   Op op_;
-  Settings settings_;
+  BenchdnnOptions settings_;
   std::set<std::string> ignored_;
   Imported imported_;
 };
@@ -173,7 +117,7 @@ class ListReader {
 
 Imported ImportBenchdnn(std::string_view text, const ImportOptions& options) {
   if (text.contains('\0')) {
-    throw InputError("holds zero bytes: save a list as UTF-8, and name a model *.onnx");
+    throw InputError("holds zero bytes: save a list or a log as UTF-8, and name a model *.onnx");
   }
   ListReader reader(options);
   for (const Word& word : Words(text)) {

@@ -12,10 +12,13 @@
 
 namespace convfuzz {
 
+inline constexpr size_t kMostLayers = 100'000;  // Of a list or a log.
+
 struct ImportOptions {
   std::optional<int64_t> batch;         // Replaces every layer's.
   std::optional<Op> op;                 // Of a benchdnn list, until it names a driver.
   std::map<std::string, int64_t> dims;  // Sizes for an ONNX model's dynamic dimensions.
+  bool bare = false;                    // Drops oneDNN's direction, layouts and attributes.
 };
 
 // A well-formed case, or why no case can describe the layer.
