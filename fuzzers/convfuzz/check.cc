@@ -3,12 +3,13 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "fuzzers/convfuzz/catalog.h"
+#include "fuzzers/convfuzz/check_export.h"
+#include "fuzzers/convfuzz/check_shapes.h"
 #include "fuzzers/convfuzz/run.h"
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
-#include "harness/case/files.h"
 #include "harness/conform/suite.h"
 #include "harness/generate/search.h"
 #include "harness/triage/minimize.h"
@@ -18,7 +19,6 @@ namespace convfuzz {
 namespace {
 
 constexpr size_t kMaxComplaints = 12;
-constexpr int kExportSeconds = 300;
 
 class AdapterCheck {
  public:
@@ -35,8 +35,12 @@ class AdapterCheck {
       };
       CheckBasics(variant, basics, hints);
       CheckHints(variant, hints);
+      CheckShapes(variant, hints);
     }
-    if (passed_) CheckExport(passed_->first, passed_->second);
+    if (passed_) {
+      const auto fault = FindExportFault(passed_->first, passed_->second, oracle_, runner_);
+      if (fault) Fault("export", *fault);
+    }
     if (!passed_ && code_ == kExitClean) Fault("idle", "no case executed and passed");
     fmt::print("  {} in {} cases{}\n", code_ == kExitClean ? "no fault" : "the above", cases_,
                IsDone() ? "; mend that, and check again for more" : "");
@@ -80,9 +84,9 @@ class AdapterCheck {
       Fault(topic, fmt::format("{}\non {}", outcome.reason, FormatCase(c)));
     } else if (outcome.verdict == Verdict::kUnsupported && outcome.reason.empty()) {
       Fault("reason", "it declines with no reason, on " + FormatCase(c));
-    } else if (!passed_ && IsRight(outcome.verdict) && outcome.stage == "run" &&
-               IsPossible(Resolve(c)) && c.inputs[0][0] > 0) {
-      passed_ = {c, variant};
+    } else if (IsRight(outcome.verdict) && outcome.stage == "run" && IsPossible(Resolve(c)) &&
+               std::ranges::none_of(c.inputs, [](const Dims& shape) { return shape[0] == 0; })) {
+      Remember(c, variant);
     }
     return outcome;
   }
@@ -152,38 +156,30 @@ class AdapterCheck {
         Printable(std::ranges::max_element(reasons, {}, [](auto& r) { return r.second; })->first));
   }
 
-  static bool Succeeds(const Reproducer& reproducer) {
-    std::string folder = std::filesystem::temp_directory_path() / "convfuzz-check-XXXXXX";
-    if (mkdtemp(folder.data()) == nullptr) throw HarnessError("cannot make " + folder);
-    for (const auto& [name, content] : reproducer.files) {
-      WriteFile(std::filesystem::path(folder) / name, content);
+  // A backend may size its buffers or resolve its padding once, which one input never shows.
+  void CheckShapes(const Variant& variant, const Search::Objections& hints) {
+    for (const auto& [type, base] : std::exchange(plainest_, {})) {
+      for (const auto& [name, c] : OnSeveralShapes(base)) {
+        if (IsDone()) return;
+        if (backend_.IsSlow() && hints(TraitsOf(c)) > 0) continue;
+        const Outcome outcome = Try(c, variant);
+        if (IsFailure(outcome.verdict)) Suspect(name, name, c, variant, outcome);
+      }
+      if (backend_.IsSlow()) break;
     }
-    const std::string line =
-        fmt::format("cd {} && timeout {} sh -c {} </dev/null >/dev/null 2>&1", ShellQuoted(folder),
-                    kExportSeconds, ShellQuoted(reproducer.command));
-    const int status = std::system(line.c_str());
-    std::filesystem::remove_all(folder);
-    return status == 0;
+    plainest_.clear();
   }
 
-  void CheckExport(const Case& c, const Variant& variant) {
-    try {
-      Expectation expected = oracle_.Examine(c, variant, runner_).expected;
-      const Problem problem = oracle_.Fill(c);
-      const std::optional<Reproducer> right = runner_.Export(variant, problem, expected);
-      if (!right || expected.empty()) return;
-      if (!Succeeds(*right))
-        return Fault("export", "the program for a passing case fails: " + right->command);
-      ExpectedTensor& first = expected[0][0];
-      for (std::vector<double>* values : {&first.values, &first.low, &first.high}) {
-        for (double& value : *values) value += 64;
-      }
-      if (Succeeds(runner_.Export(variant, problem, expected).value_or(*right))) {
-        Fault("export", "the exported program exits 0 although the output is not the expected one");
-      }
-    } catch (const HarnessError& error) {
-      Fault("export", fmt::format("asked to export, {}", error.what()));
-    }
+  // Keeps, of the cases that ran and were right, those that later checks start from.
+  void Remember(const Case& c, const Variant& variant) {
+    const TraitSet traits = TraitsOf(c);
+    Case& plainest = plainest_.try_emplace(c.dtype, c).first->second;
+    if (traits.count() < TraitsOf(plainest).count()) plainest = c;
+    const auto has_several_shapes = [](const Case& one) {
+      return one.inputs[0] != one.inputs.back();
+    };
+    if (!passed_ || (has_several_shapes(c) && !has_several_shapes(passed_->first)))
+      passed_ = {c, variant};
   }
 
   const Description& backend_;
@@ -191,6 +187,7 @@ class AdapterCheck {
   WorkerRunner runner_;
   std::set<std::string> complaints_;
   std::optional<std::pair<Case, Variant>> passed_;
+  std::map<DType, Case> plainest_;  // On the variant in hand.
   int64_t cases_ = 0;
   bool ordinary_runs_ = false;
   bool stalled_ = false;
