@@ -18,6 +18,12 @@ mkdir -p "$OUT/lib"
 ldd "$OUT"/convfuzz-fuzz-{xnnpack,onednn} "$OUT"/convfuzz-parse-{onnx,config} | awk '$3 ~ /^\// { print $3 }' |
   sort -u | grep -Ev "^$OUT/|/lib(c|m|dl|rt|pthread|resolv)\.so" | xargs -r cp -t "$OUT/lib" || true
 
+# Without these, a target would stop at its library's first shallow bug.
+for backend in xnnpack onednn; do
+  target=$OUT/convfuzz-fuzz-$backend
+  python3 .clusterfuzzlite/known_issues.py corpus/known-issues.toml "$target" $backend >"$target.known.toml"
+done
+
 seed() { (cd "$2" && cmake -E tar cf "$OUT/$1_seed_corpus.zip" --format=zip -- *); }
 seed convfuzz-parse-case corpus/founding
 for seeds in fuzzers/parsers/seeds/*; do seed "convfuzz-parse-${seeds##*/}" "$seeds"; done

@@ -36,7 +36,7 @@ jobs:
     container: debian:12
     steps:
       - uses: actions/checkout@v4
-      - run: ci/build --packages
+      - run: ci/build --packages && apt-get install -y --no-install-recommends python3
       - run: ci/fuzz-parsers 600
   old-releases:
     runs-on: ubuntu-latest

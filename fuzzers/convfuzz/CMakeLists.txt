@@ -28,7 +28,7 @@ file(CREATE_LINK "${PROJECT_SOURCE_DIR}/corpus/conformance" "${prefix}/share/con
 convfuzz_test(
   command
   SOURCES adoption_test.cc conform_test.cc fuzz_test.cc nightly_test.cc repro_test.cc
-          check_test.cc import_test.cc
+          check_test.cc import_test.cc services_test.cc
   LINKS convfuzz_campaign convfuzz_planted convfuzz_testing)
 if(CONVFUZZ_TESTS)
   add_executable(check_test_worker check_test_worker.cc)

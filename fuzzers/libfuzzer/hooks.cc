@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <map>
 
 #include "fuzzers/libfuzzer/known_filter.h"
@@ -38,6 +39,14 @@ struct Target {
 std::string Environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+// A fuzzing service sets no variable of ours, but does keep the files beside a target.
+std::string KnownIssuesPath() {
+  if (const char* named = std::getenv("CONVFUZZ_KNOWN")) return named;
+  const std::string beside =
+      std::filesystem::read_symlink("/proc/self/exe").string() + ".known.toml";
+  return std::filesystem::exists(beside) ? beside : "";
 }
 
 std::string_view AsText(const uint8_t* data, size_t size) {
@@ -106,7 +115,7 @@ extern "C" const char* __asan_default_options() { return "detect_leaks=0:quarant
 
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   try {
-    const std::string known = Environment("CONVFUZZ_KNOWN");
+    const std::string known = KnownIssuesPath();
     target = new Target{{LinkedBackends(), Environment("CONVFUZZ_BACKEND")},
                         known.empty() ? std::vector<KnownIssue>{} : LoadKnownIssues(known)};
   } catch (const std::exception& error) {
