@@ -8,9 +8,11 @@ import inspect
 import sys
 import sysconfig
 from types import FrameType, ModuleType, TracebackType
+from typing import TypeVar
 
 SCRIPT_NAME = "repro.py"
 
+_Node = TypeVar("_Node", bound=ast.expr)
 _SDK = __package__
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
@@ -97,25 +99,39 @@ def _instruction(place: TracebackType) -> dis.Instruction:
 
 def _callees(tree: ast.AST, place: TracebackType) -> list[ast.expr]:
     """The function that the failed instruction called, or the operands of its operator."""
-    instruction = _instruction(place)
-    # Before Python 3.11, only the line is known.
-    span = getattr(instruction, "positions", None)
-    found: list[ast.expr] = []
-    for node in ast.walk(tree):
-        if not isinstance(node, (ast.Call, ast.BinOp, ast.Subscript)):
-            continue
-        if span and (node.end_lineno, node.end_col_offset) != (
-            span.end_lineno,
-            span.end_col_offset,
-        ):
-            continue
-        if not node.lineno <= place.tb_lineno <= (node.end_lineno or node.lineno):
-            continue
-        if isinstance(node, ast.Call):
-            found += [node.func] if "CALL" in instruction.opname else []
-        elif instruction.opname.startswith("BINARY"):
-            found += [node.left, node.right] if isinstance(node, ast.BinOp) else [node.value]
-    return found
+    opname = _instruction(place).opname
+    if "CALL" in opname:
+        calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+        return [call.func for call in _failed(calls, place, "CALL")]
+    if not opname.startswith("BINARY"):
+        return []
+    nodes = [node for node in ast.walk(tree) if isinstance(node, (ast.BinOp, ast.Subscript))]
+    return [
+        operand
+        for node in _failed(nodes, place, "BINARY")
+        for operand in ([node.left, node.right] if isinstance(node, ast.BinOp) else [node.value])
+    ]
+
+
+def _failed(nodes: list[_Node], place: TracebackType, kind: str) -> list[_Node]:
+    """The node that was compiled to the failed instruction, or else all that may have been."""
+
+    def end(node: ast.expr) -> tuple[int, int]:
+        return node.end_lineno or 0, node.end_col_offset or 0
+
+    if span := getattr(_instruction(place), "positions", None):
+        return [node for node in nodes if end(node) == (span.end_lineno, span.end_col_offset)]
+    # Before Python 3.11 only the line is known. Its nodes run in the order in which they end.
+    nodes = sorted((n for n in nodes if n.lineno <= place.tb_lineno <= end(n)[0]), key=end)
+    starts = dict(dis.findlinestarts(place.tb_frame.f_code))
+    offsets, line = [], None
+    for instruction in dis.get_instructions(place.tb_frame.f_code):
+        line = starts.get(instruction.offset, line)
+        if line == place.tb_lineno and kind in instruction.opname:
+            offsets.append(instruction.offset)
+    if len(offsets) != len(nodes):
+        return nodes
+    return [node for node, offset in zip(nodes, offsets) if offset == place.tb_lasti]
 
 
 def _origins(expression: ast.expr, frame: FrameType) -> list[str]:

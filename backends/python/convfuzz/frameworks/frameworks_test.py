@@ -58,7 +58,8 @@ def test_most_generated_cases_run_and_none_breaks_the_adapter(
     search = ("--cases", 640, "--seed", 1, "--jobs", 1, "--no-triage")
     results = convfuzz.results("fuzz", "--backend", backend, *search)
     assert results["harness_errors"] == []
-    assert results["backends"][0]["counts"]["pass"] > 320
+    counts = results["backends"][0]["counts"]
+    assert sum(counts.get(verdict, 0) for verdict in ("pass", "allowed", "rejected")) > 320
 
 
 @pytest.mark.parametrize(

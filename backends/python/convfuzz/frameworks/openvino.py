@@ -136,6 +136,8 @@ def _is_narrow(kernel: _Kernel, conv: Geometry) -> bool:
 
 
 def _cpu_numerics(kernels: list[_Kernel], problem: Problem) -> Numerics:
+    if not kernels and problem.dtype in ("qint8", "quint8") and this_host().onednn_is_narrow():
+        return Numerics(narrow_int8=True, source=_NARROW_SOURCE)  # Any kernel may have run.
     halving = {_halves_weights(k) for k, conv in zip(kernels, problem.convs) if _is_narrow(k, conv)}
     if not halving:
         return Numerics()
