@@ -6,5 +6,5 @@ convfuzz_library(
   LINKS convfuzz_worker)
 convfuzz_test(
   oracles
-  SOURCES expect_test.cc fill_test.cc reference_test.cc
+  SOURCES expect_test.cc fill_test.cc judge_test.cc reference_test.cc
   LINKS convfuzz_oracles convfuzz_generate convfuzz_import)

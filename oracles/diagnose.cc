@@ -30,11 +30,35 @@ int64_t Window(const Problem& problem) {
   return Elements(problem.graphs[0].conv.Each(&Axis::kernel));
 }
 
-void DropSteps(Problem& problem, bool (*drop)(const Step&)) {
-  for (size_t i = problem.operands.size(); i-- > 0;) {
-    if (!drop(problem.spelled.then[i])) continue;
-    problem.spelled.then.erase(problem.spelled.then.begin() + i);
-    problem.operands.erase(problem.operands.begin() + i);
+// Drops the `nth` step of that sort, or with 0 all of them.
+void DropSteps(Problem& problem, int nth, bool (*drop)(const Step&)) {
+  std::vector<Step>& steps = problem.spelled.then;
+  int left = static_cast<int>(std::ranges::count_if(steps, drop));
+  if (nth > 0 && left == 1) return;
+  for (size_t i = steps.size(); i-- > 0;) {
+    if (!drop(steps[i]) || (left-- != nth && nth > 0)) continue;
+    steps.erase(steps.begin() + static_cast<ptrdiff_t>(i));
+    problem.operands.erase(problem.operands.begin() + static_cast<ptrdiff_t>(i));
+  }
+}
+
+template <int kNth>
+void DropActivation(Problem& problem) {
+  DropSteps(problem, kNth, [](const Step& s) { return s.IsActivation(); });
+}
+
+template <int kNth>
+void DropAdd(Problem& problem) {
+  DropSteps(problem, kNth, [](const Step& s) {
+    return s.kind == StepKind::kChannelAdd || s.kind == StepKind::kResidualAdd;
+  });
+}
+
+void IgnoreWeightZeroPoints(Problem& problem) {
+  problem.weight.quantization.zero_point = MiddleCode(problem.weight.type);
+  for (size_t i = 0; i < problem.operands.size(); ++i) {
+    if (problem.spelled.then[i].kind == StepKind::kConv)
+      problem.operands[i][0].quantization.zero_point = MiddleCode(problem.weight.type);
   }
 }
 
@@ -53,19 +77,20 @@ struct Slip {
   void (*apply)(Problem&);
 };
 
+// Known-issue files store these words.
 constexpr std::array kSlips = std::to_array<Slip>({
     {"the bias was dropped", [](Problem& p) { p.bias.reset(); }},
-    {"the activation was dropped",
-     [](Problem& p) { DropSteps(p, [](const Step& s) { return s.IsActivation(); }); }},
-    {"the add was dropped",
-     [](Problem& p) {
-       DropSteps(p, [](const Step& s) {
-         return s.kind == StepKind::kChannelAdd || s.kind == StepKind::kResidualAdd;
-       });
-     }},
+    {"the activation was dropped", DropActivation<0>},
+    {"the activation was dropped", DropActivation<1>},
+    {"the activation was dropped", DropActivation<2>},
+    {"the activation was dropped", DropActivation<3>},
+    {"the add was dropped", DropAdd<0>},
+    {"the add was dropped", DropAdd<1>},
+    {"the add was dropped", DropAdd<2>},
+    {"the add was dropped", DropAdd<3>},
     {"the batch norm was dropped",
      [](Problem& p) {
-       DropSteps(p, [](const Step& s) { return s.kind == StepKind::kBatchNorm; });
+       DropSteps(p, 0, [](const Step& s) { return s.kind == StepKind::kBatchNorm; });
      }},
     {"no input was read, as if every window lay in the padding",
      [](Problem& p) {
@@ -114,8 +139,7 @@ constexpr std::array kSlips = std::to_array<Slip>({
      [](Problem& p) {
        for (Tensor& input : p.inputs) input.quantization.zero_point = 0;
      }},
-    {"the weights' zero point was ignored",
-     [](Problem& p) { p.weight.quantization.zero_point = MiddleCode(p.weight.type); }},
+    {"the weights' zero point was ignored", IgnoreWeightZeroPoints},
     {"the output's zero point was ignored",
      [](Problem& p) { p.output_quantization.zero_point = 0; }},
     {"every channel used the first channel's scale",
@@ -210,7 +234,8 @@ class Diagnoser {
       marks_.Add(slip.description);
       size_t i = 0;
       while (i < mismatch_.actual.size() && fits(i)) ++i;
-      if (i == mismatch_.actual.size()) whole.emplace_back(slip.description);
+      if (i == mismatch_.actual.size() && std::ranges::count(whole, slip.description) == 0)
+        whole.emplace_back(slip.description);
     }
     if (mismatch_.instead.empty()) mismatch_.instead = fmt::to_string(fmt::join(whole, "; or "));
   }

@@ -48,7 +48,8 @@ double SpreadToReachBounds(const Case& c) {
     if (!c.data.reach_bounds || !step.HasUpperBound()) continue;
     farthest = std::max<double>({farthest, -step.Bounds()[0], step.Bounds()[1]});
   }
-  return farthest;
+  // Scales are rounded down to a power of two, which may halve it.
+  return 2 * farthest;
 }
 
 ExactPlan PlanExactData(const Case& c) {
@@ -84,8 +85,7 @@ ExactPlan PlanExactData(const Case& c) {
 
   if (clamp_radius > 0) {
     const double spread = std::sqrt(live) * (plan.input + 1) * (plan.weight + 1) / 4;
-    // The unit is rounded down to a power of two, which may halve the outputs' spread.
-    const double wanted = std::max(clamp_radius, 2 * SpreadToReachBounds(c));
+    const double wanted = std::max(clamp_radius, SpreadToReachBounds(c));
     plan.unit_for_clamps =
         std::ldexp(1, std::clamp(std::ilogb(wanted / std::max(spread, 2.0)), -12, 4));
   }

@@ -146,9 +146,9 @@ TEST(Judge, OnlyASumThatMayOverflowMayBeNaN) {
 
 TEST(Judge, AnImpossibleCaseMustBeDeclined) {
   const Problem problem = Given(R"("inputs": [[1, 1, 1]], "kernel": 3)");
-  EXPECT_EQ(VerdictOf(problem, {.status = Status::kDeclined}), "pass");
-  EXPECT_EQ(VerdictOf(problem, {.status = Status::kFailed}), "pass");
-  EXPECT_EQ(VerdictOf(problem, Answered({1, 1, 0}, {})), "pass");
+  EXPECT_EQ(VerdictOf(problem, {.status = Status::kDeclined}), "rejected");
+  EXPECT_EQ(VerdictOf(problem, {.status = Status::kFailed}), "rejected");
+  EXPECT_EQ(VerdictOf(problem, Answered({1, 1, 0}, {})), "rejected");
   EXPECT_EQ(VerdictOf(problem, Answered({1, 1, 1}, {0})), "accepted_invalid");
   EXPECT_EQ(VerdictOf(problem, Answered({1, 1, -1}, {})), "accepted_invalid");
   EXPECT_EQ(VerdictOf(problem, {.ending = Ending::kCrashed}), "crash");
@@ -163,7 +163,8 @@ TEST(Solution, TheReferenceRunsOnceForEachCaseAndNumerics) {
   Case c = ParseCase(R"({"inputs": [[1, 2, 5]], "out_channels": 2, "kernel": 3})");
   const auto first = recent.Of(c)->For({}, std::nullopt);
   const int once = runs;
-  EXPECT_EQ(recent.Of(c)->For({.narrow_int8 = true, .source = "its manual"}, std::nullopt), first);
+  EXPECT_EQ(recent.Of(c)->For({.deterministic = false, .source = "its manual"}, std::nullopt),
+            first);
   EXPECT_EQ(runs, once);
   EXPECT_NE(recent.Of(c)->For({.accumulator = DType::kF16}, std::nullopt), first);
   c.guard = GuardSide::kBefore;

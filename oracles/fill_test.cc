@@ -126,7 +126,7 @@ TEST(Fill, ExactDataLeavesOneRightAnswer) {
     const bool only_activations = std::ranges::all_of(c.then, &Step::IsActivation);
     if ((TraitsOf(c) & inexact).any() || (may_saturate && !only_activations)) continue;
     for (const auto& outputs : Predict(Fill(c)).expected) {
-      ASSERT_TRUE(outputs[0].low == outputs[0].high) << FormatCase(c);
+      ASSERT_TRUE(outputs.empty() || outputs[0].low == outputs[0].high) << FormatCase(c);
     }
   }
 }
@@ -148,13 +148,13 @@ TEST(Packed, GivesAWorkerWhatJsonDoes) {
 }
 
 // A worker of an earlier release would misread an enumerator that has moved.
-TEST(Packed, LayoutOneHasTheseEnumerators) {
+TEST(Packed, LayoutTwoHasTheseEnumerators) {
   std::string names;
   const auto add = [&](auto... enums) {
     ((names += fmt::format("{};", fmt::join(NamesOf(enums), " "))), ...);
   };
   add(Op{}, PaddingKind{}, Order{}, PadMode{}, StepKind{}, DataMode{}, GuardSide{}, DType{});
-  EXPECT_EQ(kPackedLayout, 1);
+  EXPECT_EQ(kPackedLayout, 2);
   EXPECT_EQ(names,
             "conv conv_transpose;symmetric pairs valid same same_upper same_lower;"
             "channels_first channels_last;zeros reflect replicate circular;"

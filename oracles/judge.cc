@@ -113,12 +113,18 @@ void JudgeNarrowInt8(const Task& task, const Execution& execution, const Numeric
     return CompareRuns(task, execution, judgement);
   };
   if (!fits(declared.halves_weights)) return;
-  const bool halves = declared.halves_weights ? *declared.halves_weights : !fits(false);
-  if (!declared.halves_weights && halves && !fits(true)) return;
+  // A library may take another kernel for each input or convolution.
+  const auto fits_alone = [&](bool halves) {
+    return declared.halves_weights ? declared.halves_weights == halves : fits(halves);
+  };
+  const std::string_view how = fits_alone(false) ? "pairs of products saturate"
+                               : fits_alone(true)
+                                   ? "weights are halved"
+                                   : "pairs of products saturate, and weights are halved";
+  judgement.wrong.reset();
   judgement.outcome.verdict = Verdict::kAllowed;
-  judgement.outcome.reason = fmt::format(
-      "narrow_int8 ({}): up to {}", halves ? "weights are halved" : "pairs of products saturate",
-      DescribeError(task, execution, exact->expected));
+  judgement.outcome.reason = fmt::format("narrow_int8 ({}): up to {}", how,
+                                         DescribeError(task, execution, exact->expected));
 }
 
 // Judges the runs that the worker made, even if it then declined another input.

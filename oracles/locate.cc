@@ -36,12 +36,14 @@ constexpr auto kPlaces = NameList(
     "each group's last block of 16 channels", "the first position of an axis",
     "the last position of an axis", "windows that reach the padding");
 
+constexpr int kPlacesInTheBatch = 3;
+
 // Which of kPlaces hold the element at this flat index.
 std::array<bool, kPlaces.size()> PlacesAt(int64_t index, const Dims& shape, const Geometry& conv,
                                           bool is_own_output) {
   bool at_start = Elements({shape.begin() + 2, shape.end()}) == 1;
   bool at_end = at_start;
-  bool at_border = !is_own_output || conv.transposed;
+  bool at_border = conv.transposed;
   for (size_t dim = shape.size(); dim-- > 2; index /= shape[dim]) {
     const int64_t position = index % shape[dim];
     at_start |= shape[dim] > 1 && position == 0;
@@ -51,17 +53,20 @@ std::array<bool, kPlaces.size()> PlacesAt(int64_t index, const Dims& shape, cons
   const int64_t channel = index % shape[1];
   const int64_t item = index / shape[1];
   const int64_t group = conv.group_out();
-  return {item == 0,
-          item == shape[0] - 1,
-          item > 0,
-          channel == 0,
-          channel == shape[1] - 1,
-          channel > 0,
-          !is_own_output || channel >= group,
-          !is_own_output || channel % group >= (group - 1) / 16 * 16,
-          at_start,
-          at_end,
-          at_border};
+  std::array<bool, kPlaces.size()> inside = {item == 0,
+                                             item == shape[0] - 1,
+                                             item > 0,
+                                             channel == 0,
+                                             channel == shape[1] - 1,
+                                             channel > 0,
+                                             channel >= group,
+                                             channel % group >= (group - 1) / 16 * 16,
+                                             at_start,
+                                             at_end,
+                                             at_border};
+  // A later convolution spreads an error over channels and positions.
+  if (!is_own_output) std::fill(inside.begin() + kPlacesInTheBatch, inside.end(), true);
+  return inside;
 }
 
 }  // namespace

@@ -86,6 +86,7 @@ void RoundToGrid(Enclosure& tensor, const Grid& grid, const Numerics& numerics,
   const double multiplier = accumulator_unit / grid.quantization.Scale();
   const double first_rounding =
       numerics.rounds_twice && multiplier > 0 ? std::min(multiplier, 0.25) : 0;
+  const double origin = numerics.counts_from_lowest ? std::abs(grid.min) : 0;
   tensor.Unfold();
   for (size_t i = 0; i < tensor.value.size(); ++i) {
     const double scale = grid.quantization.Scale(per_channel ? conv->ChannelOfWeight(i) : 0);
@@ -98,7 +99,7 @@ void RoundToGrid(Enclosure& tensor, const Grid& grid, const Numerics& numerics,
       tensor.low[i] = tensor.high[i] = tensor.value[i];
       continue;
     }
-    const double slack = error * (std::abs(steps) + std::abs(zero_point)) + first_rounding;
+    const double slack = error * (std::abs(steps) + std::abs(zero_point) + origin) + first_rounding;
     tensor.low[i] = real(Ceil(tensor.low[i] / scale - slack - 0.5));
     tensor.high[i] = real(Floor(tensor.high[i] / scale + slack + 0.5));
   }

@@ -28,6 +28,14 @@ namespace {
 
 using testing::HasSubstr;
 
+// What a correct mode must get: nothing that leaves a case unchecked or excuses more than it
+// declares.
+bool IsDue(Verdict verdict, const Case& c, const Variant& variant) {
+  if (!IsPossible(Resolve(c))) return verdict == Verdict::kRejected;
+  return verdict == Verdict::kPass ||
+         (verdict == Verdict::kAllowed && variant.numerics.narrow_int8);
+}
+
 class Planted : public testing::Test {
  protected:
   Variant Select(std::string_view options) {
@@ -61,7 +69,7 @@ TEST_F(Planted, CorrectModesGiveNoAlarm) {
     const Variant& variant = variants[i % variants.size()];
     const Outcome outcome = Check(c, variant);
     blind += outcome.blind ? 1 : 0;
-    if (outcome.verdict == Verdict::kPass) continue;
+    if (IsDue(outcome.verdict, c, variant)) continue;
     ++alarms;
     ADD_FAILURE() << variant.options << ": " << outcome.reason << "\n"
                   << FormatCase(outcome.failing.value_or(c));
@@ -79,7 +87,7 @@ TEST_F(Planted, CorrectModesGiveNoAlarmOnRealValuedData) {
     c.data = {.mode = DataMode::kReal, .full_range = true};
     for (const Variant& variant : variants) {
       const Outcome outcome = Check(c, variant);
-      ASSERT_EQ(Name(outcome.verdict), "pass") << variant.options << " " << FormatCase(c);
+      ASSERT_TRUE(IsDue(outcome.verdict, c, variant)) << variant.options << " " << FormatCase(c);
     }
   }
 }
@@ -104,7 +112,8 @@ TEST_F(Planted, CorrectModesGiveNoAlarmOnGivenScalesAndMagnitudes) {
       std::ranges::generate(q.weight_scale, scale);
     }
     const Variant& variant = variants[i % variants.size()];
-    ASSERT_EQ(Name(Check(c, variant).verdict), "pass") << variant.options << " " << FormatCase(c);
+    ASSERT_TRUE(IsDue(Check(c, variant).verdict, c, variant))
+        << variant.options << " " << FormatCase(c);
   }
 }
 
@@ -127,7 +136,8 @@ TEST_F(Planted, AModeFailsWithoutItsDeclaredAllowance) {
         "kernel": 3, "dtype": "{}", "data": {{"mode": "real", "full_range": true}}}})",
                                          type));
     const Variant declared = Select(fmt::format("mode={}", mode));
-    EXPECT_EQ(Name(Check(c, declared).verdict), "pass") << mode;
+    EXPECT_EQ(Name(Check(c, declared).verdict), declared.numerics.narrow_int8 ? "allowed" : "pass")
+        << mode;
     EXPECT_EQ(Name(ReferenceOracle().CheckOne(c, {declared.options}, runner).verdict),
               "wrong_values")
         << mode;
@@ -156,7 +166,7 @@ TEST(PlantedFaults, EachIsCaughtWithItsVerdict) {
   for (const Fault& fault : AllFaults()) {
     TestWorker worker("planted", fmt::format("faults={}", fault.name));
     Outcome outcome;
-    for (int tries = 0; tries < 12 && outcome.verdict == Verdict::kPass; ++tries) {
+    for (int tries = 0; tries < 12 && IsRight(outcome.verdict); ++tries) {
       outcome = worker.Check(FormatCase(CaseWith(fault.condition, random)));
     }
     EXPECT_EQ(Name(outcome.verdict), fault.verdict) << fault.name << ": " << outcome.reason;
@@ -273,7 +283,7 @@ class LateDeclarer : public InProcessRunner {
   Numerics numerics_;
 };
 
-TEST_F(Planted, AnAllowanceForOneCaseNarrowsItsData) {
+TEST_F(Planted, AnAllowanceForOneCaseIsHeeded) {
   const auto verdict = [&](std::string_view options, Numerics numerics, const std::string& keys) {
     LateDeclarer runner(*backend_, std::move(numerics));
     const Case c =
@@ -283,7 +293,7 @@ TEST_F(Planted, AnAllowanceForOneCaseNarrowsItsData) {
   const std::string wide = R"("dtype": "quint8", "data": {"mode": "real", "full_range": true})";
   const std::string_view saturating = "mode=plain,faults=undeclared_saturation";
   EXPECT_EQ(verdict(saturating, {}, wide), "wrong_values");
-  EXPECT_EQ(verdict(saturating, {.narrow_int8 = true}, wide), "pass");
+  EXPECT_EQ(verdict(saturating, {.narrow_int8 = true}, wide), "allowed");
   // On the usual data this bound is near 512, the largest product. On levels of 1 it is below 1.
   EXPECT_EQ(
       verdict("mode=plain,faults=dropped_tap,tap=0", {.winograd_growth = 15'000}, R"("seed": 1)"),

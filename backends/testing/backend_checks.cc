@@ -42,7 +42,9 @@ Outcome ExpectVerdict(TestWorker& worker, const Variant& variant, const Case& c,
 void ExpectPass(TestWorker& worker, CaseTexts cases) {
   for (const Variant& variant : worker.variants()) {
     for (const std::string_view c : cases) {
-      ExpectVerdict(worker, variant, ParseCase(c), Verdict::kPass);
+      const Case parsed = ParseCase(c);
+      ExpectVerdict(worker, variant, parsed,
+                    IsPossible(Resolve(parsed)) ? Verdict::kPass : Verdict::kRejected);
     }
   }
 }

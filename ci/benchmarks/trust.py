@@ -35,8 +35,8 @@ class Night(NamedTuple):
 
 def play(state: Path, faults: str, seed: int, *flags: str) -> int:
     backend = f"--backend=planted:mode=plain,faults={faults}"
-    command = [BIN / "convfuzz", "nightly", state, backend, f"--cases={CASES}", f"--seed={seed}"]
-    done = subprocess.run([*command, "--jobs=1", "--no-config", *flags], capture_output=True)
+    command = [f"{BIN}/convfuzz", "nightly", str(state), backend, f"--cases={CASES}"]
+    done = subprocess.run([*command, f"--seed={seed}", "--jobs=1", "--no-config", *flags], capture_output=True)
     return done.returncode
 
 

@@ -1,8 +1,8 @@
 add_executable(
   convfuzz
-  accept.cc backends.cc catalog.cc check.cc compare.cc configure.cc conform.cc fuzz.cc import.cc
-  check_export.cc check_shapes.cc
-  main.cc minimize.cc nightly.cc prune.cc reference.cc replay.cc report.cc repro.cc run.cc traits.cc)
+  accept.cc backends.cc catalog.cc check.cc check_export.cc check_shapes.cc compare.cc configure.cc
+  conform.cc fuzz.cc import.cc main.cc minimize.cc nightly.cc prune.cc reference.cc replay.cc
+  report.cc repro.cc run.cc traits.cc)
 # A case takes hundreds of small allocations. Workers keep glibc's allocator, whose checks show a
 # library's damage to the heap.
 target_link_libraries(convfuzz PRIVATE mimalloc convfuzz_import convfuzz_oracles convfuzz_reports
@@ -27,8 +27,8 @@ file(CREATE_LINK "${PROJECT_SOURCE_DIR}/corpus/conformance" "${prefix}/share/con
 
 convfuzz_test(
   command
-  SOURCES adoption_test.cc conform_test.cc fuzz_test.cc nightly_test.cc repro_test.cc
-          check_test.cc import_test.cc services_test.cc
+  SOURCES adoption_test.cc check_test.cc conform_test.cc fuzz_test.cc import_test.cc known_test.cc
+          nightly_test.cc repro_test.cc services_test.cc
   LINKS convfuzz_campaign convfuzz_planted convfuzz_testing)
 if(CONVFUZZ_TESTS)
   add_executable(check_test_worker check_test_worker.cc)

@@ -55,6 +55,24 @@ class FileLock {
   int fd_ = -1;
 };
 
+// Another issue's fix would change what such an example gives, so they stay only if few others do.
+void DropSharedChecksums(KnownIssue& issue, const std::vector<KnownIssue>& all) {
+  constexpr int kEnoughChecksums = 6;
+  const auto is_shared = [&](const Example& example) {
+    return std::ranges::any_of(all, [&](const KnownIssue& other) {
+      return other.backend == issue.backend && other.id != issue.id && other.id != issue.replaces &&
+             other.MayAlter(example.spelled);
+    });
+  };
+  const auto is_own = [&](const Example& example) {
+    return example.checksum && !is_shared(example);
+  };
+  if (std::ranges::count_if(issue.examples, is_own) < kEnoughChecksums) return;
+  for (Example& example : issue.examples) {
+    if (is_shared(example)) example.checksum.reset();
+  }
+}
+
 }  // namespace
 
 int RunAccept(const AcceptFlags& flags) {
@@ -92,6 +110,7 @@ int RunAccept(const AcceptFlags& flags) {
     fmt::print("{} {}: {}\n", issue.closed ? "Closed" : "Accepted", issue.id, TitleOf(finding));
     issues.push_back(std::move(issue));
   }
+  for (KnownIssue& issue : std::span(issues).subspan(before)) DropSharedChecksums(issue, issues);
   const std::string text = AppendKnownIssues(ReadFile(flags.known, kMaxKnownIssuesBytes),
                                              std::span(issues).subspan(before));
   try {

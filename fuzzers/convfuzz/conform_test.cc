@@ -71,6 +71,17 @@ TEST_F(Conformance, CompareNamesTheBugsThatCameAndWent) {
   Expect(2, "convfuzz compare old absent");
 }
 
+TEST_F(Conformance, ABugThatNeedsEarlierCasesFailsItsRowsAndTheComparison) {
+  Expect(0, "convfuzz conform --level quick --no-triage --out old" + Planted(""));
+  Expect(1, "convfuzz conform --level quick --no-triage --out new" + Planted("after_transposed"));
+  const Results after = Load("new");
+  EXPECT_GT(after.backends[0].counts.Failures(), 0);
+  for (const Row& row : after.rows) EXPECT_EQ(row.passes_alone, IsFailure(row.verdict)) << row.name;
+  Expect(0, "sed -i 's/,faults=[a-z_]*//g' new/results.json");
+  EXPECT_THAT(Expect(1, "convfuzz compare old new"), HasSubstr("Newly failing"));
+  Expect(0, "convfuzz compare new new");
+}
+
 TEST_F(Conformance, CompareMatchesTheFindingsOfTwoSearches) {
   const std::string fuzz = "convfuzz fuzz --cases 1000 --jobs 1 ";
   Expect(1, fuzz + "--seed 1 --out old" + Planted("bias_dropped"));

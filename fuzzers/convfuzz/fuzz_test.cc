@@ -28,10 +28,11 @@ TEST_F(Fuzz, ACorrectBackendIsGreenAndFullyCounted) {
   EXPECT_EQ(json["convfuzz_results"], 1);
   EXPECT_EQ(json["complete"], true);
   EXPECT_EQ(json["backends"][0]["name"], "planted");
-  // The mode that saturates cannot be judged on weights with a far zero point.
   const Json& counts = json["backends"][0]["counts"];
-  EXPECT_EQ(counts.value("pass", 0) + counts.value("unsupported", 0), 1000);
-  EXPECT_GT(counts["pass"], 990);
+  const int executed = counts.value("pass", 0) + counts.value("allowed", 0);
+  EXPECT_EQ(json["backends"][0]["executed"], executed);
+  EXPECT_EQ(counts["rejected"], 1000 - executed);
+  EXPECT_GT(counts["pass"], 850);
   EXPECT_EQ(json["findings"], Json::array());
 }
 
@@ -53,7 +54,7 @@ TEST_F(Fuzz, OneJobRepeatsItselfAndShardsDiffer) {
   Expect(2, "convfuzz report a c --out b");
 }
 
-TEST_F(Fuzz, TenFaultsGiveTenToTwelveFindings) {
+TEST_F(Fuzz, TenFaultsGiveTenFindings) {
   const std::vector<std::string> faults = {
       "even_kernel_same", "groups_ignored",        "bias_dropped",      "weights_transposed",
       "stale_output",     "reflect_as_replicate",  "empty_batch_crash", "output_padding_lost",
@@ -61,8 +62,7 @@ TEST_F(Fuzz, TenFaultsGiveTenToTwelveFindings) {
   Expect(1, "convfuzz fuzz --cases 10000 --jobs 1 --seed 1 --out run" +
                 Planted(fmt::to_string(fmt::join(faults, "+"))));
   const std::vector<Finding> findings = Load("run").findings;
-  EXPECT_GE(findings.size(), 10);
-  EXPECT_LE(findings.size(), 12);
+  EXPECT_EQ(findings.size(), 10);
   for (const std::string& fault : faults) {
     const TraitPattern condition = TraitPattern::Parse(planted::FindFault(fault)->condition);
     EXPECT_TRUE(std::ranges::any_of(findings, [&](auto& f) {
@@ -129,6 +129,47 @@ TEST_F(Fuzz, AKilledRunKeepsItsFindingsLeavesNoWorkerAndResumes) {
   EXPECT_EQ(resumed.findings[0].id, killed.findings[0].id);
   EXPECT_THAT(Expect(2, "convfuzz fuzz --cases 1 --out run" + Planted("")),
               HasSubstr("another --out"));
+}
+
+TEST_F(Fuzz, AWorkerThatCannotStartAgainCostsNoFinding) {
+  Write("convfuzz.toml",
+        "[workers]\nlib = 'if test -e once; then mkdir started || exit; fi; "
+        "convfuzz-worker-planted'\n");
+  const std::string fuzz =
+      "convfuzz fuzz --cases 300 --jobs 1 --seed 1 --out run --backend "
+      "lib:mode=plain,faults=bias_dropped";
+  Expect(1, fuzz);
+  const std::string id = Load("run").findings.at(0).id;
+  Expect(3, "touch once && " + fuzz);
+  ASSERT_THAT(Load("run").findings, SizeIs(1));
+  EXPECT_TRUE(Load("run").Find(id)->IsNew());
+  EXPECT_TRUE(exists(At("run/findings/" + id + "/case.json")));
+}
+
+TEST_F(Fuzz, AFolderThatIsNoRunIsNotWrittenOver) {
+  Write("site/index.html", "mine");
+  Write("a.json", kBiasCase);
+  for (const std::string command : {"fuzz --cases 1", "repro a.json", "conform --level quick"}) {
+    EXPECT_THAT(Expect(2, "convfuzz " + command + " --out site" + Planted("")),
+                HasSubstr("index.html"));
+  }
+  EXPECT_EQ(Expect(0, "ls site; cat site/index.html"), "index.html\nmine");
+}
+
+TEST_F(Fuzz, ASuspendedJobIsNoHang) {
+  // The environment marks this run's processes. Ctrl-Z stops only the first.
+  const std::string all = "$(grep -lsa \"MARK=$PWD\" /proc/*/environ | cut -d/ -f3)";
+  Expect(3,
+         "MARK=$PWD " + StartAndAwait(Planted("") + "--timeout 0.5 ", "complete") +
+             "for who in $! \"" + all + "\" $! \"" + all +
+             "\"; do kill -STOP $who; sleep 1; kill -CONT $who; sleep 0.1; done; kill $!; wait $!");
+  EXPECT_THAT(Load("run").findings, SizeIs(0));
+}
+
+TEST_F(Fuzz, AVariantThatExecutesNothingIsNamedAndIsThree) {
+  const std::string idle = "--backend planted:mode=fma,faults=one_element_stride_declined@";
+  EXPECT_THAT(Expect(3, "convfuzz fuzz --cases 200 --jobs 1 --seed 1" + Planted("") + idle),
+              HasSubstr("nothing executed on mode=fma"));
 }
 
 TEST_F(Fuzz, AnInterruptedRunIsNeverGreen) {
@@ -200,10 +241,9 @@ TEST_F(Fuzz, ACorpusIsReplayedAndPruningLosesNoFeature) {
   EXPECT_EQ(Load("run").findings[0].original.inputs, ParseCase(kBiasCase).inputs);
 
   Write("corpus/cut.json", "{");
-  const size_t all = files();
-  EXPECT_THAT(Expect(2, fuzz + Planted("")), HasSubstr("cut.json"));
-  Expect(2, "convfuzz prune corpus");
-  EXPECT_EQ(files(), all);
+  EXPECT_THAT(Expect(0, fuzz + Planted("")), HasSubstr("cut.json"));
+  EXPECT_THAT(Expect(0, "convfuzz prune corpus"), HasSubstr("cut.json"));
+  EXPECT_EQ(Read("corpus/cut.json"), "{");
 }
 
 TEST_F(Fuzz, OnlyAndSkipAimTheSearch) {

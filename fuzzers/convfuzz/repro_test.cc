@@ -61,6 +61,14 @@ TEST_F(Repro, ABadFileIsNamedWithItsKeyBeforeAnythingRuns) {
   Expect(2, "convfuzz repro absent.json");
 }
 
+TEST_F(Repro, ABadFileInAFolderLeavesTheRestToRun) {
+  Write("cases/a.json", "{");
+  Write("cases/b.json", kBiasCase);
+  EXPECT_THAT(Expect(2, "convfuzz repro cases --out run" + Planted("bias_dropped")),
+              AllOf(HasSubstr("cases/a.json"), HasSubstr("cases/b.json: wrong_values")));
+  EXPECT_EQ(Load("run").rows.size(), 1);
+}
+
 TEST_F(Repro, AWorkerIsAnyCommand) {
   Write("a.json", kBiasCase);
   Expect(

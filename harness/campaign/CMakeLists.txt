@@ -1,6 +1,7 @@
 convfuzz_library(
   campaign
-  SOURCES backlog.cc campaign.cc config.cc corpus.cc explorer.cc finding_json.cc fuzz.cc recheck.cc
-          recheck_finding.cc recheck_issue.cc recheck_support.cc rerun.cc results.cc results_file.cc
-          steering.cc tally.cc
+  SOURCES backlog.cc campaign.cc config.cc corpus.cc explorer.cc finding_json.cc fuzz.cc patrol.cc
+          recheck.cc recheck_finding.cc recheck_issue.cc recheck_support.cc rerun.cc results.cc
+          results_file.cc steering.cc tally.cc
   LINKS convfuzz_triage Threads::Threads)
+convfuzz_test(campaign SOURCES tally_test.cc LINKS convfuzz_campaign)

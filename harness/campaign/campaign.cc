@@ -278,7 +278,7 @@ std::vector<Region> Campaign::Regions(size_t target) const {
   std::vector<Region> regions;
   for (const auto& [id, facet, known] : *CausesOn(target)) {
     const auto seen = std::ranges::find(ledger_.findings(), id, &Finding::id);
-    regions.push_back({id, facet.trigger.traits, Costliest(facet.kinds)});
+    regions.push_back({id, facet.trigger.traits, Costliest(facet.kinds), facet.MayDamage()});
     if (seen != ledger_.findings().end()) regions.back().variants = seen->variants;
   }
   return regions;

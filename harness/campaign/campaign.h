@@ -2,6 +2,7 @@
 // its clock. Whatever chooses the cases (a search, a suite, one file) feeds outcomes in here.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <functional>
@@ -37,7 +38,13 @@ struct Region {
   std::string id;
   TraitPattern trigger;
   Verdict kind = Verdict::kPass;  // The costliest that it shows as.
+  bool may_damage = false;
   std::set<std::string> variants;
+
+  bool WasSeenOn(const std::string& variant) const {
+    return std::ranges::any_of(
+        variants, [&](const std::string& options) { return options.starts_with(variant); });
+  }
 };
 
 // What the test of cause made of a failure.

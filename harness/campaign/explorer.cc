@@ -10,6 +10,7 @@ namespace {
 
 constexpr size_t kFastBatch = 32;
 constexpr size_t kSlowBatch = 4;
+constexpr int kPatrolsPerBatch = 3;
 constexpr size_t kMaxKin = 64;
 constexpr double kIgnoreHints = 0.02;
 constexpr double kAskForAlternatives = 0.25;
@@ -74,6 +75,18 @@ Search::Objections Explorer::ObjectionsOf(const Lane& lane, bool heed_hints) {
   };
 }
 
+void Explorer::AddPatrols(const Lane& lane, std::vector<Candidate>& batch) {
+  for (int i = 0; i < kPatrolsPerBatch && aim_.guided && !backend_.IsSlow(); ++i) {
+    const Region* region = patrol_.Next(regions_, lane.variant->options, random_);
+    if (region == nullptr) return;
+    const auto misses = [&](const TraitSet& traits) {
+      return aim_.Misses(traits) + CountHolding(lane.avoid, traits) +
+             region->trigger.Misses(traits);
+    };
+    if (auto next = patrol_.Draw(*region, misses, random_)) batch.push_back(*std::move(next));
+  }
+}
+
 std::vector<Candidate> Explorer::Choose(Lane& lane) {
   const size_t size = backend_.IsSlow() ? std::max<size_t>(kSlowBatch, backend_.batch) : kFastBatch;
   std::vector<Candidate> batch;
@@ -99,6 +112,8 @@ std::vector<Candidate> Explorer::Choose(Lane& lane) {
     }
   }
   if (campaign_.targets().size() > 1) latest_.assign(batch.begin() + old, batch.end());
+  // Last, so that any damage that they do reaches no other case.
+  if (!batch.empty()) AddPatrols(lane, batch);
   return batch;
 }
 
@@ -109,6 +124,7 @@ std::vector<Outcome> Explorer::Run(Lane& lane, const Variant& variant,
   cases.reserve(batch.size());
   for (const Candidate& candidate : batch) cases.push_back(candidate.spelled);
   std::vector<Outcome> outcomes = oracle_.Check(cases, variant, runner_, list_alternatives);
+  bool may_be_damaged = false;
   for (size_t i = 0; i < batch.size(); ++i) {
     const Outcome& outcome = outcomes[i];
     campaign_.Count(target_, variant, cases[i], batch[i].traits, outcome);
@@ -117,11 +133,18 @@ std::vector<Outcome> Explorer::Run(Lane& lane, const Variant& variant,
       corpus_->Offer(batch[i],
                      {backend_.name, variant.options, backend_.version, outcome.path.name});
     }
-    lane.steering.Learn(
-        batch[i].traits,
+    const std::string id =
         outcome.failing ? campaign_.PlaceOrDefer(target_, Failure::Of(outcome, variant), runner_)
-                        : "");
+                        : "";
+    lane.steering.Learn(batch[i].traits, id);
+    may_be_damaged |=
+        outcome.verdict == Verdict::kMemory || outcome.verdict == Verdict::kAcceptedInvalid ||
+        (outcome.verdict == Verdict::kWrongValues &&
+         std::ranges::any_of(
+             regions_, [&](const Region& region) { return region.id == id && region.may_damage; }));
   }
+  // Or some later case would die of it, and never again.
+  if (may_be_damaged && !backend_.IsSlow()) runner_.Restart(variant);
   return outcomes;
 }
 
@@ -143,8 +166,8 @@ void Explorer::TryAlternatives(Lane& lane, std::span<const Candidate> batch,
 
 bool Explorer::Step(bool by_time) {
   if (const int64_t now = campaign_.generation(); std::exchange(generation_, now) != now) {
-    const std::vector<Region> regions = campaign_.Regions(target_);
-    for (Lane& lane : lanes_) lane.steering.Update(regions, lane.variant->options);
+    regions_ = campaign_.Regions(target_);
+    for (Lane& lane : lanes_) lane.steering.Update(regions_, lane.variant->options);
   }
   Lane& lane = *std::ranges::min_element(lanes_, {}, &Lane::spent);
   const Stopwatch turn;

@@ -9,6 +9,7 @@
 
 #include "harness/campaign/campaign.h"
 #include "harness/campaign/corpus.h"
+#include "harness/campaign/patrol.h"
 #include "harness/campaign/steering.h"
 #include "harness/generate/search.h"
 
@@ -57,6 +58,7 @@ class Explorer {
   };
 
   Search::Objections ObjectionsOf(const Lane& lane, bool heed_hints);
+  void AddPatrols(const Lane& lane, std::vector<Candidate>& batch);
   std::vector<Candidate> Choose(Lane& lane);
   std::vector<Outcome> Run(Lane& lane, const Variant& variant, std::vector<Candidate>& batch,
                            bool list_alternatives);
@@ -78,6 +80,8 @@ class Explorer {
   std::vector<Candidate> borrowed_;
   size_t empty_steps_ = 0;  // In a row.
   int64_t generation_ = -1;
+  std::vector<Region> regions_;
+  Patrol patrol_;
   std::map<std::string, int64_t> alternative_uses_;
 };
 

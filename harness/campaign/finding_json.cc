@@ -77,6 +77,7 @@ Json FacetToJson(const Facet& facet) {
           {"symptom", facet.symptom},
           {"trigger", facet.trigger.Terms()},
           {"core", TraitNames(facet.core)},
+          {"cures", TraitNames(facet.cures)},
           {"merged", facet.merged},
           {"witness", CaseToJson(facet.witness)},
           {"instead", facet.instead},
@@ -93,7 +94,9 @@ Facet ReadFacet(const Field& field, const std::string& symptom) {
   facet.RecordClue(field["clue"].Text());
   field.Take("any_family", facet.any_family, &Field::Bool);
   field.Take("symptom", facet.symptom, &Field::Text);
-  field.Take("core", facet.core, [](const Field& f) { return TraitsNamed(f.List(&Field::Text)); });
+  const auto read_traits = [](const Field& f) { return TraitsNamed(f.List(&Field::Text)); };
+  field.Take("core", facet.core, read_traits);
+  field.Take("cures", facet.cures, read_traits);
   field.Take("merged", facet.merged, &Field::Integer);
   field.Take("instead", facet.instead, ReadTextSet);
   field.Take("where", facet.where, ReadTextSet);

@@ -84,14 +84,24 @@ class Rechecker {
     return check;
   }
 
-  std::vector<KnownCheck> CheckIssues(const std::vector<KnownIssue>& issues, Rerunner& rerunner) {
+  std::vector<KnownCheck> CheckIssues(std::vector<KnownIssue> issues, Rerunner& rerunner) {
+    std::erase_if(issues, [](const KnownIssue& issue) { return issue.closed; });
+    std::vector<IssueReport> reports;
+    ExampleRules all{.others = CausesOf(issues), .holds_support = !past_.others.empty()};
+    for (const KnownIssue& issue : issues) {
+      IssueReport& report = reports.emplace_back(Remembered(issue, rerunner.backend().Hardware()));
+      Attempt([&] { RecheckWitnesses(issue, report, rerunner); });
+      if (!report.finding) all.absent.push_back(&issue);
+    }
     std::vector<KnownCheck> checks;
     std::vector<Failure> strangers;
-    for (const KnownIssue& issue : issues) {
-      if (issue.closed) continue;
-      IssueReport report{Remembered(issue, rerunner.backend().Hardware())};
-      Attempt([&] { report = RecheckIssue(issue, report.check, issues, rerunner); });
-      campaign_.Excuse(issue, checks.emplace_back(report.check));
+    for (size_t i = 0; i < issues.size(); ++i) {
+      ExampleRules rules = all;
+      std::erase(rules.absent, &issues[i]);
+      std::erase_if(rules.others, [&](const Cause& cause) { return cause.id == issues[i].id; });
+      IssueReport& report = reports[i];
+      Attempt([&] { RecheckExamples(issues[i], rules, report, rerunner); });
+      campaign_.Excuse(issues[i], checks.emplace_back(report.check));
       if (report.finding) campaign_.Restore(*std::move(report.finding));
       std::ranges::move(report.strangers, std::back_inserter(strangers));
     }

@@ -16,16 +16,15 @@ constexpr int kPassesOfAFixedWitness = 3;
 
 class IssueChecker {
  public:
-  IssueChecker(const KnownIssue& issue, KnownCheck check, std::span<const KnownIssue> all,
-               Rerunner& rerunner)
+  IssueChecker(const KnownIssue& issue, IssueReport& report, Rerunner& rerunner)
       : issue_(issue),
-        all_(all),
+        own_(CausesOf({&issue, 1})),
         rerunner_(rerunner),
         oracle_(rerunner.campaign().oracle()),
         hardware_(rerunner.backend().Hardware()),
-        report_{std::move(check)} {}
+        report_(report) {}
 
-  IssueReport Run() && {
+  void CheckWitnesses() {
     KnownCheck& check = report_.check;
     const bool passes = CheckWitness(issue_.facets[0]);
     for (size_t i = 1; i < issue_.facets.size() && !report_.finding; ++i)
@@ -38,12 +37,41 @@ class IssueChecker {
                report_.strangers.empty()) {
       check.status = KnownStatus::kFixed;
       check.fixed_on = hardware_;
-    } else {
-      if (report_.finding) check.status = KnownStatus::kPresent;
-      if (report_.finding) check.present_on = hardware_;
-      if (issue_.hardware == hardware_) CheckExamples();
+    } else if (report_.finding) {
+      check.status = KnownStatus::kPresent;
+      check.present_on = hardware_;
     }
-    return std::move(report_);
+  }
+
+  void CheckExamples(const ExampleRules& rules) {
+    if (!report_.check.Excuses() || issue_.hardware != hardware_) return;
+    std::vector<Example> examples = issue_.examples;
+    std::optional<Failure> changed;
+    std::string_view how;
+    for (Example& example : examples) {
+      if (example.verdict == Verdict::kHang) continue;
+      for (const Variant& variant : rerunner_.VariantsOf(example.spelled)) {
+        const Outcome outcome = oracle_.CheckOne(example.spelled, variant, rerunner_.Used());
+        if (IsFailure(outcome.verdict) && !IsOwn(outcome, variant))
+          report_.strangers.push_back(Failure::Of(outcome, variant));
+        const std::string_view departure = Departure(example, outcome, variant, rules);
+        if (departure.empty() || !DepartsAlone(example, outcome, variant, rules)) continue;
+        if (!changed) {
+          how = departure;
+          changed = outcome.failing ? Failure::Of(outcome, variant)
+                                    : Failure{example.spelled,   variant,       {Verdict::kRefused},
+                                              outcome.path.name, outcome.stage, outcome.reason};
+        }
+        example.verdict = outcome.verdict;
+        if (example.checksum && outcome.diagnosis.checksum)
+          example.checksum = outcome.diagnosis.checksum->value;
+      }
+    }
+    if (!changed) return;
+    Show(*changed);
+    Reopen(KnownStatus::kChanged, how);
+    std::erase_if(examples, [](const Example& example) { return IsUnchecked(example.verdict); });
+    report_.finding->examples = std::move(examples);
   }
 
  private:
@@ -71,13 +99,14 @@ class IssueChecker {
   }
 
   void Show(const Failure& failure) {
-    Finding& finding = report_.finding.emplace(Finding::Untriaged(failure, rerunner_.backend()));
+    Finding finding = Finding::Untriaged(failure, rerunner_.backend());
     const Verdict kind = failure.signature.kind;
     const Evidence evidence =
         oracle_.Examine(failure.spelled, failure.variant, rerunner_.Fresh({kind}));
     AddEvidence(finding, evidence, failure.variant, oracle_, rerunner_.Fresh({kind}));
     finding.id = issue_.id;
     finding.known = finding.triaged = true;
+    report_.finding = std::move(finding);
   }
 
   // Makes the issue's finding a new one, which `accept` can put in the issue's place.
@@ -94,77 +123,63 @@ class IssueChecker {
     if (issue_.hardware == hardware_) finding.examples = issue_.examples;
   }
 
-  bool IsOwn(const Failure& failure) const {
-    return SeemsExplained(failure, CausesOf({&issue_, 1}));
+  bool IsOwn(const Outcome& outcome, const Variant& variant) const {
+    return SeemsExplained(Failure::Of(outcome, variant), own_);
   }
 
-  // Whether `outcome` looks like this issue, yet is not what the example recorded.
-  bool Departs(const Example& example, const Outcome& outcome, const Variant& variant) const {
-    if (!IsFailure(outcome.verdict) || !IsOwn(Failure::Of(outcome, variant))) return false;
-    const auto may_alter = [&](const KnownIssue& other) {
-      return &other != &issue_ && other.MayAlter(example.spelled, outcome.path.family);
-    };
-    if (std::ranges::any_of(all_, may_alter)) return false;
-    if (example.verdict == Verdict::kPass) return true;
+  // How `outcome` differs from what the example recorded, where no failure would show that.
+  std::string_view Departure(const Example& example, const Outcome& outcome, const Variant& variant,
+                             const ExampleRules& rules) const {
+    if (rules.holds_support && outcome.verdict == Verdict::kUnsupported)
+      return "now declines a case that it executed when it was accepted";
+    if (!IsFailure(outcome.verdict) || !IsOwn(outcome, variant)) return "";
+    if (example.verdict == Verdict::kPass) {
+      const bool is_anothers = SeemsExplained(Failure::Of(outcome, variant), rules.others);
+      return is_anothers ? "" : "now fails a case that it passed when it was accepted";
+    }
     const std::optional<Checksum>& now = outcome.diagnosis.checksum;
-    return example.checksum && now && example.spelled.found_on &&
-           outcome.path.name == example.spelled.found_on->implementation &&
-           std::abs(now->value - *example.checksum) > now->slack;
+    const bool differs = example.checksum && now && example.spelled.found_on &&
+                         outcome.path.name == example.spelled.found_on->implementation &&
+                         std::abs(now->value - *example.checksum) > now->slack;
+    const auto may_alter = [&](const KnownIssue* other) {
+      return other->MayAlter(example.spelled);
+    };
+    return differs && std::ranges::none_of(rules.absent, may_alter)
+               ? "now gives other wrong values than were accepted"
+               : "";
   }
 
   // What a stray read gives differs from one process to the next, and means nothing.
-  bool DepartsAlone(const Example& example, const Outcome& first, const Variant& variant) {
+  bool DepartsAlone(const Example& example, const Outcome& first, const Variant& variant,
+                    const ExampleRules& rules) {
+    const auto sum_of = [](const Outcome& outcome) {
+      return outcome.diagnosis.checksum.value_or(Checksum{}).value;
+    };
     for (int run = 0; run < 2; ++run) {
       const Outcome again = rerunner_.Alone(example.spelled, variant);
-      if (!Departs(example, again, variant) ||
-          again.diagnosis.checksum.value_or(Checksum{}).value !=
-              first.diagnosis.checksum.value_or(Checksum{}).value) {
+      if (Departure(example, again, variant, rules).empty() || sum_of(again) != sum_of(first))
         return false;
-      }
     }
     return true;
   }
 
-  void CheckExamples() {
-    std::vector<Example> examples = issue_.examples;
-    std::optional<Failure> changed;
-    bool had_passed = false;
-    for (Example& example : examples) {
-      if (example.verdict == Verdict::kHang) continue;
-      for (const Variant& variant : rerunner_.VariantsOf(example.spelled)) {
-        const Outcome outcome = oracle_.CheckOne(example.spelled, variant, rerunner_.Used());
-        if (!IsFailure(outcome.verdict)) continue;
-        Failure failure = Failure::Of(outcome, variant);
-        if (!IsOwn(failure)) report_.strangers.push_back(failure);
-        if (!Departs(example, outcome, variant) || !DepartsAlone(example, outcome, variant))
-          continue;
-        if (!changed) had_passed = example.verdict == Verdict::kPass;
-        if (!changed) changed = std::move(failure);
-        example.verdict = outcome.verdict;
-        if (example.checksum) example.checksum = outcome.diagnosis.checksum->value;
-      }
-    }
-    if (!changed) return;
-    Show(*changed);
-    Reopen(KnownStatus::kChanged, had_passed
-                                      ? "now fails a case that it passed when it was accepted"
-                                      : "now gives other wrong values than were accepted");
-    report_.finding->examples = std::move(examples);
-  }
-
   const KnownIssue& issue_;
-  std::span<const KnownIssue> all_;
+  Causes own_;
   Rerunner& rerunner_;
   const Oracle& oracle_;
   std::string hardware_;
-  IssueReport report_;
+  IssueReport& report_;
 };
 
 }  // namespace
 
-IssueReport RecheckIssue(const KnownIssue& issue, KnownCheck check, std::span<const KnownIssue> all,
-                         Rerunner& rerunner) {
-  return IssueChecker(issue, std::move(check), all, rerunner).Run();
+void RecheckWitnesses(const KnownIssue& issue, IssueReport& report, Rerunner& rerunner) {
+  IssueChecker(issue, report, rerunner).CheckWitnesses();
+}
+
+void RecheckExamples(const KnownIssue& issue, const ExampleRules& rules, IssueReport& report,
+                     Rerunner& rerunner) {
+  IssueChecker(issue, report, rerunner).CheckExamples(rules);
 }
 
 }  // namespace convfuzz

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "harness/campaign/rerun.h"
@@ -16,9 +15,18 @@ struct IssueReport {
   std::vector<Failure> strangers;  // Of its cases, and not as it describes.
 };
 
-// Replays its witnesses and its examples. `check` comes with what earlier nights knew of it. `all`
-// are the issues that apply to the backend.
-IssueReport RecheckIssue(const KnownIssue& issue, KnownCheck check, std::span<const KnownIssue> all,
-                         Rerunner& rerunner);
+// Replays its witnesses. The report comes with what earlier nights knew of the issue.
+void RecheckWitnesses(const KnownIssue& issue, IssueReport& report, Rerunner& rerunner);
+
+struct ExampleRules {
+  // The backend's other issues that were not present tonight, and so may have changed a checksum.
+  std::vector<const KnownIssue*> absent;
+  Causes others;               // Of all its other issues.
+  bool holds_support = false;  // To decline an example is a change too.
+};
+
+// Replays its examples, once every issue's witnesses have been.
+void RecheckExamples(const KnownIssue& issue, const ExampleRules& rules, IssueReport& report,
+                     Rerunner& rerunner);
 
 }  // namespace convfuzz

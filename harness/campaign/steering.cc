@@ -18,8 +18,7 @@ void Steering::Update(const std::vector<Region>& regions, const std::string& var
   decltype(zones_) zones;
   for (const Region& region : regions) {
     // Until a variant shows the bug itself, only a hang is worth steering it away from.
-    const bool seen = std::ranges::any_of(
-        region.variants, [&](const std::string& options) { return options.starts_with(variant); });
+    const bool seen = region.WasSeenOn(variant);
     Zone zone{.hits = seen ? 1 : region.kind == Verdict::kHang ? 0.01 : 0};
     const std::pair key(region.id, region.trigger.present.to_string());
     if (zones_.contains(key)) zone = zones_[key];

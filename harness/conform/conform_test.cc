@@ -73,7 +73,7 @@ TEST(Suite, CatchesNinePlantedFaultsInTen) {
   }
   const size_t caught = CountCaught(cases);
   fmt::print("The suite catches {} of {}\n", caught, planted::AllFaults().size());
-  EXPECT_GE(caught, 0.9 * planted::AllFaults().size());
+  EXPECT_EQ(caught, planted::AllFaults().size());
 }
 
 // An upper bound on what some shapes catch: the faults that they switch on at all.
@@ -125,6 +125,23 @@ TEST(Changes, NameEachWayThatARowCanChange) {
                                     {kNowDeclined, "4"},
                                     {kNewlySupported, "5"},
                                     {kNotRun, "8"}}));
+}
+
+TEST(Changes, AnAllowanceAndARejectionAreNoRegression) {
+  using enum Verdict;
+  const Results before = RunWith("lib", {kPass, kPass, kAllowed, kAllowed});
+  const Results after = RunWith("lib", {kRejected, kAllowed, kPass, kFallback});
+  std::vector<ChangeKind> kinds;
+  for (const Change& change : FindChanges(before, after)) kinds.push_back(change.kind);
+  EXPECT_THAT(kinds, testing::ElementsAre(ChangeKind::kNewlyFallingBack, ChangeKind::kNewlyAllowed,
+                                          ChangeKind::kNewlyExact));
+}
+
+TEST(Changes, AFindingWithNoRowIsOne) {
+  const Results before = RunWith("lib", {Verdict::kPass});
+  Results after = before;
+  after.findings = {{.id = "lib-1", .backend = "lib", .signature = {Verdict::kCrash}}};
+  EXPECT_EQ(FindChanges(before, after).at(0).kind, ChangeKind::kNewlyFailing);
 }
 
 TEST(Changes, RunsWithNothingInCommonAreAnError) {

@@ -47,7 +47,7 @@ Case Search::Propose(Random& random) const {
 
 std::optional<Candidate> Search::Admissible(Random& random, const Objections& objections,
                                             std::span<const Case> kin) const {
-  const int draws = mode_ == Mode::kBlind || kin.empty() ? kMaxTries : kTriesBeforeKin;
+  const int draws = kin.empty() ? kMaxTries : kTriesBeforeKin;
   Candidate nearest;
   int fewest = INT32_MAX;
   for (int tries = 0; tries < draws + kMaxTries; ++tries) {

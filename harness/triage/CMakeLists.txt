@@ -8,5 +8,5 @@ convfuzz_library(
   LINKS convfuzz_generate convfuzz_worker tomlplusplus::tomlplusplus)
 convfuzz_test(
   triage
-  SOURCES known_issues_test.cc minimize_test.cc triage_test.cc
+  SOURCES bounds_test.cc known_issues_test.cc minimize_test.cc triage_test.cc
   LINKS convfuzz_triage convfuzz_planted convfuzz_testing)

@@ -2,20 +2,26 @@
 
 #include <algorithm>
 
+#include "harness/case/geometry.h"
 #include "harness/triage/cure.h"
 
 namespace convfuzz {
 namespace {
 
 constexpr size_t kMostTriggersTakenOut = 4;
+constexpr int kMostRemnantsTried = 2;
 
 // The causes that could each have made these values wrong. If there are several, their errors mix.
 std::vector<const Cause*> Contributors(const Failure& failure, const TraitSet& traits,
                                        const Causes& causes) {
   std::vector<const Cause*> found;
   for (const Cause& cause : causes) {
-    if (failure.signature.kind == Verdict::kWrongValues && cause.facet.Has(failure.signature) &&
-        !cause.facet.trigger.empty() && cause.facet.trigger.Holds(failure.spelled, traits) &&
+    // A broken relation shows only among values that are right.
+    const bool is_relation = std::ranges::any_of(
+        cause.facet.instead, [](auto& mark) { return mark.contains("other bits"); });
+    if (!is_relation && failure.signature.kind == Verdict::kWrongValues &&
+        cause.facet.Has(failure.signature) && !cause.facet.trigger.empty() &&
+        cause.facet.trigger.Holds(failure.spelled, traits) &&
         std::ranges::count(found, cause.id, &Cause::id) == 0) {
       found.push_back(&cause);
     }
@@ -31,21 +37,23 @@ bool IsRelated(const Signature& a, const Signature& b) {
 std::optional<Condition> Remnant(const Facet& facet, const Failure& failure,
                                  const TraitSet& traits) {
   const Signature& signature = failure.signature;
-  if (!Includes(traits, facet.core.any() ? facet.core : facet.trigger.traits.present) ||
-      !IsRelated(signature, {*facet.kinds.begin(), "", facet.symptom})) {
-    return std::nullopt;
-  }
-  const Marks& instead = failure.diagnosis.instead;
-  if (facet.HasOwnError()) {
-    const bool is_own = facet.kinds.contains(signature.kind) &&
-                        (facet.instead.empty() || Overlap(facet.instead, instead.telling)) &&
-                        (facet.deaths.empty() || facet.deaths.contains(failure.Death()));
-    // Elsewhere, the traits that led to the implementation may be just what this cause needs.
-    if (!is_own ||
-        (!facet.HasFamily(signature.family) && !facet.trigger.Holds(failure.spelled, traits)))
+  if (facet.NeedsImpossible()) {
+    if (failure.spelled.op != facet.witness.op || IsPossible(Resolve(failure.spelled)) ||
+        (!IsDeath(signature.kind) && signature.kind != Verdict::kAcceptedInvalid)) {
       return std::nullopt;
-  } else if (!facet.families.contains(signature.family) || AnyNamesASlip(instead.telling)) {
+    }
+  } else if (!Includes(traits, facet.core.any() ? facet.core : facet.trigger.traits.present) ||
+             !IsRelated(signature, {*facet.kinds.begin(), "", facet.symptom})) {
     return std::nullopt;
+  } else if (!facet.families.contains(signature.family)) {
+    if (!facet.Resembles(failure)) return std::nullopt;
+  } else {
+    const Marks& instead = failure.diagnosis.instead;
+    const bool agrees = facet.HasOwnError()
+                            ? facet.kinds.contains(signature.kind) &&
+                                  (facet.instead.empty() || Overlap(facet.instead, instead.telling))
+                            : !AnyNamesASlip(instead.telling);
+    if (!agrees) return std::nullopt;
   }
   Condition remnant = facet.trigger;
   remnant.Admit(failure.spelled, traits);
@@ -67,13 +75,14 @@ class Attributor {
     }
     if (const auto several = Contributors(failure, traits, causes_); several.size() > 1)
       return Unmix(failure, several);
+    int tried = 0;
     for (const Cause& cause : causes_) {
       if (cause.known || !taken_out_.empty()) continue;
       const std::optional<Condition> remnant = Remnant(cause.facet, failure, traits);
       if (!remnant) continue;
       const Attribution found = TakeOut(failure, cause, *remnant, cures);
       if (found.cause == &cause && found.verified) return {&cause, true, true};
-      break;
+      if (++tried == kMostRemnantsTried) break;
     }
     return {.unexplained = failure};
   }

@@ -31,7 +31,7 @@ class Scan {
     if (!thorough) return;
     Run({own_ + 1, own_ + 2, own_ + 3, block});
     if (!TraitsErr(trigger) && own_ < kLeastThreshold) return;
-    std::set<int64_t> values = {block + kModuli.back(), block + 1, block + 32};
+    std::set<int64_t> values = {1, 2, 8, block + kModuli.back(), block + 1, block + 32};
     for (int64_t value = std::max<int64_t>(1, own_ - 16); value <= own_ + 33; ++value)
       values.insert(value);
     Run(values);
@@ -165,6 +165,7 @@ void AddBounds(Trigger& trigger, const Case& failing, bool thorough, const Probe
       const Bound bound = Disentangled(measured, start, probe);
       condition.traits.present &= ~scan.Varying();
       trigger.core &= ~scan.Varying();
+      trigger.cures &= ~scan.Varying();
       condition.bounds.push_back(bound);
       Contrast contrast = scan.ContrastOf(measured);
       if (bound != measured) {

@@ -55,9 +55,23 @@ bool Facet::Fits(const Failure& failure) const {
           std::ranges::includes(diagnosis.where.fitting, where));
 }
 
-bool Facet::HasOwnError() const {
-  return !symptom.empty() || AnyNamesASlip(instead) ||
-         (deaths.size() == 1 && deaths.begin()->starts_with("Assertion "));
+bool Facet::HasOwnError() const { return !symptom.empty() || AnyNamesASlip(instead); }
+
+bool Facet::NeedsImpossible() const {
+  static const TraitSet impossible = TraitsNamed(std::array<std::string, 1>{"impossible"});
+  return Includes(trigger.traits.present, impossible) && symptom.empty() &&
+         !kinds.contains(Verdict::kHang);
+}
+
+bool Facet::Resembles(const Failure& failure) const {
+  Failure here = failure;
+  here.signature.family = families.empty() ? "" : *families.begin();
+  const Marks& marks = failure.diagnosis.instead;
+  if (!Fits(here)) return false;
+  if (HasOwnError()) return instead.empty() || Overlap(instead, marks.telling);
+  const Condition cure{{core.any() ? core : trigger.traits.present}, trigger.bounds};
+  return !AnyNamesASlip(marks.telling) &&
+         (failure.Death().starts_with("Assertion ") || cure.Surprise() >= kDistinctiveBits);
 }
 
 bool Facet::IsDistinctive() const {
@@ -72,6 +86,7 @@ void Facet::Admit(const Failure& failure) {
   Facet own{.kinds = {kind}, .families = {failure.signature.family}, .trigger = trigger};
   own.trigger.Admit(failure.spelled, traits);
   own.core = core & traits;
+  own.cures = cures & traits;
   own.merged = 0;
   if (IsDeath(kind)) own.deaths = {failure.Death()};
   if (Overlap(instead, diagnosis.instead.fitting)) own.instead = instead;
@@ -92,6 +107,7 @@ void Facet::Admit(const Facet& other) {
   Unite(families, true, other.families, true);
   trigger.Admit(other.trigger);
   core = WithImplied(core) & WithImplied(other.core);
+  cures &= other.cures;
   merged += other.merged;
   any_family = families.size() >= kFamiliesOfSharedCode && IsDistinctive();
 }

@@ -25,8 +25,9 @@ struct Facet {
   std::set<std::string> where;    // It lies within each of these.
   std::set<std::string> deaths;   // A crash or a memory fault is one of these.
 
-  // The traits that cure it without leading to another implementation. Only grouping uses them.
+  // As in Trigger. Only a finding that is new uses these, to tell which failures are its own.
   TraitSet core;
+  TraitSet cures;
   // It was seen on so many implementations that it must lie in code that they share.
   bool any_family = false;
   int64_t merged = 1;  // How many facets this one stands for.
@@ -42,9 +43,18 @@ struct Facet {
     return Fits(failure) && trigger.Holds(failure.spelled, traits);
   }
 
-  // Whether the error is a named slip, a message or an assertion, as no other bug is likely to
-  // give.
+  // Whether the error is a named slip or a message. Any other can be chance, as from a stray
+  // access.
   bool HasOwnError() const;
+  // Whether it is the lack of a check on a case that has no output. What that leads to is chance.
+  bool NeedsImpossible() const;
+  // Whether this failure, on another implementation, is enough like it to be of one cause if the
+  // same change cures it.
+  bool Resembles(const Failure& failure) const;
+  // Whether a process that outlives it may be left with a damaged heap.
+  bool MayDamage() const {
+    return std::ranges::any_of(kinds, IsDeath) || kinds.contains(Verdict::kAcceptedInvalid);
+  }
   // Whether another bug is unlikely to fit both its trigger and its error.
   bool IsDistinctive() const;
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "harness/case/geometry.h"
 #include "harness/generate/generator.h"
 #include "harness/triage/minimize.h"
 
@@ -10,16 +9,34 @@ namespace convfuzz {
 namespace {
 
 constexpr size_t kMaxOthers = 32;
-constexpr size_t kMaxExamples = 96;
+constexpr size_t kMaxExamples = 160;
+// One generated case in eight.
+constexpr double kBitsOfASharedCure = 3;
 // So many triggers for one error in one implementation show that no traits describe it exactly.
 constexpr int64_t kFacetsOfArithmetic = 3;
 
-// What cures a facet. The side that the guard pages are on only decides how a bug shows.
+// Types, the guard pages' side and the kind of data decide mostly how, and how often, a bug shows.
+const TraitSet& Incidental() {
+  static const TraitSet incidental = [] {
+    TraitSet traits;
+    for (size_t i = 0; i < AllTraits().size(); ++i) {
+      const std::string& name = AllTraits()[i].name;
+      traits[i] = name.contains("dtype=") || name.starts_with("mixed_") ||
+                  name.starts_with("data=") || name == "float" || name == "quantized" ||
+                  name == "guard=before";
+    }
+    return traits;
+  }();
+  return incidental;
+}
+
+// The part of a facet's trigger that cures it without a change of implementation.
 Condition CureOf(const Facet& facet) {
-  static const TraitSet guard = TraitsNamed(std::array<std::string, 1>{"guard=before"});
-  const bool has_core = facet.core.any() || !facet.trigger.bounds.empty();
-  return {{WithImplied(has_core ? facet.core : facet.trigger.traits.present) & ~guard},
-          facet.trigger.bounds};
+  const TraitSet trigger = WithImplied(facet.trigger.traits.present);
+  TraitSet cure =
+      facet.cures.any() || !facet.trigger.bounds.empty() ? trigger & facet.cures : trigger;
+  if ((cure & ~Incidental()).any()) cure &= ~Incidental();
+  return {{cure}, facet.trigger.bounds};
 }
 
 // Whether the most particular thing that cures `a` cures `b` too.
@@ -29,16 +46,17 @@ bool KeyCures(const Facet& a, const Facet& b) {
   for (size_t i = 0; i < AllTraits().size(); ++i) {
     if (cure.traits.present[i] && (!key || Rarity(i) > Rarity(*key))) key = i;
   }
-  if (key) return WithImplied(b.trigger.traits.present)[*key];
+  if (key) return (WithImplied(b.cures) | CureOf(b).traits.present)[*key];
   return std::ranges::any_of(cure.bounds, [&](const Bound& bound) {
     return std::ranges::count(b.trigger.bounds, bound.quantity, &Bound::quantity) > 0;
   });
 }
 
-bool NeedsImpossible(const Facet& facet) {
-  static const TraitSet impossible = TraitsNamed(std::array<std::string, 1>{"impossible"});
-  return Includes(facet.trigger.traits.present, impossible) ||
-         facet.kinds.contains(Verdict::kAcceptedInvalid);
+bool HasRareTrait(const TraitSet& traits) {
+  for (size_t i = 0; i < AllTraits().size(); ++i) {
+    if (traits[i] && Rarity(i) >= kBitsOfASharedCure) return true;
+  }
+  return false;
 }
 
 bool HaveOneError(const Facet& a, const Facet& b) {
@@ -52,6 +70,7 @@ bool HaveOneError(const Facet& a, const Facet& b) {
 }
 
 bool ErrorsAgree(const Facet& a, const Facet& b) {
+  if (a.NeedsImpossible() && b.NeedsImpossible()) return a.witness.op == b.witness.op;
   if (a.symptom != b.symptom || !MayShareCause(*a.kinds.begin(), *b.kinds.begin())) return false;
   return (!a.HasOwnError() && !b.HasOwnError()) || HaveOneError(a, b);
 }
@@ -66,7 +85,7 @@ bool AreOneTrigger(const Facet& a, const Facet& b) {
                                [&](auto& family) { return wide.HasFamily(family); });
   };
   return holds_all_of(a, b) || holds_all_of(b, a) ||
-         (Overlap(a.families, b.families) && CureOf(a).traits.present == CureOf(b).traits.present);
+         (Overlap(a.families, b.families) && a.core.any() && a.core == b.core);
 }
 
 // Makes one facet of those in one implementation that something still distinctive cures alike.
@@ -121,26 +140,35 @@ bool FollowsFrom(const Finding& loose, const std::vector<Facet>& facets) {
     const auto is_inside = [&](const Case& c) {
       return !facet.trigger.empty() && facet.trigger.Holds(c);
     };
-    if (!MayShareCause(*facet.kinds.begin(), Verdict::kMemory) || facet.HasOwnError()) return false;
-    if (facet.families.contains(loose.signature.family) && is_inside(loose.minimal)) return true;
+    if (facet.HasOwnError()) return false;
+    if (facet.families.contains(loose.signature.family) &&
+        MayShareCause(*facet.kinds.begin(), Verdict::kMemory) && is_inside(loose.minimal)) {
+      return true;
+    }
     // In a long history, some case lies in every facet.
-    return std::ranges::any_of(facet.kinds, IsDeath) && loose.history.size() <= 2 &&
+    return facet.MayDamage() && loose.history.size() <= 2 &&
            std::ranges::any_of(loose.history, is_inside, &Trial::spelled);
   });
 }
 
 bool ShareCause(const Facet& a, const Facet& b) {
-  // What a missing check leads to is chance.
-  if (NeedsImpossible(a) || NeedsImpossible(b))
-    return NeedsImpossible(a) == NeedsImpossible(b) && a.witness.op == b.witness.op;
-  if (!ErrorsAgree(a, b)) return false;
+  if (a.NeedsImpossible() != b.NeedsImpossible() || !ErrorsAgree(a, b)) return false;
+  if (a.NeedsImpossible()) return true;
   const Condition first = CureOf(a);
   const Condition second = CureOf(b);
-  const bool cured_alike = KeyCures(a, b) || KeyCures(b, a);
-  if (Overlap(a.families, b.families))
-    return cured_alike || ((first.empty() || second.empty()) && Overlap(a.kinds, b.kinds));
+  const TraitSet shared =
+      WithImplied(a.trigger.traits.present) & WithImplied(b.trigger.traits.present);
+  const bool one_way = KeyCures(a, b) || KeyCures(b, a);
+  if (Overlap(a.families, b.families)) {
+    // With no cure, the implementation itself is what both need.
+    return one_way || a.trigger.Contains(b.trigger) || b.trigger.Contains(a.trigger) ||
+           (a.cures.none() && b.cures.none() && a.trigger.bounds == b.trigger.bounds) ||
+           (HaveOneError(a, b) && HasRareTrait(shared & ~Incidental()));
+  }
   if (!Overlap(a.kinds, b.kinds)) return false;
-  return HaveOneError(a, b) ? cured_alike || first == second : !first.empty() && first == second;
+  if (HaveOneError(a, b)) return one_way;
+  return !first.empty() && first.Holds(b.witness) && second.Holds(a.witness) && KeyCures(a, b) &&
+         KeyCures(b, a);
 }
 
 bool ShareCause(const Finding& a, const Finding& b) {

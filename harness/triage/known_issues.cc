@@ -9,15 +9,16 @@
 namespace convfuzz {
 namespace {
 
-constexpr size_t kExamplesPerIssue = 24;
+constexpr size_t kExamplesPerIssue = 32;
 
 // With no trigger, a finding has only the error of its own case to go by.
 Facet LooseFacet(const Finding& finding) {
   Facet facet = finding.BareFacet();
   facet.families = finding.families;
   if (finding.signature.kind == Verdict::kWrongValues) facet.RecordClue(finding.instead);
-  // Damage to the heap ends a process in many ways.
+  // Damage to the heap ends a process in many ways, and wherever it happens to be.
   if (finding.rate == 0) facet.deaths.clear();
+  if (finding.rate == 0 && finding.signature.kind == Verdict::kCrash) facet.families.clear();
   return facet;
 }
 
@@ -43,10 +44,16 @@ KnownIssue KnownIssue::Of(const Finding& finding) {
   for (Facet& facet : issue.facets) {
     if (facet.any_family) facet.families.clear();
   }
+  // Outside its triggers, a failure is new in any case.
+  std::vector<Example> inside =
+      issue.closed || issue.flaky ? std::vector<Example>{} : finding.examples;
+  std::erase_if(inside, [&](const Example& example) {
+    return std::ranges::none_of(issue.facets,
+                                [&](auto& facet) { return facet.trigger.Holds(example.spelled); });
+  });
   // An even spread, since each facet has added its own.
-  const size_t count = issue.closed || issue.flaky ? 0 : finding.examples.size();
-  for (size_t i = 0; i < std::min(count, kExamplesPerIssue); ++i)
-    issue.examples.push_back(finding.examples[i * count / std::min(count, kExamplesPerIssue)]);
+  const size_t count = std::min(inside.size(), kExamplesPerIssue);
+  for (size_t i = 0; i < count; ++i) issue.examples.push_back(inside[i * inside.size() / count]);
   return issue;
 }
 
@@ -81,9 +88,9 @@ bool KnownIssue::CoversLoose(const Finding& finding) const {
           (fits(recorded.instead, own.instead) && fits(recorded.deaths, own.deaths)));
 }
 
-bool KnownIssue::MayAlter(const Case& c, const std::string& family) const {
+bool KnownIssue::MayAlter(const Case& c) const {
   return !closed && !HasNoTrigger() && std::ranges::any_of(facets, [&](const Facet& facet) {
-    return facet.Has({Verdict::kWrongValues, family}) && facet.trigger.Holds(c);
+    return facet.kinds.contains(Verdict::kWrongValues) && facet.trigger.Holds(c);
   });
 }
 

@@ -40,7 +40,7 @@ struct KnownIssue {
   // Whether it explains a triaged finding that does not repeat alone, and so has no cure to try.
   bool CoversLoose(const Finding& finding) const;
   // Whether the case lies where this issue could change its values.
-  bool MayAlter(const Case& c, const std::string& family) const;
+  bool MayAlter(const Case& c) const;
 };
 
 // Those that apply to this version of this backend, and that none of them replaces.

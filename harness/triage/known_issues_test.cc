@@ -1,5 +1,6 @@
 #include "harness/triage/known_issues.h"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "harness/case/case_file.h"
@@ -30,15 +31,54 @@ std::string Replaced(std::string text, std::string_view from, std::string_view t
   return text.replace(text.find(from), from.size(), to);
 }
 
-TraitSet Named(const std::vector<std::string>& names) { return TraitsNamed(names); }
+// Whether the issue's facets cover a failure on a small case with these keys.
+bool Covers(const KnownIssue& issue, const Signature& signature, const std::string& keys,
+            const Diagnosis& diagnosis = {}) {
+  const Failure failure{
+      .spelled = ParseCase(R"({"inputs": [[1, 2, 9]], "kernel": 1, )" + keys + "}"),
+      .signature = signature,
+      .diagnosis = diagnosis};
+  return SeemsExplained(failure, CausesOf({&issue, 1}));
+}
+
+constexpr const char* kBiased = R"("out_channels": 2, "bias": true)";
+constexpr const char* kGrouped = R"("out_channels": 2, "bias": true, "groups": 2)";
 
 TEST(KnownIssues, AnotherSymptomOrImplementationIsNew) {
   const KnownIssue issue = ParseKnownIssues(Entry()).at(0);
-  EXPECT_TRUE(issue.Matches({Verdict::kWrongValues, "gemm"}, Named({"bias", "strided"})));
-  EXPECT_FALSE(issue.Matches({Verdict::kCrash, "gemm"}, Named({"bias"})));
-  EXPECT_FALSE(issue.Matches({Verdict::kWrongValues, "jit"}, Named({"bias"})));
-  EXPECT_FALSE(issue.Matches({Verdict::kWrongValues, "gemm"}, Named({"strided"})));
-  EXPECT_FALSE(issue.Matches({Verdict::kWrongValues, "gemm"}, Named({"bias", "grouped"})));
+  EXPECT_TRUE(Covers(issue, {Verdict::kWrongValues, "gemm"}, kBiased));
+  EXPECT_FALSE(Covers(issue, {Verdict::kCrash, "gemm"}, kBiased));
+  EXPECT_FALSE(Covers(issue, {Verdict::kWrongValues, "jit"}, kBiased));
+  EXPECT_FALSE(Covers(issue, {Verdict::kWrongValues, "gemm"}, R"("out_channels": 2)"));
+  EXPECT_FALSE(Covers(issue, {Verdict::kWrongValues, "gemm"}, kGrouped));
+}
+
+TEST(KnownIssues, AnErrorMustFitWhatWasRecorded) {
+  const Signature wrong{Verdict::kWrongValues, "gemm"};
+  const Marks dropped{{"the bias was dropped"}};
+  for (const std::string record : {R"(clue = "the kernel was flipped; or the bias was dropped")",
+                                   R"(instead = ["the bias was dropped"])"}) {
+    const KnownIssue issue = ParseKnownIssues(Entry() + record).at(0);
+    EXPECT_TRUE(Covers(issue, wrong, kBiased, {dropped}));
+    EXPECT_FALSE(Covers(issue, wrong, kBiased));
+  }
+  const KnownIssue placed = ParseKnownIssues(Entry() + R"(where = ["the last channel"])").at(0);
+  EXPECT_TRUE(
+      Covers(placed, wrong, kBiased, {.where = {{"the last channel", "the first batch item"}}}));
+  EXPECT_FALSE(Covers(placed, wrong, kBiased, {.where = {{"the first batch item"}}}));
+}
+
+TEST(KnownIssues, ATriggerCanHoldAThresholdAndAModulus) {
+  const std::string text =
+      Replaced(Replaced(Entry(), R"("!grouped")", R"("out_channels >= 65", "out_channels%4==1")"),
+               R"("out_channels": 1)", R"("out_channels": 65)");
+  const KnownIssue issue = ParseKnownIssues(text).at(0);
+  for (const int channels : {61, 65, 66, 69}) {
+    EXPECT_EQ(Covers(issue, {Verdict::kWrongValues, "gemm"},
+                     fmt::format(R"("bias": true, "out_channels": {})", channels)),
+              channels == 65 || channels == 69)
+        << channels;
+  }
 }
 
 TEST(KnownIssues, ApplyOnlyToTheirBackendAndVersions) {
@@ -54,10 +94,10 @@ TEST(KnownIssues, OneWithNoTriggerThatIsFlakyExcusesNoSteadyFailure) {
   Finding finding{.signature = {Verdict::kWrongValues, "gemm"},
                   .triaged = true,
                   .minimal = issue.facets[0].witness};
-  EXPECT_FALSE(issue.Matches(finding.signature, Named({"bias"})));
-  EXPECT_FALSE(issue.Covers(finding));
+  EXPECT_FALSE(Covers(issue, finding.signature, kBiased));
+  EXPECT_FALSE(issue.CoversLoose(finding));
   finding.rate = 0;
-  EXPECT_TRUE(issue.Covers(finding));
+  EXPECT_TRUE(issue.CoversLoose(finding));
 }
 
 TEST(KnownIssues, AppendingKeepsCommentsAndAnyText) {
@@ -71,8 +111,8 @@ TEST(KnownIssues, AppendingKeepsCommentsAndAnyText) {
   const KnownIssue read = ParseKnownIssues(text).at(1);
   EXPECT_EQ(read.reason, issue.reason);
   EXPECT_EQ(read.facets.at(1).witness, issue.facets[0].witness);
-  EXPECT_TRUE(read.Matches({Verdict::kCrash, "gemm"}, Named({"bias"})));
-  EXPECT_FALSE(read.Matches({Verdict::kCrash, "gemm"}, Named({"bias", "grouped"})));
+  EXPECT_TRUE(Covers(read, {Verdict::kCrash, "gemm"}, kBiased));
+  EXPECT_FALSE(Covers(read, {Verdict::kCrash, "gemm"}, kGrouped));
 }
 
 TEST(KnownIssues, OpenAsWindowsSavesThem) {
@@ -88,6 +128,8 @@ TEST(KnownIssues, ErrorsNameTheLineAndTheCause) {
       {Replaced(Entry(), "reason", "resaon"), "line 2: unknown key \"resaon\""},
       {Replaced(Entry(), "\"bias\",", "\"biass\","), "\"biass\" is not a trait"},
       {Replaced(Entry(), "\"bias\",", "\"strided\","), "traits that the witness has"},
+      {Replaced(Entry(), "!grouped", "batch%0==1"), "is not a bound"},
+      {Replaced(Entry(), "!grouped", "width>=3"), "is not a bound"},
       {Replaced(Entry(), "wrong_values", "pass"), "verdicts that fail a run"},
       {Replaced(Entry(), "id = \"bias\"", "id = \"../x\""), "id has \"../x\""},
       {Replaced(Entry(), "\"kernel\": 1", "\"kernel\": 0"), "witness: kernel"},

@@ -6,6 +6,16 @@
 
 namespace convfuzz {
 
+namespace {
+
+auto SharesCauseWith(const Finding& one) {
+  return [&one](const Finding& other) {
+    return &other != &one && !other.known && !other.fixed && ShareCause(other, one);
+  };
+}
+
+}  // namespace
+
 Causes Ledger::CausesOn(const std::string& backend) const {
   Causes causes;
   for (const KnownIssue& issue : excuses_) {
@@ -40,6 +50,7 @@ const Finding& Ledger::Count(const Description& backend, const Failure& failure,
   if (attribution.widens && facet != owner.facets.end()) {
     facet->Admit(failure);
     JoinFacets(owner);
+    return Regroup(owner);
   }
   return owner;
 }
@@ -93,24 +104,20 @@ const Finding& Ledger::Add(Finding finding) {
     const Finding* same = Find(finding.id);
     return same != nullptr ? *same : Insert(std::move(finding));
   }
-  const auto shares_cause_with = [](const Finding& one) {
-    return [&one](const Finding& other) {
-      return &other != &one && !other.known && !other.fixed && ShareCause(other, one);
-    };
-  };
-  const auto first = std::ranges::find_if(findings_, shares_cause_with(finding));
+  const auto first = std::ranges::find_if(findings_, SharesCauseWith(finding));
   if (first == findings_.end()) return Insert(std::move(finding));
   Absorb(*first, finding);
-  // What it has just gained can tie it to findings that were apart.
-  const std::string id = first->id;
-  for (;;) {
-    Finding& grown = *Find(id);
-    const auto next = std::ranges::find_if(findings_, shares_cause_with(grown));
-    if (next == findings_.end()) return grown;
-    Absorb(grown, *next);
-    absorbed_by_[next->id] = id;
-    findings_.erase(next);
-  }
+  return Regroup(*first);
+}
+
+// What a finding has just gained can tie it to findings that were apart.
+Finding& Ledger::Regroup(Finding& grown) {
+  const auto next = std::ranges::find_if(findings_, SharesCauseWith(grown));
+  if (next == findings_.end()) return grown;
+  Absorb(grown, *next);
+  const std::string& id = absorbed_by_[next->id] = grown.id;
+  findings_.erase(next);
+  return Regroup(*Find(id));
 }
 
 std::string Ledger::CurrentId(std::string id) const {

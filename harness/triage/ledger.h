@@ -37,6 +37,7 @@ class Ledger {
   // Marks a finding that does not repeat alone as known, if an issue explains it.
   void ExcuseIfLoose(Finding& finding) const;
   Finding& AddKnown(Finding finding);
+  Finding& Regroup(Finding& grown);
   Finding& Insert(Finding finding);
 
   std::vector<KnownIssue> excuses_;

@@ -60,7 +60,7 @@ TEST(Trigger, ShowsEachTraitByAPassingNeighbour) {
                       std::ranges::any_of(c.kernel.values, [](int64_t k) { return k % 2 == 0; });
                   return c.bias && even ? Probe::kFails : Probe::kPasses;
                 });
-  ASSERT_THAT(TraitNames(trigger.traits), ElementsAre("bias", "kernel_even"));
+  ASSERT_THAT(trigger.condition.Terms(), ElementsAre("bias", "kernel_even"));
   EXPECT_EQ(trigger.contrasts[0].change, "fails with bias true; passes with default bias");
   EXPECT_EQ(trigger.contrasts[1].passing.kernel[0] % 2, 1);
 }
@@ -73,7 +73,7 @@ TEST(Trigger, IsNotWidenedByAnotherBugNextDoor) {
         const bool other_bug = c.groups == 1 && c.in_channels() > 1 && c.out_channels > 1;
         return this_bug || other_bug ? Probe::kFails : Probe::kPasses;
       });
-  EXPECT_THAT(TraitNames(trigger.traits), UnorderedElementsAre("bias", "grouped"));
+  EXPECT_THAT(trigger.condition.Terms(), UnorderedElementsAre("bias", "grouped"));
 }
 
 TEST(Trigger, CoreLeavesOutWhatOnlyChoosesTheImplementation) {
@@ -83,7 +83,7 @@ TEST(Trigger, CoreLeavesOutWhatOnlyChoosesTheImplementation) {
         if (!c.transposed()) return Probe::kPassesElsewhere;
         return c.bias ? Probe::kFails : Probe::kPasses;
       });
-  EXPECT_THAT(TraitNames(trigger.traits), ElementsAre("transposed", "bias"));
+  EXPECT_THAT(trigger.condition.Terms(), ElementsAre("transposed", "bias"));
   EXPECT_THAT(TraitNames(trigger.core), ElementsAre("bias"));
 }
 

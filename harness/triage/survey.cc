@@ -14,7 +14,7 @@ namespace {
 
 constexpr int kProposalsPerCase = 24;
 constexpr int64_t kLeastSurveyWork = 40'000;
-constexpr size_t kFailingExamples = 10;
+constexpr size_t kFailingExamples = 12;
 constexpr size_t kPassingExamples = 8;
 // The share of the failures that must show a slip. The rest may have met another bug too.
 constexpr double kShareOfASlip = 0.7;
@@ -120,12 +120,10 @@ class Surveyor {
   }
 
  private:
-  // An error that says little may be another bug's, on another implementation.
   static bool IsOwn(const Facet& facet, const Failure& failure) {
-    if (!facet.HasOwnError()) return facet.families.contains(failure.signature.family);
-    Facet anywhere = facet;
-    anywhere.any_family = true;
-    return anywhere.Fits(failure);
+    if (facet.NeedsImpossible()) return failure.spelled.op == facet.witness.op;
+    if (!facet.families.contains(failure.signature.family)) return facet.Resembles(failure);
+    return !facet.HasOwnError() || facet.Fits(failure);
   }
 
   int Misses(const Candidate& c) const {
@@ -175,6 +173,7 @@ class Surveyor {
   void RunRound() {
     const std::vector<Candidate> batch = Choose();
     std::vector<Case> cases;
+    cases.reserve(batch.size());
     for (const Candidate& candidate : batch) cases.push_back(candidate.spelled);
     std::vector<Outcome> outcomes = oracle_.Check(cases, variant_, runner_, false);
     for (size_t i = 0; i < batch.size() && !effort_.is_out_of_time(); ++i) {
@@ -198,16 +197,19 @@ class Surveyor {
   void ChooseExamples(const Facet& facet) {
     std::vector<const Sample*> failing;
     std::vector<const Sample*> passing;
+    std::vector<const Sample*> beside;  // They matter if the trigger later grows to hold them.
     for (const Sample& sample : samples_) {
       if (!sample.outcome.failing) {
-        if (Misses(sample.candidate) == 0) passing.push_back(&sample);
+        (Misses(sample.candidate) == 0 ? passing : beside).push_back(&sample);
       } else if (facet.Covers(Failure::Of(sample.outcome, variant_), sample.candidate.traits)) {
         failing.push_back(&sample);
       }
     }
     std::vector<const Sample*> chosen = MostVaried(failing, kFailingExamples);
     std::ranges::copy(MostVaried(passing, kPassingExamples), std::back_inserter(chosen));
+    std::ranges::copy(MostVaried(beside, kPassingExamples), std::back_inserter(chosen));
     std::vector<Case> cases;
+    cases.reserve(chosen.size());
     for (const Sample* sample : chosen) cases.push_back(sample->candidate.spelled);
     if (effort_.rounds > 1) runner_.Restart();
     const std::vector<Outcome> again = oracle_.Check(cases, variant_, runner_, false);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "harness/triage/bounds.h"
@@ -20,6 +21,10 @@ namespace {
 // library needs seconds to compile every case near the failure.
 constexpr double kStepSeconds = 12;
 constexpr int kMostHops = 3;
+// The search starts a new worker after a batch in which it has seen damage.
+constexpr int kReachOfDamage = 32;
+// A commoner trigger holds for some case of nearly every batch.
+constexpr double kRareDamageBits = 4;
 constexpr double kSurveySeconds = 4;
 constexpr int64_t kMaxExplicitElements = 256;
 
@@ -123,11 +128,26 @@ class Triager {
       fresh_ = true;
       finding_.rate = MeasureRate(c);
     }
-    if (finding_.rate == 0) finding_.history.clear();
+    if (finding_.rate == 0) finding_.history = LikelyDamage();
     // Enough that a failing case passes all its repeats about one time in twenty.
     if (finding_.rate > 0 && finding_.rate < 1)
       repeats_ = std::min(12, static_cast<int>(3 / finding_.rate));
     return finding_.rate > 0;
+  }
+
+  // The latest case before a crash that lies where another cause is known to damage memory.
+  std::vector<Trial> LikelyDamage() const {
+    const std::vector<Trial> history = failure_.history.Trials();
+    if (failure_.signature.kind != Verdict::kCrash) return {};
+    for (const Trial& trial : history | std::views::reverse | std::views::take(kReachOfDamage)) {
+      const auto damages = [&](const Cause& cause) {
+        const Facet& facet = cause.facet;
+        return facet.MayDamage() && facet.trigger.Surprise() >= kRareDamageBits &&
+               facet.trigger.Holds(trial.spelled);
+      };
+      if (std::ranges::any_of(causes_, damages)) return {trial};
+    }
+    return {};
   }
 
   bool FindHistory(const Case& c) {
@@ -298,6 +318,7 @@ class Triager {
     // A slow backend has had too few neighbours to tell which traits only choose the
     // implementation.
     if (!slow_) facet.core = finding_.trigger.core;
+    facet.cures = finding_.trigger.cures;
     // A trigger that was cut short may lack a trait, and would then swallow other bugs.
     if (!is_explained) {
       facet.trigger.traits.present = TraitsOf(finding_.minimal);
@@ -316,6 +337,11 @@ class Triager {
           Note(std::move(other));
       }
       finding_.examples = std::move(survey.examples);
+      for (const Contrast& contrast : finding_.trigger.contrasts) {
+        if (repeats_ > 1 || !IsPossible(Resolve(contrast.passing))) continue;
+        finding_.examples.push_back({contrast.passing});
+        finding_.examples.back().spelled.found_on = {"", finding_.variant};
+      }
       for (Example& example : finding_.examples)
         example.spelled.found_on->backend = finding_.backend;
     }

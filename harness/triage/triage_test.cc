@@ -23,9 +23,7 @@ class PlantedTriage {
   }
 
   TriageResult Of(const Outcome& outcome) {
-    Failure failure = Failure::Of(outcome, worker_.variants()[0]);
-    failure.history = outcome.history.Trials();
-    return Triage(failure, worker_.target(), oracle_, {}, [](auto&, auto&) { return false; });
+    return Triage(Failure::Of(outcome, worker_.variants()[0]), worker_.target(), oracle_, {}, {});
   }
 
   // Of the first generated case that has `condition` and fails.
@@ -52,10 +50,11 @@ TEST(Triage, NamesTheConditionOfNinePlantedFaultsInTen) {
     const Finding finding = PlantedTriage(fault.name).OfGenerated(condition);
     EXPECT_EQ(Name(finding.signature.kind), fault.verdict) << fault.name;
     EXPECT_EQ(finding.rate, 1) << fault.name;
-    const bool is_named = Includes(WithImplied(finding.trigger.traits), condition.present);
+    const bool is_named =
+        Includes(WithImplied(finding.trigger.condition.traits.present), condition.present);
     named += is_named ? 1 : 0;
     fmt::print("{} {}: {}\n", is_named ? "named " : "missed", fault.name,
-               fmt::join(TraitNames(finding.trigger.traits), ", "));
+               fmt::join(finding.trigger.condition.Terms(), ", "));
   }
   EXPECT_GE(named, 0.9 * planted::AllFaults().size());
 }

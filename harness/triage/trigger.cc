@@ -200,12 +200,17 @@ bool DismissStrangers(const TraitSet& trigger, std::vector<Neighbour>& near,
 Trigger FindTrigger(const Case& failing, int tries, int reviews, const ProbeCases& probe) {
   std::vector<Neighbour> near = Neighbours(failing, kDoubleEdits);
   const TraitSet own = TraitsOf(failing);
-  TraitSet traits = DropNeedless(Narrow(own, near, tries, probe), near);
+  TraitSet suspects = Narrow(own, near, tries, probe);
+  TraitSet traits = DropNeedless(suspects, near);
   while (reviews-- > 0 && DismissStrangers(traits, near, probe)) {
-    traits = DropNeedless(Narrow(own, near, (tries + 3) / 4, probe), near);
+    suspects = Narrow(own, near, (tries + 3) / 4, probe);
+    traits = DropNeedless(suspects, near);
   }
   Trigger trigger{.condition = {{traits}}, .core = DropNeedless(WithImplied(traits), near, true)};
   for (size_t trait = 0; trait < own.size(); ++trait) {
+    trigger.cures[trait] = suspects[trait] && std::ranges::any_of(near, [&](const Neighbour& n) {
+                             return n.result == Probe::kPasses && !n.traits[trait];
+                           });
     if (!traits[trait]) continue;
     const Case& passing = NearestPassing(near, trait, traits)->spelled;
     trigger.contrasts.push_back(

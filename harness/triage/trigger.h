@@ -40,6 +40,8 @@ struct Trigger {
   std::vector<Contrast> contrasts;
   // Without the common traits that only lead to the implementation.
   TraitSet core;
+  // Every trait without which a neighbour passed on the same implementation, and none failed.
+  TraitSet cures;
 
   // Takes a wider condition, and keeps the contrasts that still speak for it.
   void Widen(const Condition& wider);

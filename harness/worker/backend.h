@@ -37,6 +37,8 @@ struct Numerics {
   std::string source;
   // With `narrow_int8`, which of its two it is. Unset: either.
   std::optional<bool> halves_weights;
+  // A code is found by counting steps up from the lowest one, so its error follows that distance.
+  bool counts_from_lowest = false;
 
   bool operator==(const Numerics&) const = default;
 };

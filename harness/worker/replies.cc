@@ -34,6 +34,7 @@ Json ToJson(const Numerics& numerics) {
           {"rounds_twice", numerics.rounds_twice},
           {"narrow_int8", numerics.narrow_int8},
           {"halves_weights", numerics.halves_weights ? Json(*numerics.halves_weights) : Json()},
+          {"counts_from_lowest", numerics.counts_from_lowest},
           {"dynamic_levels", numerics.dynamic_levels},
           {"deterministic", numerics.deterministic},
           {"source", numerics.source}};
@@ -51,6 +52,7 @@ Numerics ReadNumerics(const Field& field) {
   field.Take("rounds_twice", numerics.rounds_twice, &Field::Bool);
   field.Take("narrow_int8", numerics.narrow_int8, &Field::Bool);
   field.Take("halves_weights", numerics.halves_weights, &Field::Bool);
+  field.Take("counts_from_lowest", numerics.counts_from_lowest, &Field::Bool);
   field.Take("dynamic_levels", numerics.dynamic_levels, Bounded<15, 65535>);
   field.Take("deterministic", numerics.deterministic, &Field::Bool);
   field.Take("source", numerics.source, Text);

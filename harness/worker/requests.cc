@@ -120,7 +120,11 @@ ExpectedTensor ReadExpected(const Field& field, const FrameView& frame) {
 
 }  // namespace
 
-Frame PingRequest() { return {R"({"request":"ping"})"}; }
+Frame PingRequest() {
+  static const std::string header =
+      Dump({{"request", "ping"}, {"traits", TraitNames(~TraitSet())}});
+  return {header};
+}
 
 Frame DescribeRequest(std::string_view options) {
   return {R"({"request":"describe","options":)" + Quoted(options) + "}"};

@@ -34,6 +34,7 @@ class WorkerRunner : public Runner {
   std::optional<Reproducer> Export(const Variant& variant, const Problem& problem,
                                    const Expectation& expected) override;
   void Restart() override { workers_.clear(); }
+  void Restart(const Variant& variant) { workers_.erase(variant.process); }
 
   // Time spent on requests that ended in a death, and on starting workers.
   double restart_seconds() const { return restart_seconds_; }

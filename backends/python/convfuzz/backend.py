@@ -34,6 +34,7 @@ class Numerics:
     # With `narrow_int8`: False if pairs of products saturate, True if weights are halved instead,
     # and None if either may happen.
     halves_weights: bool | None = None
+    counts_from_lowest: bool = False
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,14 @@ A variant's limits give both its `avoid` hints and its `inexpressible` answers, 
 
 from __future__ import annotations
 
-import weakref
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from convfuzz.backend import Refusal
 from convfuzz.problem import Problem
 
 _DTYPES = ("f32", "f16", "bf16", "qint8", "quint8", "qint16", "qint8_dynamic")
-_LIVE: weakref.WeakSet[Limit] = weakref.WeakSet()
+# The name of every trait, which the driver sends as it opens each process.
+VOCABULARY: set[str] = set()
 
 
 class Limit:
@@ -22,7 +21,6 @@ class Limit:
     def __init__(self, reason: str, *patterns: str) -> None:
         self.reason = reason
         self.patterns = [pattern.split() for pattern in patterns]
-        _LIVE.add(self)
 
 
 def only_dtypes(reason: str, *dtypes: str) -> Limit:
@@ -37,23 +35,18 @@ def avoid(limits: Iterable[Limit], *hints: str) -> list[list[str]]:
 def enforce(limits: Iterable[Limit], problem: Problem) -> None:
     for limit in limits:
         for pattern in limit.patterns:
-            if all(
-                (term.lstrip("!") in problem.traits) != term.startswith("!") for term in pattern
-            ):
+            # A list, so that a misspelt term shows even after one that does not hold.
+            if all([_holds(term, problem) for term in pattern]):  # noqa: C419
                 raise Refusal("inexpressible", limit.reason)
 
 
 def traits(problem: Problem) -> dict[str, bool]:
     """Whether the case has each trait of `convfuzz traits`, by its name."""
-    return defaultdict(bool, dict.fromkeys(problem.traits, True))
+    return {name: name in problem.traits for name in VOCABULARY}
 
 
-def spelling_checks(patterns: Iterable[Sequence[str]]) -> list[list[str]]:
-    """Patterns that match no case, and name each trait that a limit names and `patterns` do not.
-
-    Only convfuzz knows every trait, and it rejects a hint that names another. So as hints, these
-    keep a misspelt limit from silently matching nothing.
-    """
-    hinted = {term.lstrip("!") for pattern in patterns for term in pattern}
-    named = {term.lstrip("!") for limit in _LIVE for pattern in limit.patterns for term in pattern}
-    return [[name, f"!{name}"] for name in sorted(named - hinted)]
+def _holds(term: str, problem: Problem) -> bool:
+    name = term.lstrip("!")
+    if name not in VOCABULARY:
+        raise Refusal("harness_error", f'"{name}" is not a trait; `convfuzz traits` lists them')
+    return (name in problem.traits) != term.startswith("!")

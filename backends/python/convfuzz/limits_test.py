@@ -51,4 +51,4 @@ def test_a_misspelt_trait_is_named(convfuzz: Convfuzz, hints: str) -> None:
     worker, out = command(convfuzz, "bias !depthwize", hints), convfuzz.folder / "out"
     done = convfuzz.call("repro", convfuzz.save(CASE), "--worker", worker, "--out", out)
     assert done.returncode > 1
-    assert '"depthwize" is not a trait' in done.stderr
+    assert '"depthwize" is not a trait' in done.stdout + done.stderr

@@ -8,7 +8,7 @@ from typing import Any
 
 from convfuzz.backend import Backend, Operator, Options, Path, Refusal
 from convfuzz.frames import PROTOCOL, Channel, Json
-from convfuzz.limits import spelling_checks
+from convfuzz.limits import VOCABULARY
 from convfuzz.problem import Expected, Problem
 from convfuzz.tensor import Tensor
 
@@ -19,6 +19,7 @@ def serve(backend: Backend, channel: Channel | None = None) -> None:
     session = _Session(backend, channel)
     handlers = {
         "describe": session.describe,
+        "ping": session.ping,
         "prepare": session.prepare,
         "run": session.run,
         "export": session.export,
@@ -73,11 +74,11 @@ class _Session:
 
     def describe(self, request: Json, _payload: bytes, _reply: bytearray) -> Json:
         description = self._backend.describe(_parse_options(request.get("options", "")))
-        reply = {"protocol": PROTOCOL, **_plain(description)}
-        checks = spelling_checks(hint for each in description.variants for hint in each.avoid)
-        for variant in reply["variants"]:
-            variant["avoid"] = [*variant["avoid"], *checks]
-        return reply
+        return {"protocol": PROTOCOL, **_plain(description)}
+
+    def ping(self, request: Json, _payload: bytes, _reply: bytearray) -> Json:
+        VOCABULARY.update(request.get("traits", ()))
+        return {}
 
     def prepare(self, request: Json, payload: bytes, _reply: bytearray) -> Json:
         self._operators = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import openvino
@@ -57,7 +58,7 @@ class OpenVino(ScriptBackend):
             Variant(
                 f"form={form},device={device}",
                 process=device,
-                numerics=form_numerics(form, Numerics()),
+                numerics=form_numerics(form, _fake_quantized(Numerics())),
                 avoid=limits.avoid([*found, *_LIMITS], _DECLINED, *_hints(form, device)),
             )
             for device in openvino.Core().available_devices
@@ -96,7 +97,8 @@ class OpenVino(ScriptBackend):
             wanted = ("f16",) if problem.dtype == "f16" else ("i8", "u8")
             operator.delegated = bool(kernels) and kernels[0].input_type in wanted
         if variant["device"] == "CPU":
-            operator.numerics = form_numerics(variant["form"], _cpu_numerics(kernels, problem))
+            numerics = _fake_quantized(_cpu_numerics(kernels, problem))
+            operator.numerics = form_numerics(variant["form"], numerics)
         return operator
 
 
@@ -133,6 +135,12 @@ def _is_narrow(kernel: _Kernel, conv: Geometry) -> bool:
         return False
     widened = conv.groups > 1 and has_single_channels(conv) and "gemm" not in kernel.name
     return _halves_weights(kernel) or not widened
+
+
+def _fake_quantized(numerics: Numerics) -> Numerics:
+    source = "QuantizeLinear becomes a FakeQuantize, which subtracts the low end of its range first"
+    sources = "; ".join(filter(None, [numerics.source, source]))
+    return replace(numerics, counts_from_lowest=True, source=sources)
 
 
 def _cpu_numerics(kernels: list[_Kernel], problem: Problem) -> Numerics:
