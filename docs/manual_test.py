@@ -44,6 +44,7 @@ FAILING = "convfuzz fuzz --backend planted:mode=plain,faults=bias_dropped --case
 # What a page takes its reader to have already.
 BEFORE = {
     "findings.md": f"{FAILING} --out run; set -- run/findings/*; ln -s $1 finding",
+    "known-issues.md": f"{FAILING} --out run",
     "results.md": f"for i in 1 2 3; do {FAILING} --shard $i/3 --out shard-$i; done",
 }
 
