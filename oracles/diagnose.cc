@@ -241,6 +241,14 @@ class Diagnoser {
   }
 
   void TryRounding() {
+    if (IsQuantized(problem_.spelled.dtype) && !numerics_.narrow_int8) {
+      Numerics assumed = numerics_;
+      assumed.narrow_int8 = true;
+      assumed.halves_weights = false;
+      const ExpectedTensor predicted = Predicted(problem_, assumed);
+      if (Every([&](size_t i) { return predicted.Admits(i, mismatch_.actual[i]); }))
+        Say("the error fits pairs of 8-bit products that saturate at 16 bits");
+    }
     if (IsCoded(mismatch_.expected.type)) {
       if (Every([&](size_t i) { return std::abs(Error(i)) <= 1; }))
         Say("the wrong values are one step off, as after an extra requantization");

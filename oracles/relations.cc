@@ -98,6 +98,7 @@ std::vector<FollowUp> PlanFollowUps(const Problem& problem, const Variant& varia
            out.verdict = Verdict::kWrongValues;
            out.reason = "gave other bits than a fresh operator does for the last input";
            out.diagnosis.instead.Add("a used operator gave other bits than a fresh one");
+           out.diagnosis.where.Add("inputs after the first");
          }});
   }
   return follow_ups;

@@ -52,6 +52,11 @@ class Rechecker {
       }
     }
     if (error_) std::rethrow_exception(error_);
+    if (stopped_) {
+      throw HarnessError(
+          "stopped before the known issues and the earlier runs were all replayed; if --time ran "
+          "out, give more");
+    }
   }
 
  private:

@@ -19,7 +19,8 @@ struct Past {
 };
 
 // Rechecks each known issue that applies to a target, and then the past. If the run is stopped or a
-// worker cannot start, the campaign still gets all the rest, as it was.
+// worker cannot start, the campaign still gets all the rest, as it was, and then this throws
+// HarnessError.
 void Recheck(Campaign& campaign, std::span<const KnownIssue> issues, const Past& past = {});
 
 // Gives the campaign the known issues that apply, without replaying anything.

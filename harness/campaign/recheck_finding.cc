@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "harness/campaign/recheck_support.h"
 #include "harness/triage/retrace.h"
-#include "harness/worker/selection.h"
 
 namespace convfuzz {
 namespace {
@@ -34,6 +34,7 @@ class FindingChecker {
                  Rerunner& rerunner)
       : finding_(std::move(finding)),
         is_own_(origin == Origin::kThisRun),
+        was_known_(std::exchange(finding_.known, false)),
         accepted_(Acceptance(finding_, issues)),
         rerunner_(rerunner),
         campaign_(rerunner.campaign()),
@@ -119,7 +120,8 @@ class FindingChecker {
   void Close(std::optional<Absence> absence) {
     finding_.fixed |= !absence;
     if (finding_.fixed) return Keep(std::nullopt);
-    if (accepted_ == nullptr) return Keep(absence);
+    // What an earlier run excused was never left open, so only failing again opens it.
+    if (accepted_ == nullptr && (is_own_ || !was_known_)) Keep(absence);
   }
 
   void Keep(std::optional<Absence> absence) {
@@ -131,6 +133,7 @@ class FindingChecker {
 
   Finding finding_;
   bool is_own_;
+  bool was_known_;
   const KnownIssue* accepted_;
   Rerunner& rerunner_;
   Campaign& campaign_;
@@ -149,9 +152,6 @@ void RecheckFinding(Finding finding, Origin origin, std::span<const KnownIssue> 
     if (Acceptance(finding, issues) == nullptr) RecheckLostSupport(std::move(finding), rerunner);
   } else if (check == checks.end() ||
              (finding.known && origin == Origin::kThisRun && !check->Excuses())) {
-    // A failure that is no longer accepted was never left open, so only failing again opens it.
-    const bool was_known = std::exchange(finding.known, false);
-    finding.fixed |= was_known && origin == Origin::kAnotherRun;
     finding.replaces = Acceptance(finding, issues) != nullptr ? finding.replaces : "";
     FindingChecker(std::move(finding), origin, issues, rerunner).Run();
   } else if (finding.known) {

@@ -59,8 +59,7 @@ class Examination {
       Slot& slot = *failed_[next];
       const Placement placement = campaign_.Place(slot.target, *slot.failure, runners[slot.target]);
       if (!placement.unexplained) slot.row->finding = placement.id;
-      if (placement.unexplained && triage)
-        slot.row->finding = campaign_.WorkUp(slot.target, *placement.unexplained);
+      if (placement.unexplained && triage) slot.row->finding = WorkUp(slot, *placement.unexplained);
     }
     while (triage && campaign_.TriageNext()) {
     }
@@ -114,6 +113,16 @@ class Examination {
     return campaign_.targets()[target].description.variants;
   }
 
+  // Failures that pass alone have no trigger to tell them apart, so one of a signature stands for
+  // all.
+  std::string WorkUp(const Slot& slot, const Failure& failure) {
+    if (!slot.row->passes_alone) return campaign_.WorkUp(slot.target, failure);
+    const std::lock_guard lock(loose_mutex_);
+    std::string& id = loose_[{slot.target, failure.signature}];
+    if (id.empty()) id = campaign_.WorkUp(slot.target, failure);
+    return id;
+  }
+
   std::string KeepUntriaged(size_t target, const Failure& failure) {
     return campaign_.Keep(Finding::Untriaged(failure, campaign_.targets()[target].description));
   }
@@ -139,8 +148,7 @@ class Examination {
           runner.Restart();
         }
       }
-      // A framework's history is its whole run, which is too long to keep for every failure.
-      outcome.history = needs_history ? outcome.history.Copy() : History{};
+      if (!needs_history) outcome.history = {};
       const size_t index = chunk.first_case + i;
       campaign_.Count(chunk.target, variant, batch[i], traits_[index], outcome);
       Slot& slot =
@@ -159,6 +167,8 @@ class Examination {
   std::vector<size_t> first_slots_;  // Of each target.
   std::vector<Slot> slots_;
   std::vector<Slot*> failed_;
+  std::mutex loose_mutex_;
+  std::map<std::pair<size_t, Signature>, std::string> loose_;
   std::atomic<size_t> next_case_ = 0;
   std::atomic<size_t> next_failure_ = 0;
 };

@@ -70,7 +70,7 @@ class Attributor {
     for (const bool known : {true, false}) {
       for (const Cause& cause : causes_) {
         if (cause.known == known && cause.facet.Covers(failure, traits))
-          return TakeOut(failure, cause, cause.facet.trigger, cures);
+          return TakeOut(failure, cause, cures);
       }
     }
     if (const auto several = Contributors(failure, traits, causes_); several.size() > 1)
@@ -80,8 +80,7 @@ class Attributor {
       if (cause.known || !taken_out_.empty()) continue;
       const std::optional<Condition> remnant = Remnant(cause.facet, failure, traits);
       if (!remnant) continue;
-      const Attribution found = TakeOut(failure, cause, *remnant, cures);
-      if (found.cause == &cause && found.verified) return {&cause, true, true};
+      if (EveryCurePasses(failure, *remnant, cures)) return {&cause, true, true};
       if (++tried == kMostRemnantsTried) break;
     }
     return {.unexplained = failure};
@@ -92,24 +91,35 @@ class Attributor {
   Attribution Unmix(const Failure& failure, const std::vector<const Cause*>& several) {
     const Cause* owner = several[0];
     for (const Cause* cause : std::span(several).first(std::min<size_t>(several.size(), 3))) {
-      Attribution found = TakeOut(failure, *cause, cause->facet.trigger, 1);
+      Attribution found = TakeOut(failure, *cause, 1);
       if (found.unexplained) return found;
       if (!cause->known) owner = cause;
     }
     return {owner};
   }
 
-  Attribution TakeOut(const Failure& failure, const Cause& cause, const Condition& trigger,
-                      size_t count) {
-    if (taken_out_.size() == kMostTriggersTakenOut) return {&cause};
+  std::vector<Outcome> RunCures(const Failure& failure, const Condition& trigger, size_t count) {
     std::vector<const Condition*> others;
     for (const Cause& other : causes_) {
       if (other.facet.HasFamily(failure.signature.family)) others.push_back(&other.facet.trigger);
     }
     const std::vector<Case> cures = CuresOf(failure.spelled, trigger, count, taken_out_, others);
-    taken_out_.push_back(&trigger);
-    Attribution found =
-        Judge(failure, cause, oracle_.Check(cures, failure.variant, runner_, false));
+    return oracle_.Check(cures, failure.variant, runner_, false);
+  }
+
+  // To widen a facet takes more than to lie in one: a cure that still fails may show the true
+  // cause.
+  bool EveryCurePasses(const Failure& failure, const Condition& trigger, size_t count) {
+    const std::vector<Outcome> cures = RunCures(failure, trigger, count);
+    return std::ranges::any_of(cures, IsRight, &Outcome::verdict) &&
+           std::ranges::none_of(cures, IsFailure, &Outcome::verdict);
+  }
+
+  Attribution TakeOut(const Failure& failure, const Cause& cause, size_t count) {
+    if (taken_out_.size() == kMostTriggersTakenOut) return {&cause};
+    const std::vector<Outcome> cures = RunCures(failure, cause.facet.trigger, count);
+    taken_out_.push_back(&cause.facet.trigger);
+    Attribution found = Judge(failure, cause, cures);
     taken_out_.pop_back();
     return found;
   }

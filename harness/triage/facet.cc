@@ -6,6 +6,7 @@
 namespace convfuzz {
 namespace {
 
+// One fewer will do for an error with a name.
 constexpr size_t kFamiliesOfSharedCode = 3;
 // One generated case in sixteen.
 constexpr double kDistinctiveBits = 4;
@@ -31,7 +32,7 @@ void Facet::RecordClue(const std::string& stored) {
   } else if (!stored.empty() &&
              (kinds == std::set{Verdict::kMemory} ||
               (kinds == std::set{Verdict::kCrash} && stored.starts_with("Assertion ")))) {
-    deaths = {stored};
+    deaths = {Symptom(stored)};
   } else if (stored.contains(".so")) {
     clue = stored;
   }
@@ -70,8 +71,10 @@ bool Facet::Resembles(const Failure& failure) const {
   if (!Fits(here)) return false;
   if (HasOwnError()) return instead.empty() || Overlap(instead, marks.telling);
   const Condition cure{{core.any() ? core : trigger.traits.present}, trigger.bounds};
-  return !AnyNamesASlip(marks.telling) &&
-         (failure.Death().starts_with("Assertion ") || cure.Surprise() >= kDistinctiveBits);
+  if (failure.Death().starts_with("Assertion ")) return true;
+  const bool same_frame =
+      failure.signature.kind != Verdict::kCrash || CrashFrame(failure.log) == clue;
+  return same_frame && !AnyNamesASlip(marks.telling) && cure.Surprise() >= kDistinctiveBits;
 }
 
 bool Facet::IsDistinctive() const {
@@ -109,7 +112,8 @@ void Facet::Admit(const Facet& other) {
   core = WithImplied(core) & WithImplied(other.core);
   cures &= other.cures;
   merged += other.merged;
-  any_family = families.size() >= kFamiliesOfSharedCode && IsDistinctive();
+  any_family =
+      families.size() + (HasOwnError() ? 1 : 0) >= kFamiliesOfSharedCode && IsDistinctive();
 }
 
 }  // namespace convfuzz

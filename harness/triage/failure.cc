@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <sstream>
 
 namespace convfuzz {
 namespace {
@@ -49,7 +50,18 @@ std::string DeathOf(Verdict kind, const std::string& reason, const std::string& 
   if (kind != Verdict::kCrash) return kind == Verdict::kMemory ? Symptom(reason) : "";
   const size_t found = log.find(": Assertion ");
   if (found == std::string::npos) return reason;
-  return log.substr(found + 2, log.find('\n', found) - found - 2);
+  // Kernels number their pointers, and which one fails is chance.
+  return Symptom(std::string_view(log).substr(found + 2));
+}
+
+std::string CrashFrame(const std::string& log) {
+  std::istringstream lines(log);
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.contains(".so") || !line.contains(")[0x") || line.contains("/libc.so")) continue;
+    line.resize(line.rfind('['));
+    return line.substr(line.rfind('/') + 1);
+  }
+  return "";
 }
 
 Failure Failure::Of(const Outcome& outcome, const Variant& variant) {

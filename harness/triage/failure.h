@@ -36,6 +36,9 @@ constexpr bool IsWrongOutput(Verdict kind) {
 // library leaves as it is. Empty unless IsDeath.
 std::string DeathOf(Verdict kind, const std::string& reason, const std::string& log);
 
+// The innermost frame in a library other than libc, which only one build has. May be empty.
+std::string CrashFrame(const std::string& log);
+
 struct Failure {
   Case spelled;  // With the very data that failed.
   Variant variant;

@@ -3,26 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <sstream>
-
 #include "harness/case/case_file.h"
 #include "harness/generate/feedback.h"
 
 namespace convfuzz {
-namespace {
-
-// The innermost frame in a library other than libc.
-std::string CrashFrame(const std::string& log) {
-  std::istringstream lines(log);
-  for (std::string line; std::getline(lines, line);) {
-    if (!line.contains(".so") || !line.contains(")[0x") || line.contains("/libc.so")) continue;
-    line.resize(line.rfind('['));
-    return line.substr(line.rfind('/') + 1);
-  }
-  return "";
-}
-
-}  // namespace
 
 Finding Finding::Untriaged(const Failure& failure, const Description& backend) {
   Finding finding{.backend = backend.name,

@@ -39,14 +39,15 @@ Condition CureOf(const Facet& facet) {
   return {{cure}, facet.trigger.bounds};
 }
 
-// Whether the most particular thing that cures `a` cures `b` too.
-bool KeyCures(const Facet& a, const Facet& b) {
+// Whether the most particular thing that cures `a` is in `b`'s trigger, or with `loosely` at least
+// cured `b`'s own case.
+bool KeyCures(const Facet& a, const Facet& b, bool loosely = false) {
   const Condition cure = CureOf(a);
   std::optional<size_t> key;
   for (size_t i = 0; i < AllTraits().size(); ++i) {
     if (cure.traits.present[i] && (!key || Rarity(i) > Rarity(*key))) key = i;
   }
-  if (key) return (WithImplied(b.cures) | CureOf(b).traits.present)[*key];
+  if (key) return CureOf(b).traits.present[*key] || (loosely && WithImplied(b.cures)[*key]);
   return std::ranges::any_of(cure.bounds, [&](const Bound& bound) {
     return std::ranges::count(b.trigger.bounds, bound.quantity, &Bound::quantity) > 0;
   });
@@ -152,6 +153,13 @@ bool FollowsFrom(const Finding& loose, const std::vector<Facet>& facets) {
 }
 
 bool ShareCause(const Facet& a, const Facet& b) {
+  // A damaged heap can also leave a process waiting or looping.
+  const auto hangs_from = [](const Facet& hang, const Facet& damage) {
+    return hang.kinds.contains(Verdict::kHang) && damage.MayDamage() &&
+           Overlap(hang.families, damage.families) && CureOf(hang) == CureOf(damage) &&
+           !CureOf(hang).empty();
+  };
+  if (hangs_from(a, b) || hangs_from(b, a)) return true;
   if (a.NeedsImpossible() != b.NeedsImpossible() || !ErrorsAgree(a, b)) return false;
   if (a.NeedsImpossible()) return true;
   const Condition first = CureOf(a);
@@ -159,16 +167,17 @@ bool ShareCause(const Facet& a, const Facet& b) {
   const TraitSet shared =
       WithImplied(a.trigger.traits.present) & WithImplied(b.trigger.traits.present);
   const bool one_way = KeyCures(a, b) || KeyCures(b, a);
+  const bool both_ways = KeyCures(a, b, true) && KeyCures(b, a, true);
   if (Overlap(a.families, b.families)) {
     // With no cure, the implementation itself is what both need.
-    return one_way || a.trigger.Contains(b.trigger) || b.trigger.Contains(a.trigger) ||
+    return both_ways || (one_way && Overlap(a.kinds, b.kinds)) || a.trigger.Contains(b.trigger) ||
+           b.trigger.Contains(a.trigger) ||
            (a.cures.none() && b.cures.none() && a.trigger.bounds == b.trigger.bounds) ||
-           (HaveOneError(a, b) && HasRareTrait(shared & ~Incidental()));
+           (HaveOneError(a, b) && HasRareTrait(shared));
   }
   if (!Overlap(a.kinds, b.kinds)) return false;
-  if (HaveOneError(a, b)) return one_way;
-  return !first.empty() && first.Holds(b.witness) && second.Holds(a.witness) && KeyCures(a, b) &&
-         KeyCures(b, a);
+  if (HaveOneError(a, b)) return one_way || both_ways;
+  return both_ways && a.clue == b.clue && first.Holds(b.witness) && second.Holds(a.witness);
 }
 
 bool ShareCause(const Finding& a, const Finding& b) {

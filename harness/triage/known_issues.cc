@@ -10,6 +10,7 @@ namespace convfuzz {
 namespace {
 
 constexpr size_t kExamplesPerIssue = 32;
+constexpr size_t kEndingsOfChance = 3;
 
 // With no trigger, a finding has only the error of its own case to go by.
 Facet LooseFacet(const Finding& finding) {
@@ -20,6 +21,18 @@ Facet LooseFacet(const Finding& finding) {
   if (finding.rate == 0) facet.deaths.clear();
   if (finding.rate == 0 && finding.signature.kind == Verdict::kCrash) facet.families.clear();
   return facet;
+}
+
+// How a stray access ends a process is chance, and alike for all of a cause's triggers.
+void PoolDeaths(Facet& facet, const std::vector<Facet>& all) {
+  if (std::ranges::none_of(facet.kinds, IsDeath) || facet.deaths.empty()) return;
+  for (const Facet& other : all) {
+    if (!Overlap(facet.families, other.families)) continue;
+    std::ranges::copy_if(other.kinds, std::inserter(facet.kinds, facet.kinds.end()), IsDeath);
+    facet.deaths.insert(other.deaths.begin(), other.deaths.end());
+  }
+  if (facet.deaths.size() + facet.kinds.count(Verdict::kWrongValues) >= kEndingsOfChance)
+    facet.deaths.clear();
 }
 
 bool IsSameCase(Case a, Case b) {
@@ -42,6 +55,7 @@ KnownIssue KnownIssue::Of(const Finding& finding) {
       .closed = finding.signature == kLostSupport || finding.absence == Absence::kDeclined ||
                 !finding.triaged};
   for (Facet& facet : issue.facets) {
+    PoolDeaths(facet, finding.facets);
     if (facet.any_family) facet.families.clear();
   }
   // Outside its triggers, a failure is new in any case.
