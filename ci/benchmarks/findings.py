@@ -56,7 +56,9 @@ def findings_by_bug(backend: str) -> dict[str, set[str]]:
             name = f"{len(witnesses)}.json"
             witnesses[name] = issue["id"], json.loads(facet["witness"])["found_on"]["options"]
             (folder / "cases" / name).write_text(facet["witness"])
-    fuzzer("conform", "--level=none", folder / "cases", "--backend", backend, "--out", folder / "run")
+    fuzzer(
+        "conform", "--level=none", folder / "cases", "--backend", backend, "--out", folder / "run"
+    )
     found = defaultdict(set)
     for row in results_in(folder / "run")["rows"]:
         bug, options = witnesses[row["name"].rpartition("/")[2]]

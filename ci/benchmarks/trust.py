@@ -36,11 +36,15 @@ class Night(NamedTuple):
 def play(state: Path, faults: str, seed: int, *flags: str) -> int:
     backend = f"--backend=planted:mode=plain,faults={faults}"
     command = [f"{BIN}/convfuzz", "nightly", str(state), backend, f"--cases={CASES}"]
-    done = subprocess.run([*command, f"--seed={seed}", "--jobs=1", "--no-config", *flags], capture_output=True)
+    done = subprocess.run(
+        [*command, f"--seed={seed}", "--jobs=1", "--no-config", *flags], capture_output=True
+    )
     return done.returncode
 
 
-def draw_night(kind: str, accepted: list[str], faults: dict[str, list[str]], draw: random.Random) -> Night:
+def draw_night(
+    kind: str, accepted: list[str], faults: dict[str, list[str]], draw: random.Random
+) -> Night:
     """An added fault that changes no result is drawn again."""
     present = "+".join(accepted)
     while True:
@@ -88,7 +92,9 @@ def trust(seed: int) -> list[Row]:
         # Exit 3 finds no fault, yet it spoils a night that has none.
         red = codes.count(1) if least else len(codes) - codes.count(0)
         share = red / len(codes)
-        return Row(measure, f"{red} of {len(codes)}", f"{share:.1%}", target, least <= share <= most)
+        return Row(
+            measure, f"{red} of {len(codes)}", f"{share:.1%}", target, least <= share <= most
+        )
 
     return [
         row("Red nights with an added fault", {"inside", "outside"}, 0.99, 1, "99%"),

@@ -10,6 +10,8 @@ namespace {
 
 constexpr size_t kMaxOthers = 32;
 constexpr size_t kMaxExamples = 160;
+// What one generated case in three has cures many bugs.
+constexpr double kBitsOfAKey = 1.6;
 // One generated case in eight.
 constexpr double kBitsOfASharedCure = 3;
 // So many triggers for one error in one implementation show that no traits describe it exactly.
@@ -47,6 +49,7 @@ bool KeyCures(const Facet& a, const Facet& b, bool loosely = false) {
   for (size_t i = 0; i < AllTraits().size(); ++i) {
     if (cure.traits.present[i] && (!key || Rarity(i) > Rarity(*key))) key = i;
   }
+  if (key && Rarity(*key) < kBitsOfAKey && !loosely) return false;
   if (key) return CureOf(b).traits.present[*key] || (loosely && WithImplied(b.cures)[*key]);
   return std::ranges::any_of(cure.bounds, [&](const Bound& bound) {
     return std::ranges::count(b.trigger.bounds, bound.quantity, &Bound::quantity) > 0;
@@ -160,6 +163,13 @@ bool ShareCause(const Facet& a, const Facet& b) {
            !CureOf(hang).empty();
   };
   if (hangs_from(a, b) || hangs_from(b, a)) return true;
+  // A refusal computes nothing that could disagree, and one bad graph is refused in many words.
+  const bool is_refusal = !a.symptom.empty() || !b.symptom.empty();
+  if (is_refusal && a.witness.op == b.witness.op && a.trigger.Holds(b.witness) &&
+      b.trigger.Holds(a.witness) &&
+      std::min(a.trigger.Surprise(), b.trigger.Surprise()) >= kBitsOfASharedCure) {
+    return true;
+  }
   if (a.NeedsImpossible() != b.NeedsImpossible() || !ErrorsAgree(a, b)) return false;
   if (a.NeedsImpossible()) return true;
   const Condition first = CureOf(a);
