@@ -59,6 +59,14 @@ TEST_F(Known, AnErrorWithNoNameIsHeldToItsExamples) {
   Fuzz(0, worse);
 }
 
+TEST_F(Known, TheValuesOfABugThatAlsoCrashesMayVary) {
+  Accept("reflect_as_replicate");
+  Expect(0, "sed -i 's/checksum = [^,]*/checksum = 1e9/' known.toml");
+  EXPECT_THAT(Fuzz(1, "reflect_as_replicate", 50), HasSubstr("other wrong values"));
+  Expect(0, R"(sed -i 's/^kinds = ./&"crash", /' known.toml)");
+  Fuzz(0, "reflect_as_replicate", 50);
+}
+
 TEST_F(Known, TwoBugsInOneCaseAreStillKnown) {
   Accept("bias_dropped@bias+kernel_flipped@kernel_odd");
   Write("a.json", kBiasCase);

@@ -144,7 +144,12 @@ class IssueChecker {
     const auto may_alter = [&](const KnownIssue* other) {
       return other->MayAlter(example.spelled);
     };
-    return differs && std::ranges::none_of(rules.absent, may_alter)
+    // A bug that can also kill the process computes from whatever its memory holds.
+    const auto strays = [&](const Facet& facet) {
+      return std::ranges::any_of(facet.kinds, IsDeath) && facet.trigger.Holds(example.spelled);
+    };
+    return differs && std::ranges::none_of(issue_.facets, strays) &&
+                   std::ranges::none_of(rules.absent, may_alter)
                ? "now gives other wrong values than were accepted"
                : "";
   }

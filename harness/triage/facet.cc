@@ -49,7 +49,9 @@ bool Facet::Has(const Signature& signature) const {
 
 bool Facet::Fits(const Failure& failure) const {
   if (!Has(failure.signature)) return false;
-  if (IsDeath(failure.signature.kind)) return deaths.empty() || deaths.contains(failure.Death());
+  // What a missing check leads to is chance.
+  if (IsDeath(failure.signature.kind))
+    return deaths.empty() || deaths.contains(failure.Death()) || NeedsImpossible();
   const Diagnosis& diagnosis = failure.diagnosis;
   return !IsWrongOutput(failure.signature.kind) ||
          ((instead.empty() || Overlap(instead, diagnosis.instead.fitting)) &&

@@ -68,6 +68,16 @@ TEST(KnownIssues, AnErrorMustFitWhatWasRecorded) {
   EXPECT_FALSE(Covers(placed, wrong, kBiased, {.where = {{"the first batch item"}}}));
 }
 
+TEST(KnownIssues, HowAProcessDiesCountsOnlyOnAPossibleCase) {
+  Facet facet{.kinds = {Verdict::kCrash}};
+  facet.deaths = {"died of signal 6 (Aborted)"};
+  Failure failure{.signature = {Verdict::kCrash}};
+  failure.reason = "died of signal 8 (Floating point exception)";
+  EXPECT_FALSE(facet.Fits(failure));
+  facet.trigger.traits.present = TraitsNamed(std::array<std::string, 1>{"impossible"});
+  EXPECT_TRUE(facet.Fits(failure));
+}
+
 TEST(KnownIssues, ATriggerCanHoldAThresholdAndAModulus) {
   const std::string text =
       Replaced(Replaced(Entry(), R"("!grouped")", R"("out_channels >= 65", "out_channels%4==1")"),
