@@ -178,15 +178,16 @@ def test_junit_counts_only_passes_as_passes(run):
     counts = results_of(run)["backends"][0]["counts"]
     outcomes = [type(case.result[0]) if case.result else None for case in suite]
     assert outcomes.count(None) == counts["pass"]
-    assert outcomes.count(Failure) == suite.failures == counts["wrong_values"]
-    assert outcomes.count(Skipped) == suite.skipped == counts["crash"]
+    # One case with the known crash also has the new bug, which shows once the crash is cured.
+    assert outcomes.count(Failure) == suite.failures == counts["wrong_values"] + 1
+    assert outcomes.count(Skipped) == suite.skipped == counts["rejected"] + counts["crash"] - 1
     assert any("<img src=x" in case.name for case in suite)
 
 
 def test_a_search_has_the_same_reports(page, tmp_path):
     convfuzz("fuzz", "--cases", 2000, "--seed", 1, "--backend", FAULTY, "--out", tmp_path)
-    page.goto(pages_of(tmp_path)[1] + "#depthwise,dtype=f32")
-    expect(page.locator("#only")).to_have_text("depthwise,dtype=f32")
+    page.goto(pages_of(tmp_path)[1] + "#bias,dtype=f32")
+    expect(page.locator("#only")).to_have_text("bias,dtype=f32")
     expect(page.locator("#case-count")).to_contain_text("1 of 2")
     expect(page.locator(".chart")).to_have_count(3)
     assert JUnitXml.fromfile(str(tmp_path / "junit.xml")).failures == 2
