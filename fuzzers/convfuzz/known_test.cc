@@ -67,6 +67,18 @@ TEST_F(Known, TheValuesOfABugThatAlsoCrashesMayVary) {
   Fuzz(0, "reflect_as_replicate", 50);
 }
 
+TEST_F(Known, ABugThatDependsOnItsValuesNeedsNoLuckyTraits) {
+  const std::string faults = Planted(
+      "f16_used_for_f32+second_consumer_fused+undeclared_saturation+second_run_differs+"
+      "reflect_as_replicate");
+  Expect(1, "convfuzz fuzz --cases 6000 --jobs 1 --seed 37 --out first" + faults);
+  Expect(0, "convfuzz accept first --known known.toml");
+  Write("a.json", R"({"inputs": [[2, 1, 48]], "out_channels": 1, "kernel": 2, "dtype": "quint8",
+      "quantization": {"per_channel": false, "input_zero_point": 0, "output_zero_point": 128},
+      "seed": 178817, "data": {"mode": "real", "full_range": true}})");
+  EXPECT_THAT(Expect(0, "convfuzz repro a.json --known known.toml" + faults), HasSubstr("known"));
+}
+
 TEST_F(Known, TwoBugsInOneCaseAreStillKnown) {
   Accept("bias_dropped@bias+kernel_flipped@kernel_odd");
   Write("a.json", kBiasCase);

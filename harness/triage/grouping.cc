@@ -98,8 +98,10 @@ bool JoinArithmetic(std::vector<Facet>& facets, size_t first) {
   std::vector<size_t> members;
   for (size_t i = 0; i < facets.size(); ++i) {
     const Facet& other = facets[i];
+    // A slip that depends on the values picks up other traits by luck in each facet.
+    const bool same_slip = AnyNamesASlip(joined.instead) && (joined.cures & other.cures).any();
     if (i == first || !Overlap(joined.families, other.families) || !ErrorsAgree(joined, other) ||
-        !KeyCures(facets[first], other)) {
+        (!same_slip && !KeyCures(facets[first], other))) {
       continue;
     }
     Facet wider = joined;
