@@ -79,12 +79,13 @@ def summary(projects: list[Project]) -> str:
 
 
 def section(project: Project) -> str:
-    text = f"## {project.name}\n\n" + (f"{project.note}\n\n" if project.note else "")
+    folder = (CASES / project.folder).relative_to(ROOT)
+    text = f"## {project.name}\n\nThe cases are in [`{folder}`](../{folder}).\n"
+    text += f"{project.note}\n\n" if project.note else "\n"
     text += row("Case", "Trigger", "Symptom", "Cause", "Upstream") + "|---|---|---|---|---|\n"
     for bug in project.bugs:
-        case = f"[`{bug.name}`](../corpus/regressions/{project.folder}/{bug.name}.json)"
         upstream = f"[{bug.link.rpartition('/')[2]}]({bug.link})" if bug.link else ""
-        text += row(case, bug.trigger, bug.symptom, bug.cause, upstream)
+        text += row(f"`{bug.name}`", bug.trigger, bug.symptom, bug.cause, upstream)
     return text
 
 
