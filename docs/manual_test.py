@@ -1,4 +1,10 @@
-"""Runs the commands that the manual shows, with small budgets, and follows its links."""
+"""Runs the commands that the manual shows, with small budgets, and follows its links.
+
+Each line of an `sh` block must exit 0, or N if its comment is `# exits N`. A `text` block shows
+output of the command before it, with `...` for lines left out. A page's commands share one folder.
+"""
+
+from __future__ import annotations
 
 import json
 import os
@@ -6,6 +12,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +28,7 @@ PAGES = sorted(
 # Commands that take minutes or need another machine, each with what tests it instead.
 ELSEWHERE = {
     "ci/quickstart": "ci/test builds and fuzzes in the same way",
+    "ci/build": "ci/test runs it first",
     "ci/test": "it runs this test",
     "ci/bench": "a benchmark is no test",
     "ci/replay-bugs": "catalogue_test.py replays one bug",
@@ -33,81 +41,104 @@ ELSEWHERE = {
     "git bisect": "serve_test.py",
 }
 
+# A count of cases, one job and a seed leave nothing to the clock.
 BUDGETS = [
-    (r"--time \d+", "--cases 40 --seed 1"),
-    (r"convfuzz fuzz(?!.*--cases)", r"\g<0> --cases 40 --seed 1"),
-    (r"convfuzz conform(?!.*--level)", r"\g<0> --level quick --no-triage"),
-    (r"-max_total_time=\d+", "-runs=1000"),
+    (r"--time \d+", "--cases 200"),
+    (r"--cases \d+(?!.*--seed)", r"\g<0> --seed 1"),
+    (r"--cases \d+(?!.*--jobs)", r"\g<0> --jobs 1"),
+    (r"convfuzz conform(?!.*--level)", r"\g<0> --level quick"),
 ]
 
-FAILING = "convfuzz fuzz --backend planted:mode=plain,faults=bias_dropped --cases 300 --seed 1"
-# What a page takes its reader to have already.
-BEFORE = {
-    "findings.md": f"{FAILING} --out run; set -- run/findings/*; ln -s $1 finding",
-    "known-issues.md": f"{FAILING} --out run",
-    "results.md": f"for i in 1 2 3; do {FAILING} --shard $i/3 --out shard-$i; done",
-}
+
+@dataclass
+class Command:
+    line: str
+    exit_code: int
+    shown_output: str = ""
 
 
-def commands(page):
-    blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    lines = "".join(blocks).replace("\\\n", "").splitlines()
-    return [line for line in lines if not any(text in line for text in ELSEWHERE)]
+def commands(text: str) -> list[Command]:
+    found = []
+    for language, block in re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+        if language == "sh":
+            for line in block.replace("\\\n", "").splitlines():
+                command, _, comment = line.partition(" # ")
+                stated = re.match(r"exits (\d+)", comment)
+                found.append(Command(command.strip(), int(stated[1]) if stated else 0))
+        elif language == "text" and found:
+            found[-1].shown_output = block
+    return [c for c in found if not any(text in c.line for text in ELSEWHERE)]
 
 
-def furnish(folder):
+def check(command: Command, folder: Path) -> None:
+    line = command.line
+    for pattern, smaller in BUDGETS:
+        line = re.sub(pattern, smaller, line)
+    path = f"{ROOT / 'build/bin'}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-c", line],
+        cwd=folder,
+        env={**os.environ, "PATH": path, "ASAN_OPTIONS": "symbolize=0"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+    assert done.returncode == command.exit_code, f"{line}\n{done.stdout}"
+    for passage in command.shown_output.split("...\n"):
+        assert passage in done.stdout, f"{line}\n{done.stdout}"
+
+
+def furnish(folder: Path) -> None:
+    """Gives the folder what the manual takes its reader to have."""
     for name in ("build", "ci"):
         (folder / name).symlink_to(ROOT / name)
     (folder / ".venv").symlink_to(sys.prefix)
     shutil.copytree(ROOT / "corpus", folder / "corpus", ignore=shutil.ignore_patterns("suite-*"))
-    case = {"inputs": [[1, 4, 5, 5]], "out_channels": 4, "kernel": 3}
+    shape = [1, 4, 5, 5]
+    case = {"inputs": [shape], "out_channels": 4, "kernel": 3}
     (folder / "case.json").write_text(json.dumps(case))
     graph = helper.make_graph(
         [helper.make_node("Conv", ["x", "w"], ["y"])],
         "model",
-        [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, case["inputs"][0])],
+        [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, shape)],
         [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)],
         [numpy_helper.from_array(np.ones((4, 4, 3, 3), np.float32), "w")],
     )
     onnx.save(helper.make_model(graph), folder / "model.onnx")
 
 
-def name_of(page):
+def name_of(page: Path) -> str:
     return str(page.relative_to(ROOT))
 
 
-@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=name_of)
-def test_the_commands_run(page, tmp_path):
-    def shell(line):
-        path = f"{ROOT / 'build/bin'}{os.pathsep}{os.environ['PATH']}"
-        done = subprocess.run(
-            ["bash", "-c", line],
-            cwd=tmp_path,
-            env={**os.environ, "PATH": path, "ASAN_OPTIONS": "symbolize=0"},
-            capture_output=True,
-            text=True,
-            errors="replace",
-            check=False,
-        )
-        return done.returncode, done.stdout + done.stderr
-
-    if (
-        "onednn3" in str(commands(page))
-        and not (ROOT / "build/bin/convfuzz-worker-onednn3").exists()
-    ):
-        pytest.skip("oneDNN 3 is not built")
+@pytest.mark.parametrize("page", [p for p in PAGES if commands(p.read_text())], ids=name_of)
+def test_the_commands_do_what_the_page_says(page: Path, tmp_path: Path) -> None:
     furnish(tmp_path)
-    shell(BEFORE.get(page.name, ""))
-    for line in commands(page):
-        for pattern, smaller in BUDGETS:
-            line = re.sub(pattern, smaller, line)
-        code, output = shell(line.replace("run/findings/ID", "finding"))
-        # The libraries have real bugs, so 1 is a right answer. A libFuzzer run has its last job's.
-        assert code in (0, 1) or "INFO: exiting" in output, line + output
+    for command in commands(page.read_text()):
+        if "onednn3" in command.line and not (ROOT / "build/bin/convfuzz-worker-onednn3").exists():
+            pytest.skip("oneDNN 3 is not built")
+        check(command, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "```sh\nfalse\n```",
+        "```sh\ntrue   # exits 1\n```",
+        "```sh\nexit 3   # exits 1\n```",
+        "```sh\necho one\n```\n\n```text\none\n...\ntwo\n```",
+    ],
+)
+def test_a_page_that_says_otherwise_fails(page: str, tmp_path: Path) -> None:
+    (command,) = commands(page)
+    with pytest.raises(AssertionError):
+        check(command, tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
-def test_the_links_lead_somewhere(page):
+def test_the_links_lead_somewhere(page: Path) -> None:
     for target in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text()):
         file, _, anchor = target.partition("#")
         linked = page.parent / (file or page.name)
