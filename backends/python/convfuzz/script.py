@@ -6,23 +6,26 @@ For an output with a negative size, which numpy cannot hold, it returns anything
 It gets its tensors by name at the line `# Tensors`; `inputs` holds the arrays of each run.
 It may define `declines(error, stage)`, which tells the library's clean refusals from its failures.
 Without that, only a `NotImplementedError` declines.
+
+`convfuzz.assemble` makes such a script of real functions, which linters and type checkers can see.
 """
 
 from __future__ import annotations
+import __future__
 
 import abc
 import functools
 import io
 import re
-import string
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from importlib import resources
-from typing import Any, Callable
+from types import CodeType
+from typing import Any, Callable, cast
 
 import numpy as np
 
+from convfuzz import checks
 from convfuzz.backend import (
     Backend,
     Operator,
@@ -34,14 +37,15 @@ from convfuzz.backend import (
     Status,
 )
 from convfuzz.blame import SCRIPT_NAME, first_cause, is_library_error
+from convfuzz.expression import Block, copies, quoted, variable
 from convfuzz.problem import Expected, Problem
 from convfuzz.tensor import Array, Tensor
 
 # glibc fills freed memory with this byte, and new memory with its complement. A library that reads
 # or returns either is then wrong every time, and never right by what an earlier case left.
 HEAP_POISON = 200
+MARKER = "# Tensors\n"
 _RESPELLED = "respelled_"  # Starts the names of the files of a case's other spelling.
-_MARKER = "# Tensors\n"
 _LARGEST_LITERAL = 512  # Elements; larger tensors go to a file beside the script.
 
 
@@ -60,7 +64,12 @@ class Script:
         """Executes the script's definitions and returns its globals."""
         names: dict[str, Any] = {"__name__": __name__, "inputs": self.inputs, **self.tensors}
         names.update({name: content for name, (_, content) in self.files.items()})
-        exec(compile(self.source, SCRIPT_NAME, "exec", dont_inherit=True), names)
+        # What precedes the tensors is the same from case to case, so it is compiled only once.
+        head, _, tail = f"\n{self.source}".partition(f"\n{MARKER}")
+        shared = _compiled(head[1:], 0)
+        exec(shared, names)
+        flags = shared.co_flags & __future__.annotations.compiler_flag
+        exec(_compiled("\n" * (head.count("\n") + 1) + tail, flags), names)
         return names
 
     def export(
@@ -80,28 +89,30 @@ class Script:
 
         if respelled and (respelled.source, respelled.files) == (self.source, self.files):
             respelled = None
-        check = fill(
-            __package__,
-            "check_outputs",
-            stages=", ".join(self.stages),
-            expected=_table(expected, bounds),
-            respelled=fill(__package__, "check_respelled", name=_RESPELLED + SCRIPT_NAME)
-            if respelled
-            else "",
-        )
-        if not re.search(r"^def declines\(", self.source, re.MULTILINE):
-            check = f"{fill(__package__, 'declines')}\n\n{check}"
-        files = self._program("", check, literals)
+        stages, run = [variable(stage) for stage in self.stages], variable("run")
+        inputs, answers = variable("inputs"), variable("expected")
+        check = Block()
+        if None in expected:
+            check.do(quoted(checks.check_impossible)(stages, run, inputs, answers))
+        else:
+            has_own = re.search(r"^def declines\(", self.source, re.MULTILINE)
+            declines = variable("declines") if has_own else quoted(checks.declines)
+            if respelled:
+                declines = quoted(checks.in_both_spellings)(declines, _RESPELLED + SCRIPT_NAME)
+            check.do(quoted(checks.check_outputs)(stages, run, declines, inputs, answers))
+        files = self._program("", check, literals, f"expected = {_table(expected, bounds)}\n")
         if respelled:
-            operator = functools.reduce(lambda inner, name: f"{name}({inner})", self.stages, "")
-            ending = fill(__package__, "run_once", operator=operator)
-            files.update(respelled._program(_RESPELLED, ending, literals))
+            check = Block()
+            check.do(quoted(checks.check_accepted)(stages, run, inputs))
+            files.update(respelled._program(_RESPELLED, check, literals))
         if literals.stored:
             np.savez_compressed(archive := io.BytesIO(), **literals.stored)
             files["tensors.npz"] = archive.getvalue()
         return files
 
-    def _program(self, prefix: str, ending: str, literals: _Literals) -> dict[str, bytes]:
+    def _program(
+        self, prefix: str, check: Block, literals: _Literals, answers: str = ""
+    ) -> dict[str, bytes]:
         lines = [f"{name} = {literals.write(array)}" for name, array in self.tensors.items()]
         files = {}
         for name, (file, content) in self.files.items():
@@ -110,8 +121,16 @@ class Script:
         lines.append(f"inputs = {_table(self.inputs, literals.write)}")
         if literals.stored:
             lines.insert(0, 'stored = np.load("tensors.npz")')
-        source = self.source.replace(_MARKER, "\n".join(lines) + "\n", 1)
-        return {prefix + SCRIPT_NAME: f"{source}\n\n{ending}".encode(), **files}
+        source = self.source.replace(MARKER, "\n".join(lines) + "\n", 1)
+        copied, present = copies(check.needs), source.splitlines()
+        imports = "\n".join(line for line in copied.imports if line not in present)
+        parts = [source.rstrip(), imports, *copied.definitions, f"{answers}{check.text()}\n"]
+        return {prefix + SCRIPT_NAME: "\n\n\n".join(filter(None, parts)).encode(), **files}
+
+
+@functools.lru_cache(maxsize=256)
+def _compiled(source: str, flags: int) -> CodeType:
+    return cast(CodeType, compile(source, SCRIPT_NAME, "exec", flags, dont_inherit=True))
 
 
 class _Literals:
@@ -138,12 +157,6 @@ def _number(value: float) -> str:
     if not np.isfinite(value):
         return f'float("{value}")'
     return repr(int(value) if value == int(value) and abs(value) < 2**53 else value)
-
-
-def fill(package: str, skeleton: str, **fields: object) -> str:
-    """The file `skeletons/SKELETON.py.in` of a package, with each `$name` replaced."""
-    text = (resources.files(package) / "skeletons" / f"{skeleton}.py.in").read_text()
-    return string.Template(text).substitute(fields)
 
 
 def summarize(error: BaseException) -> str:

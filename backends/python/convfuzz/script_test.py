@@ -85,6 +85,17 @@ def test_an_exported_script_exits_0_on_a_decline_but_not_on_a_failure(
     assert run_exported(tmp_path, np.ones(1), None, source) == (0, "rightly refused: no")
 
 
+def test_a_script_keeps_its_line_numbers_and_its_future_import_past_the_tensors() -> None:
+    source = "from __future__ import annotations\n\n# Tensors\n\ndef load() -> Unknown:\n    pass\n"
+    assert Script(source, ["load"], []).define()["load"].__code__.co_firstlineno == 5
+
+
+def test_scripts_with_the_same_source_share_no_state() -> None:
+    source = "seen = []\n# Tensors\nseen.append(int(x))\n"
+    scripts = [Script(source, [], [], {"x": np.array(x)}) for x in (1, 2)]
+    assert [script.define()["seen"] for script in scripts] == [[1], [2]]
+
+
 def test_a_summary_is_the_first_cause_without_its_sizes() -> None:
     error = RuntimeError("a pass failed")
     error.__cause__ = ValueError("conv2d wants 4D, got [1, 2, 3] at -7\nmore")

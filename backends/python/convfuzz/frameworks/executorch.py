@@ -27,14 +27,14 @@ from convfuzz.backend import (
     Status,
     Variant,
 )
-from convfuzz.frameworks import torch_source
+from convfuzz.frameworks import torch_model
 from convfuzz.frameworks.executorch_graph import Part, lower_together
 from convfuzz.frameworks.executorch_script import (
     CADENCE_QUANTIZERS,
+    flow_of,
     has_dynamic_shapes,
     has_runtime,
     write_script,
-    write_stages,
 )
 from convfuzz.limits import Limit
 from convfuzz.problem import Problem
@@ -62,8 +62,8 @@ def _limits(variant: Options) -> list[Limit]:
         dtypes = ("qint8", "quint8", "qint16")
     found = [
         limits.only_dtypes(f"this variant takes {' and '.join(dtypes)}", *dtypes),
-        *torch_source.LIMITS,
-        torch_source.MODULE_LIMIT,
+        *torch_model.LIMITS,
+        torch_model.MODULE_LIMIT,
         Limit("an input is dense", "noncontiguous"),
         Limit(
             "only four dimensions have a channels-last order",
@@ -170,14 +170,14 @@ class ExecuTorch(ScriptBackend):
     def prepare_batch(
         self, problems: Sequence[Problem], variant: Options, progress: Progress
     ) -> dict[int, Operator]:
-        groups: dict[tuple[str, ...], dict[int, Part]] = {}
+        groups: dict[object, dict[int, Part]] = {}
         for index, problem in enumerate(problems):
             # Symbolic sizes take longer to trace than a graph of their own does.
             if len(problems) == 1 or not problem.possible or has_dynamic_shapes(problem):
                 continue
             with contextlib.suppress(Refusal):
                 part = Part(self, problem, variant, progress)
-                groups.setdefault(tuple(write_stages(problem, variant)), {})[index] = part
+                groups.setdefault(flow_of(problem, variant), {})[index] = part
         operators: dict[int, Operator] = {}
         for flow, group in groups.items():
             waiting = list(group)

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import pkgutil
+from typing import Any
 
 import numpy as np
 from executorch.runtime import Runtime
 
+from convfuzz.assemble import Entry, assemble
 from convfuzz.backend import Options
-from convfuzz.frameworks.torch_source import FloatModule, call
+from convfuzz.expression import imported, quoted, variable
+from convfuzz.frameworks.programs import executorch as program
+from convfuzz.frameworks.torch_model import FloatModule, torch
 from convfuzz.problem import Problem
-from convfuzz.script import Script, fill
+from convfuzz.script import Script
+from convfuzz.tensor import Array
 
 CADENCE_QUANTIZERS = {
     "default": "CadenceDefaultQuantizer",
@@ -21,6 +26,10 @@ _PARTITIONERS = {
     "xnnpack": "executorch.backends.xnnpack.partition.xnnpack_partitioner.XnnpackPartitioner",
     "vulkan": "executorch.backends.vulkan.partitioner.vulkan_partitioner.VulkanPartitioner",
 }
+
+# The stages read these three as they run, so that a batch can put its own in their place.
+_MODEL, _CALLS, _EXAMPLE = variable("model"), variable("calls"), variable("example")
+_EXPORT = variable("export")
 
 
 def has_runtime(variant: Options) -> bool:
@@ -37,80 +46,102 @@ def has_dynamic_shapes(problem: Problem) -> bool:
     return len({tensor.values.shape for tensor in problem.inputs}) > 1
 
 
-def write_stages(problem: Problem, variant: Options) -> list[str]:
-    """The parts of the script that follow the model: each is imports, a blank line, definitions."""
-    target, quantization = variant["target"], variant.get("quantization", "none")
-    if target == "cadence":
-        return [_cadence(quantization, planted="planted" in variant)]
-    parts = []
-    if target == "custom" and "quantizer" in variant:
-        parts.append(_part("own_quantizer", quantizer=_own(variant["quantizer"])))
-    elif quantization != "none":
-        config = f"is_per_channel={problem.per_channel}, is_dynamic={quantization == 'dynamic'}"
-        parts.append(_part("xnnpack_quantizer", config=config))
-    fields = {"parameter": "", "module": "model", "partitioner": ""}
-    if parts:
-        parts.append(_part("quantize"))
-        fields.update(parameter="quantized", module="quantized")
-    if target in _PARTITIONERS:
-        module, _, name = _PARTITIONERS[target].rpartition(".")
-        parts.append(f"from {module} import {name}")
-        fields["partitioner"] = f"{name}()"
-    elif target == "custom" and "partitioner" in variant:
-        parts.append("import pkgutil")
-        fields["partitioner"] = _own(variant["partitioner"])
-    if has_runtime(variant):
-        return [*parts, _part("runtime", **fields)]
-    if target != "vulkan":
-        return [*parts, _part("no_runtime", check="", **fields)]
-    check = "    check_vulkan_graphs(edge)\n"
-    return [*parts, _part("vulkan_rules"), _part("no_runtime", check=check, **fields)]
+def flow_of(problem: Problem, variant: Options) -> object:
+    """A key that is equal for problems whose scripts have the same stages."""
+    is_configured = variant["target"] != "cadence" and "quantizer" not in variant
+    is_quantized = variant.get("quantization", "none") != "none"
+    return frozenset(variant.items()), is_configured and is_quantized and problem.per_channel
 
 
 def write_script(problem: Problem, variant: Options) -> Script:
-    model = FloatModule(problem)
-    parts = [part.rstrip().partition("\n\n") for part in write_stages(problem, variant)]
-    example, dynamic_shapes = "calls[0]", "None"
-    # Memory is planned for the example, so that has the largest size of each dimension.
-    shapes = [np.array([array.shape for array in arrays]) for arrays in model.arguments.values()]
+    model, arguments = FloatModule(problem), variable("arguments")
+    example, dynamic_shapes = _CALLS[0], None
     if has_dynamic_shapes(problem):
-        zeros = (f'np.zeros({sizes.max(axis=0).tolist()}, "float32")' for sizes in shapes)
-        example = call("arguments", *zeros)
-        dynamic_shapes = f"[{', '.join(map(_dynamic_dimensions, shapes))}]"
-    source = _part(
-        "",
-        imports="\n".join(dict.fromkeys(imports for imports, _, _ in parts)),
-        model=model.source(),
-        example=example,
-        dynamic_shapes=dynamic_shapes,
-        stages="\n\n\n".join(definitions for _, _, definitions in parts if definitions),
-    )
-    stages = [stage for stage in ("quantize", "lower", "load") if f"\ndef {stage}(" in source]
+        shapes = [np.array([array.shape for array in arrays]) for arrays in model.feeds.values()]
+        # Memory is planned for the example, so that has the largest size of each dimension.
+        zeros = imported("numpy", "np").zeros
+        example = arguments(*(zeros(sizes.max(axis=0).tolist(), "float32") for sizes in shapes))
+        dynamic_shapes = list(map(_dynamic_dimensions, shapes))
+    entries: dict[str, Entry] = {
+        "forward": model.forward,
+        "arguments": model.arguments,
+        "model": model.build(),
+        "calls": model.calls(),
+        "example": example,
+        "export": lambda module: torch.export.export(
+            module, _EXAMPLE, dynamic_shapes=dynamic_shapes
+        ),
+        **(_cadence(variant) if variant["target"] == "cadence" else _stages(problem, variant)),
+        "run": lambda method, *arrays: quoted(program.infer)(method, arguments(*arrays)),
+        "declines": program.declines,
+    }
     dtype = "f16" if problem.dtype == "f16" else "f32"
-    return Script(source, stages, model.inputs, model.tensors, output_dtype=dtype)
+    return assemble(entries, model.inputs, model.tensors, output_dtype=dtype)
 
 
-def _part(name: str, **fields: object) -> str:
-    return fill(__package__, f"executorch_{name}".rstrip("_"), **fields)
+def _dynamic_dimensions(sizes: Array) -> dict[int, object]:
+    changing = np.flatnonzero(np.ptp(sizes, axis=0)).tolist()
+    return {axis: torch.export.Dim.AUTO(max=int(sizes[:, axis].max())) for axis in changing}
 
 
-def _dynamic_dimensions(sizes: np.ndarray) -> str:
-    changing = np.flatnonzero(np.ptp(sizes, axis=0))
-    bounds = (f"{axis}: torch.export.Dim.AUTO(max={sizes[:, axis].max()})" for axis in changing)
-    return f"{{{', '.join(bounds)}}}"
+def _stages(problem: Problem, variant: Options) -> dict[str, Entry]:
+    target, runs = variant["target"], has_runtime(variant)
+    partitioners = [imported(_PARTITIONERS[target])()] if target in _PARTITIONERS else []
+    if "partitioner" in variant:
+        partitioners = [_own(variant["partitioner"])]
+
+    def lower(module: Any) -> Any:
+        edge = quoted(program.to_edge)(_EXPORT(module), partitioners)
+        return edge.to_executorch() if runs else edge
+
+    stages: dict[str, Entry] = {"lower": lambda: lower(_MODEL)}
+    if "quantizer" in variant or variant.get("quantization", "none") != "none":
+        stages = {
+            "quantize": lambda: _quantize(problem, variant),
+            "lower": lower,
+        }
+    if runs:
+        return {**stages, "load": program.load}
+    in_pytorch = quoted(program.in_pytorch)
+    if target != "vulkan":
+        return {**stages, "load": lambda edge: in_pytorch(edge)}
+    # Each flow's imports take seconds, and an install may lack those of the others.
+    from convfuzz.frameworks.programs.executorch_vulkan import checked
+
+    return {**stages, "load": lambda edge: in_pytorch(quoted(checked)(edge))}
 
 
-def _own(import_path: str) -> str:
-    """The source of the user's object, or of a new one if the path names a class."""
-    source = f"pkgutil.resolve_name({import_path!r})"
-    return f"{source}()" if isinstance(pkgutil.resolve_name(import_path), type) else source
+def _quantize(problem: Problem, variant: Options) -> Any:
+    from convfuzz.frameworks.programs import executorch_pt2e as pt2e
+
+    if "quantizer" in variant:
+        quantizer = _own(variant["quantizer"])
+    else:
+        is_dynamic = variant["quantization"] == "dynamic"
+        quantizer = quoted(pt2e.for_xnnpack)(
+            _MODEL, is_per_channel=problem.per_channel, is_dynamic=is_dynamic
+        )
+    return quoted(pt2e.convert)(_EXPORT(_MODEL), quantizer, _CALLS)
 
 
-def _cadence(quantization: str, planted: bool) -> str:
-    return _part(
-        "cadence",
-        quantizer=CADENCE_QUANTIZERS[quantization],
-        activations="int16" if quantization == "int16" else "int8",
-        planted=_part("cadence_planted") if planted else "",
-        fusion=_part("cadence_fusion") if quantization == "fused" else "",
-    )
+def _own(import_path: str) -> Any:
+    """The user's object, or a new one if the path names a class."""
+    named = imported("pkgutil").resolve_name(import_path)
+    return named() if isinstance(pkgutil.resolve_name(import_path), type) else named
+
+
+def _cadence(variant: Options) -> dict[str, Entry]:
+    from convfuzz.frameworks.programs import executorch_cadence as cadence
+
+    quantization, quantizer = variant["quantization"], variable("quantizer")
+    made = quoted(cadence.make_quantizer)(CADENCE_QUANTIZERS[quantization])
+    activations = "int16" if quantization == "int16" else "int8"
+    checks = [cadence.check_fusion] if quantization == "fused" else []
+    return {
+        "quantizer": quoted(cadence.without_fusion)(made) if "planted" in variant else made,
+        "quantize": lambda: quoted(cadence.convert)(
+            _MODEL, _EXAMPLE, quantizer, _CALLS, activations, checks
+        ),
+        "lower": lambda converted: quoted(cadence.apply_passes)(converted, _EXAMPLE, quantizer),
+        "load": cadence.load,
+    }

@@ -6,6 +6,7 @@ import dataclasses
 import importlib.metadata
 
 from convfuzz import limits
+from convfuzz.assemble import Entry, assemble
 from convfuzz.backend import (
     Description,
     Numerics,
@@ -15,10 +16,13 @@ from convfuzz.backend import (
     Progress,
     Variant,
 )
+from convfuzz.expression import quoted, variable
 from convfuzz.frameworks.litert_model import LiteRtModel
+from convfuzz.frameworks.programs import litert as program
 from convfuzz.limits import Limit
 from convfuzz.problem import Problem
-from convfuzz.script import Script, ScriptBackend, ScriptOperator, fill
+from convfuzz.script import Script, ScriptBackend, ScriptOperator
+from convfuzz.tensor import Array
 
 _RESOLVERS = {
     "xnnpack": "BUILTIN",
@@ -109,13 +113,16 @@ def _is_hybrid_per_tensor(problem: Problem) -> bool:
 
 
 def _script(model: LiteRtModel, problem: Problem, variant: Options) -> Script:
-    source = fill(
-        __package__,
-        "litert",
-        threads=int(variant.get("threads", 1)),
-        resolver=_RESOLVERS[variant["kernels"]],
-        squeeze=".squeeze(2)" if problem.rank == 1 else "",
-        outputs=model.outputs,
-    )
+    resolver, threads = _RESOLVERS[variant["kernels"]], int(variant.get("threads", 1))
+
+    def run(interpreter: object, *arrays: Array) -> list[Array]:
+        outputs = quoted(program.invoke)(interpreter, *arrays, outputs=model.outputs)
+        return quoted(program.without_height)(outputs) if problem.rank == 1 else outputs
+
+    entries: dict[str, Entry] = {
+        "load": lambda: quoted(program.interpret)(variable("model"), resolver, threads=threads),
+        "run": run,
+        "declines": program.declines,
+    }
     files = {"model": ("model.tflite", model.serialize())}
-    return Script(source, ["load"], list(zip(*model.feeds)), files=files)
+    return assemble(entries, list(zip(*model.feeds)), files=files)

@@ -7,12 +7,15 @@ import dataclasses
 import ncnn
 
 from convfuzz import limits
+from convfuzz.assemble import Entry, assemble
 from convfuzz.backend import Description, Numerics, Operator, Options, Path, Progress, Variant
+from convfuzz.expression import quoted, variable
 from convfuzz.frameworks.ncnn_model import CONV_LAYER, NcnnModel, layer_type
+from convfuzz.frameworks.programs import ncnn as program
 from convfuzz.frameworks.transforms import WINOGRAD_GROWTH
 from convfuzz.limits import Limit
 from convfuzz.problem import Geometry, Problem
-from convfuzz.script import Script, ScriptBackend, ScriptOperator, fill
+from convfuzz.script import Script, ScriptBackend, ScriptOperator
 
 
 def _limits(device: str) -> list[Limit]:
@@ -65,25 +68,25 @@ class Ncnn(ScriptBackend):
     def script(self, problem: Problem, variant: Options) -> Script:
         limits.enforce(_limits(variant["device"]), problem)
         model, batched = NcnnModel(problem), "batched" in problem.traits
-        source = fill(
-            __package__,
-            "ncnn",
-            threads=int(variant.get("threads", 1)),
-            vulkan=variant["device"] == "vulkan",
-            winograd=variant["winograd"] == "on",
-            f16=problem.dtype == "f16",
-            bf16=problem.dtype == "bf16",
-            names=list(model.feeds),
-            array="array, batch_index=0" if batched else "array[0]",
-            outputs=model.outputs,
-            mat="mat.numpy(batch_index=0)" if batched else "mat.numpy()[None]",
-        )
+        entries: dict[str, Entry] = {
+            "load": lambda: quoted(program.load_net)(
+                variable("param"),
+                variable("weights"),
+                problem.dtype,
+                vulkan=variant["device"] == "vulkan",
+                winograd=variant["winograd"] == "on",
+                threads=int(variant.get("threads", 1)),
+            ),
+            "run": lambda net, *arrays: quoted(program.extract)(
+                net, *arrays, names=list(model.feeds), outputs=model.outputs, batched=batched
+            ),
+        }
         files = {
             "param": ("model.param", model.param().encode()),
             "weights": ("model.bin", model.weights),
         }
         inputs = list(zip(*model.feeds.values()))
-        return Script(source, ["load"], inputs, files=files, output_dtype=problem.dtype)
+        return assemble(entries, inputs, files=files, output_dtype=problem.dtype)
 
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
         layer, device = layer_type(problem.conv, problem.transposed), variant["device"]

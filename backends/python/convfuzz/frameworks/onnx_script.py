@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any, Callable
 
 from convfuzz import limits
+from convfuzz.assemble import Entry, assemble
 from convfuzz.backend import Numerics
+from convfuzz.expression import Function, quoted, variable
 from convfuzz.frameworks.onnx_model import OnnxModel, Qdq
+from convfuzz.frameworks.programs.onnx_outputs import as_codes, of_type
 from convfuzz.limits import Limit
 from convfuzz.problem import Problem
-from convfuzz.script import Script, fill
-from convfuzz.tensor import STORAGE
+from convfuzz.script import Script
+from convfuzz.tensor import STORAGE, Array
+
+MODEL = variable("model")  # The bytes of the model, in the script.
 
 _COMMON_LIMITS = [
     Limit("tensors are dense and channels-first", "layout=channels_last", "noncontiguous"),
@@ -52,16 +58,22 @@ def form_numerics(form: str, runtime: Numerics) -> Numerics:
     return replace(runtime, accumulator="f32", source=sources)
 
 
-def onnx_script(problem: Problem, form: str, qdq: Qdq, skeleton: str, **fields: object) -> Script:
-    """The skeleton defines `load` and `infer`, from `model` (bytes), `$names` and `$outputs`."""
+def onnx_script(
+    problem: Problem,
+    form: str,
+    qdq: Qdq,
+    infer: Callable[[Any, dict[str, Array], list[str]], list[Array]],
+    **entries: Entry,
+) -> Script:
+    """`infer` takes what the entry `load` made of `MODEL`, the inputs, and the outputs' names."""
     limits.enforce(FORMS[form], problem)
     model = OnnxModel(problem, qdq if form == "qdq" else None)
-    source = fill(__package__, skeleton, names=list(model.feeds), outputs=model.outputs, **fields)
-    outputs = "outputs"
+    run, feeds = Function("operator", *model.feeds), {name: variable(name) for name in model.feeds}
+    outputs = quoted(infer)(variable("operator"), feeds, model.outputs)
+    outputs = quoted(of_type)(outputs, model.output_type)
     if model.dequantizes_outputs:
-        output, outputs = problem.output, "[codes(output) for output in outputs]"
-        grid = {"scale": output.scale, "zero_point": output.zero_point}
-        source += fill(__package__, "onnx_codes", dtype=STORAGE[output.dtype], **grid)
-    source += fill(__package__, "onnx_run", dtype=model.output_type, outputs=outputs)
+        grid, outputs = problem.output, run.assign("outputs", outputs)
+        outputs = quoted(as_codes)(outputs, grid.scale, grid.zero_point, STORAGE[grid.dtype])
+    run.returns(outputs)
     files = {"model": ("model.onnx", model.serialize())}
-    return Script(source, ["load"], list(zip(*model.feeds.values())), files=files)
+    return assemble({**entries, "run": run}, list(zip(*model.feeds.values())), files=files)

@@ -17,9 +17,11 @@ from convfuzz.backend import (
     Progress,
     Variant,
 )
+from convfuzz.expression import quoted, variable
 from convfuzz.frameworks.onnx_model import CONV_NODE, Qdq
-from convfuzz.frameworks.onnx_script import FORMS, form_numerics, onnx_script
+from convfuzz.frameworks.onnx_script import FORMS, MODEL, form_numerics, onnx_script
 from convfuzz.frameworks.onnxruntime_graph import optimized_convs
+from convfuzz.frameworks.programs import onnxruntime as program
 from convfuzz.frameworks.saturation import this_host
 from convfuzz.problem import Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator, summarize
@@ -77,14 +79,15 @@ class OnnxRuntime(ScriptBackend):
         return Description("onnxruntime", onnxruntime.__version__, variants, settings=["threads"])
 
     def script(self, problem: Problem, variant: Options) -> Script:
+        level, provider = _LEVELS[variant["optimization"]], variant["provider"] + _SUFFIX
         return onnx_script(
             problem,
             variant["form"],
             _QDQ,
-            "onnxruntime",
-            level=_LEVELS[variant["optimization"]],
-            threads=int(variant.get("threads", 1)),
-            provider=repr(variant["provider"] + _SUFFIX),
+            program.infer,
+            options=quoted(program.session_options)(level, threads=int(variant.get("threads", 1))),
+            load=lambda: quoted(program.open_session)(MODEL, variable("options"), provider),
+            declines=lambda error, stage: quoted(program.is_documented)(error, MODEL),
         )
 
     def summarize(self, error: Exception) -> str:

@@ -6,8 +6,10 @@ import cv2
 
 from convfuzz import limits
 from convfuzz.backend import Description, Numerics, Operator, Options, Path, Progress, Variant
+from convfuzz.expression import quoted
 from convfuzz.frameworks.onnx_model import Qdq
-from convfuzz.frameworks.onnx_script import FORMS, form_numerics, onnx_script
+from convfuzz.frameworks.onnx_script import FORMS, MODEL, form_numerics, onnx_script
+from convfuzz.frameworks.programs import opencv as program
 from convfuzz.problem import Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator, summarize
 
@@ -34,8 +36,14 @@ class OpenCv(ScriptBackend):
         return Description("opencv", cv2.__version__, variants, settings=["threads"])
 
     def script(self, problem: Problem, variant: Options) -> Script:
-        threads = int(variant.get("threads", 1))
-        return onnx_script(problem, variant["form"], Qdq(), "opencv", threads=threads)
+        return onnx_script(
+            problem,
+            variant["form"],
+            Qdq(),
+            program.infer,
+            load=lambda: quoted(program.read_net)(MODEL, threads=int(variant.get("threads", 1))),
+            declines=program.declines,
+        )
 
     def summarize(self, error: Exception) -> str:
         return summarize(type(error)(str(error).rpartition("error: ")[2]))

@@ -18,8 +18,10 @@ from convfuzz.backend import (
     Progress,
     Variant,
 )
+from convfuzz.expression import quoted
 from convfuzz.frameworks.onnx_model import Qdq
-from convfuzz.frameworks.onnx_script import FORMS, form_numerics, onnx_script
+from convfuzz.frameworks.onnx_script import FORMS, MODEL, form_numerics, onnx_script
+from convfuzz.frameworks.programs import openvino as program
 from convfuzz.frameworks.saturation import has_single_channels, this_host
 from convfuzz.limits import Limit
 from convfuzz.problem import Geometry, Problem
@@ -70,12 +72,18 @@ class OpenVino(ScriptBackend):
 
     def script(self, problem: Problem, variant: Options) -> Script:
         limits.enforce(_LIMITS, problem)
-        config: dict[str, object] = {"INFERENCE_PRECISION_HINT": "f32"}
+        config: dict[str, object] = {}
         if variant["device"] == "CPU":
             config["INFERENCE_NUM_THREADS"] = int(variant.get("threads", 1))
             config["ENABLE_CPU_PINNING"] = False  # Or every worker would take the same core.
-        device = repr(variant["device"])
-        return onnx_script(problem, variant["form"], _QDQ, "openvino", device=device, config=config)
+        return onnx_script(
+            problem,
+            variant["form"],
+            _QDQ,
+            program.infer,
+            load=lambda: quoted(program.compile_request)(MODEL, variant["device"], config),
+            declines=program.declines,
+        )
 
     def summarize(self, error: Exception) -> str:
         # The last line before the summary, after those of the files that passed the error on.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,29 +21,15 @@ from convfuzz.backend import (
     StepGrids,
     Variant,
 )
-from convfuzz.frameworks import torch_source
+from convfuzz.frameworks import torch_model
 from convfuzz.frameworks.grids import unfold
+from convfuzz.frameworks.pytorch_script import FLOAT_FORMS, QUANTIZED_FORMS, write_script
 from convfuzz.frameworks.saturation import has_single_channels, this_host
-from convfuzz.frameworks.torch_quantized_source import (
-    QuantizedFunctional,
-    QuantizedModule,
-    QuantizedPrepacked,
-    Stubbed,
-)
-from convfuzz.frameworks.torch_source import FloatFunctional, FloatModule
 from convfuzz.frameworks.transforms import nnpack_growth
 from convfuzz.limits import Limit
 from convfuzz.problem import Geometry, Problem
-from convfuzz.script import Script, ScriptBackend, ScriptOperator, fill
+from convfuzz.script import Script, ScriptBackend, ScriptOperator
 from convfuzz.tensor import Array, Tensor
-
-_FLOAT_FORMS = {"functional": FloatFunctional, "module": FloatModule}
-_QUANTIZED_FORMS = {
-    "functional": QuantizedFunctional,
-    "prepacked": QuantizedPrepacked,
-    "direct": QuantizedModule,
-    "converted": Stubbed,
-}
 
 _SATURATING = Numerics(
     narrow_int8=True,
@@ -57,9 +42,9 @@ _MOST_ONEDNN_GROUPS = 100  # With more, the x86 engine takes FBGEMM.
 
 def _limits(variant: Options) -> list[Limit]:
     api = variant["api"]
-    found = list(torch_source.LIMITS)
+    found = list(torch_model.LIMITS)
     if api != "functional":
-        found.append(torch_source.MODULE_LIMIT)
+        found.append(torch_model.MODULE_LIMIT)
         found.append(Limit("only the functional form takes weights as it runs", "runtime_weights"))
     if "engine" not in variant:
         return [limits.only_dtypes("this variant takes floats", "f32", "f16", "bf16"), *found]
@@ -99,41 +84,13 @@ class PyTorch(ScriptBackend):
         if not hasattr(torch, "_make_per_tensor_quantized_tensor"):
             engines = []  # Quantized tensors are deprecated, and will go.
         switches = ("on", "off") if torch.backends.mkldnn.is_available() else ("off",)
-        variants = [_variant(api=api, onednn=on) for api in _FLOAT_FORMS for on in switches]
-        variants += [_variant(api=api, engine=e) for api in _QUANTIZED_FORMS for e in engines]
+        variants = [_variant(api=api, onednn=on) for api in FLOAT_FORMS for on in switches]
+        variants += [_variant(api=api, engine=e) for api in QUANTIZED_FORMS for e in engines]
         return Description("pytorch", torch.__version__, variants, settings=["threads"])
 
     def script(self, problem: Problem, variant: Options) -> Script:
         limits.enforce(_limits(variant), problem)
-        engine = variant.get("engine")
-        model = (_QUANTIZED_FORMS if engine else _FLOAT_FORMS)[variant["api"]](problem)
-        stage, prepare = "load", fill(__package__, "pytorch_load")
-        stored = "int_repr()" if engine else "float()"
-        if isinstance(model, Stubbed):
-            per_channel = "per_channel_" if problem.per_channel else ""
-            stage, stored = "quantize", "float()"
-            prepare = fill(
-                __package__,
-                "pytorch_convert",
-                fused=model.fused(),
-                reduce_range=engine != "qnnpack",
-                weight_observer=f"default_{per_channel}weight_observer",
-            )
-        definitions = model.source()
-        source = fill(
-            __package__,
-            "pytorch",
-            imports=_imports(definitions + prepare),
-            threads=int(variant.get("threads", 1)),
-            engine=f"torch.backends.quantized.engine = {engine!r}"
-            if engine
-            else f"torch.backends.mkldnn.enabled = {variant['onednn'] == 'on'}",
-            model=definitions,
-            prepare=prepare.rstrip(),
-            stored=stored,
-        )
-        dtype = None if engine else problem.dtype
-        return Script(source, [stage], model.inputs, model.tensors, output_dtype=dtype)
+        return write_script(problem, variant)
 
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
         script = self.script(problem, variant)
@@ -172,17 +129,6 @@ def _convs(problem: Problem) -> list[tuple[Geometry, Tensor, bool]]:
     """Each convolution's geometry and weight, and whether it is transposed."""
     later = [(step.conv, step.operands[0], False) for step in problem.then if step.conv]
     return [(problem.conv, problem.weight, problem.transposed), *later]
-
-
-def _imports(source: str) -> str:
-    """The imports that `source` needs, from where this release keeps them."""
-    root = "torch.ao" if "torch.ao.nn.intrinsic.quantized" in sys.modules else "torch"
-    lines = {
-        "nnq.": f"import {root}.nn.quantized as nnq\n",
-        "nniq.": f"import {root}.nn.intrinsic.quantized as nniq\n",
-        "quantization.": f"from {root} import quantization\n",
-    }
-    return "".join(line for name, line in lines.items() if name in source)
 
 
 class _FloatOperator(ScriptOperator):

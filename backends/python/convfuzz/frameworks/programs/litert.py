@@ -1,20 +1,23 @@
+"""Runs a model on LiteRT's interpreter."""
+
+from __future__ import annotations
+
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-# Tensors
+from convfuzz.tensor import Array
 
 
-def load():
+def interpret(model: bytes, resolver: str, threads: int) -> Interpreter:
+    kernels = OpResolverType[resolver]
     interpreter = Interpreter(
-        model_content=model,
-        num_threads=$threads,
-        experimental_op_resolver_type=OpResolverType.$resolver,
+        model_content=model, num_threads=threads, experimental_op_resolver_type=kernels
     )
     interpreter.allocate_tensors()
     return interpreter
 
 
-def run(interpreter, *arrays):
+def invoke(interpreter: Interpreter, *arrays: Array, outputs: list[int]) -> list[Array]:
     """Takes channels-last arrays, and returns channels-first ones."""
     details = interpreter.get_input_details()
     for detail, array in zip(details, arrays):
@@ -24,10 +27,14 @@ def run(interpreter, *arrays):
     for detail, array in zip(details, arrays):
         interpreter.set_tensor(detail["index"], array)
     interpreter.invoke()
-    return [np.moveaxis(interpreter.get_tensor(index), -1, 1)$squeeze for index in $outputs]
+    return [np.moveaxis(interpreter.get_tensor(index), -1, 1) for index in outputs]
 
 
-def declines(error, stage):
+def without_height(outputs: list[Array]) -> list[Array]:
+    return [output.squeeze(2) for output in outputs]
+
+
+def declines(error: Exception, stage: str) -> bool:
     # tf.pad documents that a reflected padding is below the size on every axis, which rules out an
     # empty batch. Any other check that a kernel fails as it prepares is not a documented limit.
     return "MirrorPad paddings must be no greater than the input dimension size" in str(error)

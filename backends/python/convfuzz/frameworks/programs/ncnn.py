@@ -1,0 +1,45 @@
+"""Runs a network on ncnn."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import Any
+
+import ncnn
+import numpy as np
+
+from convfuzz.tensor import Array
+
+
+def load_net(
+    param: bytes, weights: bytes, dtype: str, vulkan: bool, winograd: bool, threads: int
+) -> ncnn.Net:
+    net = ncnn.Net()
+    net.opt.num_threads = threads
+    net.opt.use_vulkan_compute = vulkan
+    net.opt.use_winograd_convolution = winograd
+    f16 = dtype == "f16"
+    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = f16
+    net.opt.use_bf16_storage = dtype == "bf16"
+    if status := net.load_param_mem(param.decode()):
+        raise RuntimeError(f"load_param returned {status}")
+    net.load_model_mem(weights)
+    return net
+
+
+def extract(
+    net: ncnn.Net, *arrays: Array, names: list[str], outputs: list[str], batched: bool
+) -> list[Any]:
+    extractor = net.create_extractor()
+    for name, array in zip(names, arrays):
+        mat = ncnn.Mat(array, batch_index=0) if batched else ncnn.Mat(array[0])
+        extractor.input(name, mat.clone())
+    return [to_array(batched, *extractor.extract(name)) for name in outputs]
+
+
+def to_array(batched: bool, status: int, mat: ncnn.Mat) -> Array | SimpleNamespace:
+    if status:
+        raise RuntimeError(f"extract returned {status}")
+    if min(shape := (mat.c, mat.d, mat.h, mat.w)) < 0:
+        return SimpleNamespace(shape=shape)  # numpy's error for that must not pass for ncnn's.
+    return np.array(mat.numpy(batch_index=0) if batched else mat.numpy()[None])

@@ -1,0 +1,51 @@
+"""Quantizes and runs a model in PyTorch's eager mode."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from types import ModuleType
+
+import torch
+from torch import nn
+
+from convfuzz.tensor import Array
+
+
+def convert(
+    quantization: ModuleType,
+    model: nn.Module,
+    calls: Sequence[Sequence[torch.Tensor]],
+    fused: list[list[str]],
+    reduce_range: bool,
+    weight_observer: object,
+) -> nn.Module:
+    for modules in fused:
+        model = quantization.fuse_modules(model, modules)
+    activation = quantization.MinMaxObserver.with_args(reduce_range=reduce_range)
+    model.qconfig = quantization.QConfig(activation, quantization.default_weight_observer)
+    model.conv.qconfig = quantization.QConfig(activation, weight_observer)
+    model = quantization.prepare(model)
+    for call in calls:
+        model(*call)
+    return quantization.convert(model)
+
+
+def infer(model: nn.Module, tensors: Sequence[torch.Tensor]) -> list[Array]:
+    with torch.no_grad():
+        return [output.float().numpy() for output in model(*tensors)]
+
+
+def infer_codes(model: nn.Module, tensors: Sequence[torch.Tensor]) -> list[Array]:
+    with torch.no_grad():
+        return [output.int_repr().numpy() for output in model(*tensors)]
+
+
+def declines(error: Exception, stage: str) -> bool:
+    refusals = (
+        r"(FBGEMM|QNNPACK|ONEDNN) (only supports|doesn't support|does not support)",
+        r"Per Channel Quantization is currently disabled|observer is not supported yet",
+        r"not implemented for '\w+'",  # A type that an operator lacks, in older releases.
+        r"Quantized copy only works with contiguous and NHWC",  # Padding with zeros copies.
+    )
+    return isinstance(error, NotImplementedError) or any(re.search(r, str(error)) for r in refusals)
