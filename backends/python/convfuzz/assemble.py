@@ -55,10 +55,10 @@ def assemble(
     copied = copies(frozenset(needs))
     if twice := own & copied.names:
         raise ValueError(f"the script would define {', '.join(sorted(twice))} twice")
-    source = "\n\n\n".join(["\n".join(copied.imports), *copied.definitions, MARKER])
+    source = "\n\n".join(["\n".join(copied.imports), *copied.definitions, MARKER])
     for before, part in zip(["def", *parts], parts):
         is_spaced = before.startswith("def") or part.startswith("def ")
-        source += f"\n\n{part}\n" if is_spaced else f"{part}\n"
+        source += f"\n{part}\n" if is_spaced else f"{part}\n"
     stages = [stage for stage in _STAGES if stage in entries]
     return Script(source, stages, inputs, tensors, files, output_dtype)
 

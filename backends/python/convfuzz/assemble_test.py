@@ -47,7 +47,7 @@ def test_the_worker_and_the_exported_program_give_the_same_answer(tmp_path: Path
 
 
 def test_a_cases_arguments_are_plain_literals_after_the_real_functions() -> None:
-    assert square_root(9).source.split("\n\n\n") == [
+    assert square_root(9).source.split("\n\n") == [
         "import math\nimport numpy as np",
         "def affine(factor, x, offset):\n    return [math.sqrt(factor) * x + offset]",
         "def parse(text, base):\n    return int(text, base)",

@@ -36,7 +36,7 @@ class _Source(NamedTuple):
         if len(indent + self.text) < _WIDTH or not self.items:
             return indent + self.text
         inner = indent + _INDENT
-        items = inner + ", ".join(item.text for item in self.items)
+        items = f"{inner}{', '.join(item.text for item in self.items)},"
         if len(items) >= _WIDTH:
             items = "\n".join(f"{item.lines(inner)}," for item in self.items)
         return f"{indent}{self.opening}\n{items}\n{indent}{self.text[-1]}"
@@ -138,8 +138,7 @@ def _source(value: Any) -> _Source:
         return _bracketed(_Source(""), "[", map(_source, value), "]")
     if kind is tuple:
         whole = _bracketed(_Source(""), "(", map(_source, value), ")")
-        # Without its comma, which a broken line might lose, one item is no tuple.
-        return _Source(f"{whole.text[:-1]},)", whole.needs) if len(value) == 1 else whole
+        return whole._replace(text=f"{whole.text[:-1]},)") if len(value) == 1 else whole
     if kind is dict:
         pairs = (_source(item).after(f"{_source(key).text}: ") for key, item in value.items())
         return _bracketed(_Source(""), "{", pairs, "}")

@@ -125,7 +125,7 @@ class Script:
         copied, present = copies(check.needs), source.splitlines()
         imports = "\n".join(line for line in copied.imports if line not in present)
         parts = [source.rstrip(), imports, *copied.definitions, f"{answers}{check.text()}\n"]
-        return {prefix + SCRIPT_NAME: "\n\n\n".join(filter(None, parts)).encode(), **files}
+        return {prefix + SCRIPT_NAME: "\n\n".join(filter(None, parts)).encode(), **files}
 
 
 @functools.lru_cache(maxsize=256)
