@@ -5,6 +5,10 @@ import importlib.util
 
 MODULES = [
     "torch",
+    "triton.runtime.interpreter",
+    "jax.numpy",
+    "hypothesis",
+    "cloudpickle",
     "onnx",
     "onnxruntime",
     "ai_edge_litert.schema_py_generated",
