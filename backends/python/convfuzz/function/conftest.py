@@ -1,0 +1,41 @@
+"""Runs functions on chosen cases, which costs far less than a search and its triage."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from convfuzz.conftest import Convfuzz
+
+
+class Functions:
+    def __init__(self, convfuzz: Convfuzz) -> None:
+        self._convfuzz = convfuzz
+        self.file = convfuzz.folder / "kernels.py"
+
+    def rows(self, source: str, name: str, *cases: dict[str, Any], flags: str = "") -> list[Any]:
+        self.file.write_text(source)
+        worker = shlex.join([sys.executable, "-m", "convfuzz.function", f"{self.file}:{name}"])
+        paths = [str(self._convfuzz.save(case)) for case in cases]
+        rows = self._convfuzz.results("repro", *paths, "--worker", f"{worker} {flags}")["rows"]
+        return sorted(rows, key=lambda row: paths.index(row["name"]))
+
+    def verdicts(
+        self, source: str, name: str, *cases: dict[str, Any], flags: str = ""
+    ) -> list[str]:
+        return [row["verdict"] for row in self.rows(source, name, *cases, flags=flags)]
+
+
+@pytest.fixture
+def functions(convfuzz: Convfuzz) -> Functions:
+    return Functions(convfuzz)
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    """So that no test replays a failure that another run kept."""
+    monkeypatch.chdir(tmp_path)

@@ -1,0 +1,67 @@
+"""What a user says about a function beyond its signature, as values and as a worker's flags."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import dataclass, fields
+
+# Set in a worker, where importing a script must not start the `check` at its end again.
+IN_WORKER = "CONVFUZZ_IN_WORKER"
+
+CHOICES: dict[str, tuple[object, ...]] = {
+    "op": ("conv", "conv_transpose"),
+    "rank": (1, 2, 3),
+    "arrays": ("numpy", "torch", "jax"),
+    "dtypes": ("f32", "f16", "bf16"),
+    "arithmetic": ("tf32", "winograd", "fft"),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None leaves a choice to the function's name and signature."""
+
+    op: str | None = None
+    rank: int | None = None
+    arrays: str | None = None
+    device: str | None = None
+    arithmetic: str | None = None
+    dtypes: tuple[str, ...] = ("f32",)
+    # Unlike the command's options of these names, they also bind shrinking: what a function does
+    # with a case that it was never meant for explains nothing.
+    only: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.dtypes:
+            raise ValueError("dtypes is empty, which leaves nothing to check")
+        for name, choices in CHOICES.items():
+            for value in self._values(name):
+                if value not in choices:
+                    listed = ", ".join(map(repr, choices))
+                    raise ValueError(f"{name} is {value!r}; choose from {listed}")
+
+    def _values(self, name: str) -> tuple[object, ...]:
+        value = getattr(self, name)
+        return value if isinstance(value, tuple) else () if value is None else (value,)
+
+    def flags(self) -> list[str]:
+        return [f"--{f.name}={value}" for f in fields(self) for value in self._values(f.name)]
+
+    @staticmethod
+    def add_flags(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--op", choices=CHOICES["op"], help="default: from the name")
+        parser.add_argument("--rank", type=int, choices=CHOICES["rank"], help="likewise")
+        parser.add_argument("--arrays", choices=CHOICES["arrays"], help="default: as annotated")
+        parser.add_argument("--device", help="as the framework spells it, such as cuda:1")
+        parser.add_argument("--arithmetic", choices=CHOICES["arithmetic"])
+        parser.add_argument("--dtypes", action="append", metavar="TYPE,...", help="default: f32")
+        for name, meaning in (("only", "without all"), ("skip", "with all")):
+            text = f"never call it on a case {meaning} of these"
+            parser.add_argument(f"--{name}", action="append", metavar="TRAIT,...", help=text)
+
+    @classmethod
+    def from_flags(cls, flags: argparse.Namespace) -> Settings:
+        values = {f.name: getattr(flags, f.name) for f in fields(cls)}
+        values["dtypes"] = tuple(",".join(flags.dtypes or ["f32"]).split(","))
+        return cls(**{**values, "only": tuple(flags.only or ()), "skip": tuple(flags.skip or ())})
