@@ -1,0 +1,26 @@
+"""The benchmark's kernels fail where they say, and its score takes only the truth."""
+
+import pytest
+
+from benchmarks.contenders import has_its_condition
+from benchmarks.faulty_kernels import FAULTS
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_kernel_fails_on_one_side_of_its_condition(name: str) -> None:
+    assert has_its_condition(FAULTS[name])
+
+
+@pytest.mark.parametrize(
+    ("trigger", "is_named"),
+    [
+        (["out_channels>=17"], True),
+        (["out_channels>=17", "out_channels_per_group%16!=0"], True),
+        (["out_channels_wide"], False),
+        (["out_channels>=170"], False),
+        (["out_channels>=17", "strided"], False),
+        (["out_channels>=17", "out_channels%8!=0"], False),
+    ],
+)
+def test_only_the_real_threshold_counts(trigger: list[str], is_named: bool) -> None:
+    assert FAULTS["filters_16_whole_tiles"].is_named_by(trigger, "") == is_named
