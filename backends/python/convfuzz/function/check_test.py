@@ -18,6 +18,12 @@ import convfuzz
 from convfuzz.conftest import ROOT
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT / "backends/python")}
+# Runs its argument as IPython runs a cell.
+NOTEBOOK = """
+import linecache, sys
+linecache.cache["<cell-1>"] = (0, None, sys.argv[1].splitlines(True), "<cell-1>")
+exec(compile(sys.argv[1], "<cell-1>", "exec"))
+"""
 
 
 def correlate(x, weight):
@@ -124,14 +130,40 @@ def test_a_tiny_error_suggests_arithmetic() -> None:
     convfuzz.check(conv1d, arithmetic="tf32", cases=100)
 
 
-def test_a_notebook_cell_is_checked_with_its_globals() -> None:
+def test_a_notebook_cell_is_checked_with_its_globals_and_its_source() -> None:
     cell = """
-import convfuzz, numpy as np
+import convfuzz, inspect, numpy as np
 SUBSCRIPTS = "ncw,ock->now"
-convfuzz.check(lambda x, w: np.einsum(SUBSCRIPTS, x, w), rank=1, only="pointwise", cases=9, out="o")
+def conv1d(x, w):
+    assert "SUBSCRIPTS" in inspect.getsource(conv1d)
+    return np.einsum(SUBSCRIPTS, x, w)
+convfuzz.check(conv1d, only="pointwise", cases=9, out="o")
 """
-    subprocess.run([sys.executable, "-c", cell], env=ENVIRONMENT, check=True)
+    subprocess.run([sys.executable, "-c", NOTEBOOK, cell], env=ENVIRONMENT, check=True)
     assert json.loads(Path("o/results.json").read_text())["backends"][0]["counts"]["pass"] > 0
+
+
+def test_a_triton_kernel_from_a_notebook_still_compiles_for_a_gpu() -> None:
+    cell = """
+import pathlib, triton, triton.language as tl
+from convfuzz.function import parcel, target
+@triton.jit
+def twice(value):
+    return 2 * value
+@triton.jit(do_not_specialize=["y"])
+def kernel(y, size: tl.constexpr):
+    tl.store(y + tl.arange(0, size), twice(21))
+parcel.pack(target.Target.of(lambda: kernel), path := pathlib.Path("function.pickle"))
+linecache.clearcache()
+copy = parcel.unpack(path).callable()
+assert copy is not kernel and copy.params[0].do_not_specialize
+source = triton.compiler.ASTSource(copy, {"y": "*i32", "size": "constexpr"}, {"size": 16})
+gpu = triton.backends.compiler.GPUTarget("cuda", 80, 32)
+print(triton.compile(source, gpu).asm["ttir"])
+"""
+    python = subprocess.check_output([ROOT / "ci/environments", "triton"], text=True).strip()
+    environment = {**ENVIRONMENT, "TRITON_CACHE_DIR": "cache", "TRITON_INTERPRET": "0"}
+    assert b"dense<42>" in subprocess.check_output([python, "-c", NOTEBOOK, cell], env=environment)
 
 
 def test_importing_convfuzz_loads_nothing_else() -> None:

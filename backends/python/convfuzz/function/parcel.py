@@ -9,13 +9,16 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import io
+import linecache
+import marshal
 import pickle
 import sys
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -23,6 +26,7 @@ import cloudpickle
 from convfuzz.function.target import Target, home_of, import_file, source_of
 
 _PLAIN = (type(None), bool, int, float, str, bytes, tuple)
+_TRITON_OPTIONS = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "noinline")
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -34,6 +38,28 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, ctypes.CDLL) and id(value) not in self._by_name:
             raise pickle.PicklingError(f"{value!r} is a handle that only this process can use")
         return self._by_name.get(id(value))
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            # cloudpickle drops the file's name, but a kernel's compiler reads its source.
+            return _code, (marshal.dumps(value), _source_in_memory(value.co_filename))
+        if (type(value).__module__, type(value).__name__) == ("triton.runtime.jit", "JITFunction"):
+            # It holds a lock and compiled code, and a notebook has no file to import it from.
+            options = {key: getattr(value, key) for key in _TRITON_OPTIONS if hasattr(value, key)}
+            return functools.partial(sys.modules["triton"].jit, **options), (value.fn,)
+        return super().reducer_override(value)
+
+
+def _source_in_memory(filename: str) -> list[str]:
+    """A notebook's cell is only in the cache of source lines."""
+    return [] if Path(filename).is_file() else linecache.getlines(filename)
+
+
+def _code(marshalled: bytes, lines: list[str]) -> CodeType:
+    code: CodeType = marshal.loads(marshalled)
+    if lines:
+        linecache.cache[code.co_filename] = (sum(map(len, lines)), None, lines, code.co_filename)
+    return code
 
 
 class _Unpickler(pickle.Unpickler):

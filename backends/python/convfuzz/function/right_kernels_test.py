@@ -91,6 +91,7 @@ def conv2d(x, w):
 """
     lost_tap = {"inputs": [[1, 8, 3, 3]], "out_channels": 2, "kernel": 3}
     lost_bits = {"inputs": [[1, 1, 1, 1]], "out_channels": 8, "kernel": 1, "data": "real"}
+    lost_bits["tensors"] = {"inputs": [[0.6]]}  # Cut to 0.5.
     cases = [{**lost_tap, "out_channels": 1}, lost_tap, lost_bits]
     verdicts = functions.verdicts(source, "conv2d", *cases, flags=f"--arithmetic={arithmetic}")
     assert verdicts == ["pass", "wrong_values", "wrong_values"]
