@@ -15,7 +15,7 @@ Array = NDArray[Any]
 Pair = tuple[int, int]
 Kernel = Callable[..., Array]
 K = TypeVar("K", bound=Kernel)
-Sizes = dict[str, Any]  # Those of `contenders.Shape` that are not the least.
+Sizes = dict[str, Any]  # Those of `rivals.Shape` that are not the least.
 
 ONE, ZERO = (1, 1), (0, 0)
 _ALWAYS_TRUE = r"forward|rank=2|float|dtype=f32"
@@ -26,7 +26,7 @@ class Fault:
     kernel: Kernel
     # The condition: each pattern must match a term of the trigger.
     condition: Sequence[str]
-    # Cases on its two sides, which the benchmark runs to show that it is the real one.
+    # Cases on its two sides, which a test runs to show that it is the real one.
     fails: Sizes
     passes: Sizes
     also: Sequence[str] = ()  # True of every failure too, so a trigger may say it.

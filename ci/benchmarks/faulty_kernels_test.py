@@ -2,13 +2,15 @@
 
 import pytest
 
-from benchmarks.contenders import has_its_condition
 from benchmarks.faulty_kernels import FAULTS
+from benchmarks.rivals import Shape, agrees
 
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_kernel_fails_on_one_side_of_its_condition(name: str) -> None:
-    assert has_its_condition(FAULTS[name])
+    fault = FAULTS[name]
+    assert agrees(fault.kernel, Shape(**fault.passes))
+    assert not agrees(fault.kernel, Shape(**fault.fails))
 
 
 @pytest.mark.parametrize(
