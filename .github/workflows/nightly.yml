@@ -48,3 +48,10 @@ jobs:
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
       - run: ci/test-python -m old_releases
+  heavy:
+    runs-on: ubuntu-latest
+    container: debian:12
+    steps:
+      - uses: actions/checkout@v4
+      - run: ci/build --tests
+      - run: ci/test-python -m heavy
