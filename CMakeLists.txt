@@ -21,7 +21,7 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 
 # A fused multiply-add would make a seed's tensors depend on the machine.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -ffp-contract=off)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 # libstdc++ 12 warns of its own std::stable_sort under clang 19.
 add_compile_options(-Wno-deprecated-declarations)
 if(CONVFUZZ_LIBFUZZER)

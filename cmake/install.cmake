@@ -16,13 +16,18 @@ endforeach()
 install(FILES corpus/known-issues.toml DESTINATION share/convfuzz COMPONENT workers)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)
-install(TARGETS convfuzz_case convfuzz_generate convfuzz_libfuzzer convfuzz_oracles convfuzz_triage
-                convfuzz_worker convfuzz_worker_main
-        EXPORT convfuzz DESTINATION lib/convfuzz INCLUDES DESTINATION include/convfuzz)
+set(libraries case check format generate guard libfuzzer nodes oracles process run system tensor toml
+              triage wire worker worker_main)
+list(TRANSFORM libraries PREPEND convfuzz_)
+install(TARGETS ${libraries} EXPORT convfuzz DESTINATION lib/convfuzz
+        INCLUDES DESTINATION include/convfuzz)
+install(DIRECTORY harness/nodes DESTINATION include/convfuzz/harness FILES_MATCHING PATTERN *.h)
 foreach(header
-        harness/case/case.h harness/case/dtype.h harness/case/geometry.h harness/case/names.h
-        harness/case/problem.h harness/case/tensor.h harness/case/traits.h harness/worker/backend.h
-        harness/worker/guarded_buffer.h harness/worker/guarded_tensor.h harness/worker/options.h
+        harness/case/case.h harness/case/graph.h harness/case/problem.h harness/case/traits.h
+        harness/format/names.h harness/format/schema.h harness/guard/guard_side.h
+        harness/guard/guarded_buffer.h harness/tensor/admitted.h harness/tensor/dims.h
+        harness/tensor/dtype.h harness/tensor/tensor.h harness/worker/backend.h
+        harness/worker/guarded_tensor.h harness/worker/options.h
         fuzzers/libfuzzer/linked_backends.h fuzzers/worker/worker_main.h)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header} DESTINATION include/convfuzz/${folder})

@@ -11,7 +11,7 @@ find_package(CLI11 REQUIRED)
 convfuzz_library(
   worker_main
   SOURCES worker/worker_main.cc
-  LINKS convfuzz_oracles convfuzz_triage $<BUILD_INTERFACE:CLI11::CLI11>)
+  LINKS convfuzz_triage $<BUILD_INTERFACE:CLI11::CLI11>)
 
 if(NOT CONVFUZZ_COMMAND)
   return()
@@ -26,7 +26,7 @@ add_executable(convfuzz-make-suite suite/main.cc)
 target_link_libraries(convfuzz-make-suite PRIVATE convfuzz_conform)
 
 if(CONVFUZZ_TESTS)
-  convfuzz_library(testing SOURCES testing/test_rig.cc LINKS convfuzz_oracles)
+  convfuzz_library(testing SOURCES testing/test_rig.cc LINKS convfuzz_check)
   target_compile_definitions(convfuzz_testing PRIVATE CONVFUZZ_BIN_DIR="${CONVFUZZ_BIN_DIR}")
 endif()
 

@@ -1,9 +1,7 @@
-add_subdirectory(campaign)
-add_subdirectory(case)
-add_subdirectory(conform)
-add_subdirectory(generate)
+foreach(folder campaign case check conform format generate guard nodes process run system tensor
+               triage wire worker)
+  add_subdirectory(${folder})
+endforeach()
 if(CONVFUZZ_COMMAND)
   add_subdirectory(import)
 endif()
-add_subdirectory(triage)
-add_subdirectory(worker)

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "harness/worker/runner.h"
+#include "harness/worker/execution.h"
 #include "oracles/enclosure.h"
 
 namespace convfuzz {

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <functional>
 
-#include "harness/worker/guarded_buffer.h"
+#include "harness/guard/guarded_buffer.h"
 #include "oracles/expect.h"
 
 namespace convfuzz {
@@ -26,38 +26,25 @@ void ForEachAxis(Problem& problem, void (*change)(Axis&)) {
   for (Graph& graph : problem.graphs) std::ranges::for_each(graph.conv.axes, change);
 }
 
-int64_t Window(const Problem& problem) {
-  return Elements(problem.graphs[0].conv.Each(&Axis::kernel));
-}
+int64_t Window(const Problem& problem) { return problem.graphs[0].conv.Volume(&Axis::kernel); }
 
 // Drops the `nth` step of that sort, or with 0 all of them.
-void DropSteps(Problem& problem, int nth, bool (*drop)(const Step&)) {
+void DropSteps(Problem& problem, std::string_view sort, int64_t nth) {
   std::vector<Step>& steps = problem.spelled.then;
-  int left = static_cast<int>(std::ranges::count_if(steps, drop));
+  const auto is_of_sort = [&](const Step& step) { return step.kind().sort == sort; };
+  int64_t left = std::ranges::count_if(steps, is_of_sort);
   if (nth > 0 && left == 1) return;
   for (size_t i = steps.size(); i-- > 0;) {
-    if (!drop(steps[i]) || (left-- != nth && nth > 0)) continue;
+    if (!is_of_sort(steps[i]) || (left-- != nth && nth > 0)) continue;
     steps.erase(steps.begin() + static_cast<ptrdiff_t>(i));
     problem.operands.erase(problem.operands.begin() + static_cast<ptrdiff_t>(i));
   }
 }
 
-template <int kNth>
-void DropActivation(Problem& problem) {
-  DropSteps(problem, kNth, [](const Step& s) { return s.IsActivation(); });
-}
-
-template <int kNth>
-void DropAdd(Problem& problem) {
-  DropSteps(problem, kNth, [](const Step& s) {
-    return s.kind == StepKind::kChannelAdd || s.kind == StepKind::kResidualAdd;
-  });
-}
-
 void IgnoreWeightZeroPoints(Problem& problem) {
   problem.weight.quantization.zero_point = MiddleCode(problem.weight.type);
   for (size_t i = 0; i < problem.operands.size(); ++i) {
-    if (problem.spelled.then[i].kind == StepKind::kConv)
+    if (problem.spelled.then[i].Convolves())
       problem.operands[i][0].quantization.zero_point = MiddleCode(problem.weight.type);
   }
 }
@@ -73,25 +60,13 @@ void TransposeChannels(Problem& problem) {
 }
 
 struct Slip {
-  const char* description;
-  void (*apply)(Problem&);
+  std::string description;
+  std::function<void(Problem&)> apply;
 };
 
 // Known-issue files store these words.
-constexpr std::array kSlips = std::to_array<Slip>({
+const std::vector<Slip> kConvolutionSlips = {
     {"the bias was dropped", [](Problem& p) { p.bias.reset(); }},
-    {"the activation was dropped", DropActivation<0>},
-    {"the activation was dropped", DropActivation<1>},
-    {"the activation was dropped", DropActivation<2>},
-    {"the activation was dropped", DropActivation<3>},
-    {"the add was dropped", DropAdd<0>},
-    {"the add was dropped", DropAdd<1>},
-    {"the add was dropped", DropAdd<2>},
-    {"the add was dropped", DropAdd<3>},
-    {"the batch norm was dropped",
-     [](Problem& p) {
-       DropSteps(p, 0, [](const Step& s) { return s.kind == StepKind::kBatchNorm; });
-     }},
     {"no input was read, as if every window lay in the padding",
      [](Problem& p) {
        const std::vector<double> zeros(Elements(p.weight.shape), p.weight.quantization.zero_point);
@@ -106,7 +81,7 @@ constexpr std::array kSlips = std::to_array<Slip>({
     {"the stride was ignored", [](Problem& p) { ForEachAxis(p, [](Axis& a) { a.stride = 1; }); }},
     {"the pad operator filled with zeros",
      [](Problem& p) {
-       for (PadStep& pad : p.spelled.before) pad.mode = PadMode::kZeros;
+       for (node::Pad& pad : p.spelled.before) pad.mode = PadMode::kZeros;
      }},
     {"the kernel was flipped",
      [](Problem& p) {
@@ -148,7 +123,20 @@ constexpr std::array kSlips = std::to_array<Slip>({
      }},
     {"the bias's own scale was ignored",
      [](Problem& p) { p.spelled.quantization.bias_scale.reset(); }},
-});
+};
+
+std::vector<Slip> SlipsOf(const Case& c) {
+  std::vector<Slip> slips = kConvolutionSlips;
+  std::set<std::string_view> sorts = {""};
+  for (const Step& step : c.then) {
+    const std::string_view sort = step.kind().sort;
+    if (!sorts.insert(sort).second) continue;
+    for (const int64_t nth : {0, 1, 2, 3})
+      slips.push_back(
+          {fmt::format("the {} was dropped", sort), [=](Problem& p) { DropSteps(p, sort, nth); }});
+  }
+  return slips;
+}
 
 // Whether `holds(index)` is true of every wrong element.
 bool AllWrongAre(const Mismatch& mismatch, const std::function<bool(size_t)>& holds) {
@@ -224,7 +212,7 @@ class Diagnoser {
   void TrySlips() {
     // A minimal case is often too small to tell slips apart, so all that fit are named.
     std::vector<std::string> whole;
-    for (const Slip& slip : kSlips) {
+    for (const Slip& slip : SlipsOf(problem_.spelled)) {
       Problem altered = problem_;
       slip.apply(altered);
       if (IsUnchanged(altered, problem_)) continue;
@@ -299,6 +287,13 @@ class Diagnoser {
   Marks marks_;
 };
 
+}  // namespace
+
+Marks Diagnose(const Problem& problem, const Numerics& numerics, const Execution& execution,
+               size_t run, Mismatch& mismatch) {
+  return Diagnoser(problem, numerics, execution, mismatch).Run(run);
+}
+
 Marks DiagnoseShape(const Dims& expected, const Dims& actual) {
   Marks marks;
   if (expected.size() != actual.size()) {
@@ -309,15 +304,6 @@ Marks DiagnoseShape(const Dims& expected, const Dims& actual) {
     marks.Add("the output is too large");
   }
   return marks;
-}
-
-}  // namespace
-
-Marks Diagnose(const Problem& problem, const Numerics& numerics, const Execution& execution,
-               size_t run, Mismatch& mismatch) {
-  if (mismatch.actual_shape != mismatch.expected.shape)
-    return DiagnoseShape(mismatch.expected.shape, mismatch.actual_shape);
-  return Diagnoser(problem, numerics, execution, mismatch).Run(run);
 }
 
 // Known-issue files store it, so its weights are fixed.

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "harness/worker/oracle.h"
+#include "oracles/outcome.h"
 
 namespace convfuzz {
 
@@ -13,7 +13,8 @@ namespace convfuzz {
 Marks Diagnose(const Problem& problem, const Numerics& numerics, const Execution& execution,
                size_t run, Mismatch& mismatch);
 
-// `mismatch` has the right shape.
+Marks DiagnoseShape(const Dims& expected, const Dims& actual);
+
 Checksum ChecksumOf(const Mismatch& mismatch);
 
 }  // namespace convfuzz

@@ -4,6 +4,9 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <utility>
+
+#include "oracles/rounding.h"
 
 namespace convfuzz {
 namespace {
@@ -62,13 +65,13 @@ void ForEachElement(const Enclosure& tensor, Visit visit) {
   const size_t plane = tensor.value.size() / tensor.shape[0] / tensor.shape[1];
   for (size_t i = 0, channel = 0; i < tensor.value.size();) {
     for (const size_t end = i + plane; i < end; ++i) visit(i, channel);
-    if (++channel == tensor.shape[1]) channel = 0;
+    if (std::cmp_equal(++channel, tensor.shape[1])) channel = 0;
   }
 }
 
 // An upper bound on any output's sum of product magnitudes, without computing them all.
 double RoughMagnitude(const Geometry& conv, const Enclosure& input, const Enclosure& weight) {
-  const int64_t window = Elements(conv.Each(&Axis::kernel));
+  const int64_t window = conv.Volume(&Axis::kernel);
   const int64_t run = conv.transposed ? window : conv.Taps();
   std::vector<double> sums(conv.out_channels);
   for (int64_t first = 0; first < std::ssize(weight.value); first += run) {
@@ -80,6 +83,26 @@ double RoughMagnitude(const Geometry& conv, const Enclosure& input, const Enclos
 
 }  // namespace
 
+Enclosure Dequantize(const Tensor& tensor, const Geometry* conv) {
+  Enclosure real{tensor.shape, tensor.Values()};
+  if (!IsCoded(tensor.type)) {
+    const double smallest = std::ldexp(1, Facts(tensor.type).min_exponent);
+    const auto is_subnormal = [&](double x) { return std::abs(x) < smallest && x != 0; };
+    // Rounding what is already of the type only lets a subnormal be flushed.
+    if (std::ranges::any_of(real.value, is_subnormal)) RoundToFloat(real, tensor.type, {});
+    return real;
+  }
+  const Quantization& q = tensor.quantization;
+  const size_t run = q.scales.size() == 1 ? real.value.size() : conv->Volume(&Axis::kernel);
+  for (size_t first = 0; first < real.value.size(); first += run) {
+    const double scale = q.Scale(q.scales.size() == 1 ? 0 : conv->ChannelOfWeight(first));
+    for (size_t i = first; i < first + run; ++i) {
+      real.value[i] = (real.value[i] - q.zero_point) * scale;
+    }
+  }
+  return real;
+}
+
 double Largest(const std::vector<double>& values) {
   double largest = 0;
   for (const double value : values) largest = std::max(largest, std::abs(value));
@@ -88,6 +111,12 @@ double Largest(const std::vector<double>& values) {
 
 void Enclosure::Unfold() {
   if (IsPoint()) low = high = value;
+}
+
+void Enclosure::Fold() {
+  if (low != high) return;
+  low.clear();
+  high.clear();
 }
 
 void Enclosure::Include(const Enclosure& other) {
@@ -148,6 +177,55 @@ Enclosure Convolve(const Geometry& conv, const Enclosure& input, const Enclosure
     return std::max(0.0, magnitude - nominal[i]) + rounded + transformed;
   });
   return output;
+}
+
+void PadWith(Enclosure& tensor, const node::Pad& step) {
+  for (size_t axis = 0; axis < step.padding.size(); ++axis) {
+    const auto [begin, end] = step.padding[axis];
+    const int64_t size = tensor.shape[2 + axis];
+    const int64_t inner = Elements({tensor.shape.begin() + 3 + axis, tensor.shape.end()});
+    for (std::vector<double>* values : {&tensor.value, &tensor.low, &tensor.high}) {
+      std::vector<double> padded;
+      for (auto row = values->begin(); row != values->end(); row += size * inner) {
+        for (int64_t i = -begin; i < size + end; ++i) {
+          const int64_t source = step.Source(i, size);
+          padded.resize(padded.size() + inner);
+          if (source >= 0) std::copy_n(row + source * inner, inner, padded.end() - inner);
+        }
+      }
+      *values = std::move(padded);
+    }
+    tensor.shape[2 + axis] += begin + end;
+  }
+}
+
+void MapThrough(Enclosure& tensor, const Curve& curve, const Arithmetic& arithmetic) {
+  const double unit = UnitRoundoff(arithmetic.storage, arithmetic.numerics);
+  tensor.Unfold();
+  tensor.magnitude.resize(tensor.value.size());
+  for (size_t i = 0; i < tensor.value.size(); ++i) {
+    double low = kInfinity;
+    double high = -kInfinity;
+    const auto include = [&](double x) {
+      // The limit at an overflow, and not infinity times zero.
+      const double finite = std::clamp(x, -0x1p200, 0x1p200);
+      const double value = curve.value(finite);
+      const double error = unit * curve.error(finite);
+      low = std::min(low, value - error);
+      high = std::max(high, value + error);
+    };
+    include(tensor.low[i]);
+    include(tensor.high[i]);
+    for (const double turn : curve.turns) {
+      if (turn > tensor.low[i] && turn < tensor.high[i]) include(turn);
+    }
+    tensor.value[i] = curve.value(tensor.value[i]);
+    tensor.low[i] = low;
+    tensor.high[i] = high;
+    // No later addend can be folded through it into the sum.
+    tensor.magnitude[i] = std::max(-low, high);
+  }
+  tensor.Fold();
 }
 
 void Add(Enclosure& sum, const Enclosure& addend, const Arithmetic& arithmetic) {

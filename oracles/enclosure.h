@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "harness/worker/runner.h"
+#include "harness/worker/execution.h"
 #include "oracles/reference.h"
 
 namespace convfuzz {
@@ -27,6 +27,8 @@ struct Enclosure {
   double High(size_t i) const { return IsPoint() ? value[i] : high[i]; }
   // Gives every element an interval of its own, if it had none.
   void Unfold();
+  // The reverse, if every interval is a point.
+  void Fold();
   // Grows each interval by `radius(index)` on both sides.
   template <typename Radius>
   void Widen(Radius radius) {
@@ -41,6 +43,9 @@ struct Enclosure {
   // Grows each interval to hold `other`'s too.
   void Include(const Enclosure& other);
 };
+
+// The real numbers that a tensor stands for. A weight's `conv` says which scale each element has.
+Enclosure Dequantize(const Tensor& tensor, const Geometry* conv = nullptr);
 
 // The largest magnitude, or 0.
 double Largest(const std::vector<double>& values);
@@ -58,6 +63,11 @@ struct Arithmetic {
 // `keep_magnitude` is for a result that Add or ScaleChannels will be applied to.
 Enclosure Convolve(const Geometry& conv, const Enclosure& input, const Enclosure& weight,
                    const Enclosure* bias, const Arithmetic& arithmetic, bool keep_magnitude);
+
+void PadWith(Enclosure& tensor, const node::Pad& step);
+
+// Puts each element through a curve that is evaluated in the storage type, or a wider one.
+void MapThrough(Enclosure& tensor, const Curve& curve, const Arithmetic& arithmetic);
 
 // `addend` has the shape of `sum`, or one element per channel.
 void Add(Enclosure& sum, const Enclosure& addend, const Arithmetic& arithmetic);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 
 namespace convfuzz {
 namespace {
@@ -21,7 +21,7 @@ int64_t Capacity(const Case& c) {
     const double above = Facts(c.OutputType()).max - zero_point;
     const double below = zero_point - Facts(c.OutputType()).min;
     const bool never_negative =
-        !c.then.empty() && c.then.back().IsActivation() && c.then.back().Bounds()[0] >= 0;
+        !c.then.empty() && c.then.back().Clamps() && (*c.then.back().Bounds())[0] >= 0;
     // With a zero point near the end of the range some outputs saturate, which is still judged.
     const double room = std::max(32.0, never_negative ? above : std::min(above, below));
     capacity = std::min(capacity, static_cast<int64_t>(room));
@@ -29,12 +29,13 @@ int64_t Capacity(const Case& c) {
   return capacity;
 }
 
-// Half the width of the narrowest clamp, or 0.
+// Half the width of the narrowest focus, or 0.
 double ClampRadius(const Case& c) {
   double radius = 0;
   for (const Step& step : c.then) {
-    if (!step.HasUpperBound()) continue;
-    const double half = (static_cast<double>(step.Bounds()[1]) - step.Bounds()[0]) / 2;
+    const auto focus = step.Focus();
+    if (!focus) continue;
+    const double half = (static_cast<double>((*focus)[1]) - (*focus)[0]) / 2;
     radius = radius == 0 ? half : std::min(radius, half);
   }
   return radius;
@@ -45,8 +46,8 @@ double ClampRadius(const Case& c) {
 double SpreadToReachBounds(const Case& c) {
   double farthest = 0;
   for (const Step& step : c.then) {
-    if (!c.data.reach_bounds || !step.HasUpperBound()) continue;
-    farthest = std::max<double>({farthest, -step.Bounds()[0], step.Bounds()[1]});
+    if (const auto focus = step.Focus(); focus && c.data.reach_bounds)
+      farthest = std::max<double>({farthest, -(*focus)[0], (*focus)[1]});
   }
   // Scales are rounded down to a power of two, which may halve it.
   return 2 * farthest;
@@ -57,17 +58,10 @@ ExactPlan PlanExactData(const Case& c) {
   int64_t budget = Capacity(c);
   // Bounds a clamp's unit from below, so that weights stay normal in f16.
   if (clamp_radius > 0) budget = std::min<int64_t>(budget, 1024);
-  int64_t addends = c.bias ? 1 : 0;
-  for (const Step& step : c.then) {
-    if (step.kind == StepKind::kChannelAdd || step.kind == StepKind::kResidualAdd) ++addends;
-    if (step.kind == StepKind::kConv) budget /= ExactPlan::kLaterLiveTaps;
-    if (step.kind == StepKind::kBatchNorm) {
-      // It doubles some channels, and its square root costs a few ulps that must stay below a
-      // level.
-      budget = std::min<int64_t>(budget, 1 << 14) / 2;
-      addends += 2;
-    }
-  }
+  node::Headroom headroom{budget, c.bias ? 1 : 0};
+  for (const Step& step : c.then) step.Visit([&](const auto& node) { node.Reserve(headroom); });
+  budget = headroom.largest_level;
+  const int64_t addends = headroom.addends;
   const int64_t magnitude = c.data.magnitude;
   ExactPlan plan;
   plan.addend = std::clamp<int64_t>(budget / (8 * std::max<int64_t>(addends, 1)), 1,

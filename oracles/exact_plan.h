@@ -10,9 +10,6 @@
 namespace convfuzz {
 
 struct ExactPlan {
-  // How many taps of a later convolution are not zero, per output.
-  static constexpr int64_t kLaterLiveTaps = 3;
-
   // The largest level of each kind of tensor.
   int64_t input = 1;
   int64_t weight = 1;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 #include "oracles/chosen_grids.h"
 #include "oracles/enclosure.h"
 #include "oracles/narrow_int8.h"
@@ -12,56 +12,8 @@
 namespace convfuzz {
 namespace {
 
-// The real numbers that a tensor stands for. A weight's `conv` says which scale each element has.
-Enclosure Dequantize(const Tensor& tensor, const Geometry* conv = nullptr) {
-  Enclosure real{tensor.shape, tensor.Values()};
-  if (!IsCoded(tensor.type)) {
-    const double smallest = std::ldexp(1, Facts(tensor.type).min_exponent);
-    const auto is_subnormal = [&](double x) { return std::abs(x) < smallest && x != 0; };
-    // Rounding what is already of the type only lets a subnormal be flushed.
-    if (std::ranges::any_of(real.value, is_subnormal)) RoundToFloat(real, tensor.type, {});
-    return real;
-  }
-  const Quantization& q = tensor.quantization;
-  const size_t run = q.scales.size() == 1 ? real.value.size() : Elements(conv->Each(&Axis::kernel));
-  for (size_t first = 0; first < real.value.size(); first += run) {
-    const double scale = q.Scale(q.scales.size() == 1 ? 0 : conv->ChannelOfWeight(first));
-    for (size_t i = first; i < first + run; ++i) {
-      real.value[i] = (real.value[i] - q.zero_point) * scale;
-    }
-  }
-  return real;
-}
-
-// The position that padded position `i` copies, or -1 for a zero.
-int64_t PadSource(PadMode mode, int64_t i, int64_t size) {
-  if (i >= 0 && i < size) return i;
-  if (mode == PadMode::kReflect) return i < 0 ? -i : 2 * (size - 1) - i;
-  if (mode == PadMode::kReplicate) return i < 0 ? 0 : size - 1;
-  return mode == PadMode::kCircular ? (i + size) % size : -1;
-}
-
-void Pad(Enclosure& tensor, const PadStep& step) {
-  for (size_t axis = 0; axis < step.padding.size(); ++axis) {
-    const auto [begin, end] = step.padding[axis];
-    const int64_t size = tensor.shape[2 + axis];
-    const int64_t inner = Elements({tensor.shape.begin() + 3 + axis, tensor.shape.end()});
-    for (std::vector<double>* values : {&tensor.value, &tensor.low, &tensor.high}) {
-      std::vector<double> padded;
-      for (auto row = values->begin(); row != values->end(); row += size * inner) {
-        for (int64_t i = -begin; i < size + end; ++i) {
-          const int64_t source = PadSource(step.mode, i, size);
-          padded.resize(padded.size() + inner);
-          if (source >= 0) std::copy_n(row + source * inner, inner, padded.end() - inner);
-        }
-      }
-      *values = std::move(padded);
-    }
-    tensor.shape[2 + axis] += begin + end;
-  }
-}
-
-class Walker {
+// Gives each primitive its interval, as a backend with these numerics may compute and store it.
+class Walker : Computation {
  public:
   Walker(const Problem& problem, const Numerics& numerics,
          const std::optional<ChosenQuantization>& chosen, Reference reference)
@@ -89,55 +41,19 @@ class Walker {
   }
 
   std::vector<ExpectedTensor> Walk(size_t input) {
-    const Graph& graph = problem_.graphs[input];
-    Enclosure x = Input(input);
-    for (const PadStep& pad : c_.before) Pad(x, pad);
-    const bool folds = !std::ranges::all_of(c_.then, &Step::IsActivation);
-    x = Sum(graph.conv,
-            {x, GridFor(problem_.inputs[input], chosen_ ? chosen_->input : std::nullopt)},
-            {weight_, GridFor(problem_.weight, chosen_ ? chosen_->weight : std::nullopt)},
-            bias_ ? &*bias_ : nullptr, folds);
-    accumulator_unit_ = ProductUnit(std::nullopt);
-    pinned_.assign(x.value.size(), false);
-    std::vector<ExpectedTensor> outputs(1);
-    auto later_conv = graph.later_convs.begin();
-    for (size_t i = 0; i < c_.then.size(); ++i) {
-      const Step& step = c_.then[i];
-      const std::vector<Tensor>& operands = problem_.operands[i];
-      const auto grids =
-          chosen_ && i < chosen_->steps.size() ? chosen_->steps[i] : ChosenQuantization::AtStep{};
-      if (chosen_) output_check_.Observe(x);
-      if (step.kind == StepKind::kSecondConsumer) outputs.push_back(Output(x, grids.input));
-      EnterStep(x, step, grids.input);
-      if (step.IsActivation()) {
-        Clamp(x, step.Bounds());
-      } else if (step.kind == StepKind::kBatchNorm) {
-        BatchNorm(x, operands);
-      } else if (step.kind == StepKind::kConv) {
-        const Enclosure weight = Weight(operands[0], *later_conv, grids.operand);
-        x = Sum(*later_conv++, {x, chosen_ ? grids.input : output_grid_},
-                {weight, GridFor(operands[0], grids.operand)}, nullptr, true);
-        accumulator_unit_ = problem_.output_quantization.Scale() * operands[0].quantization.Scale();
-        if (grids.input && grids.operand) {
-          accumulator_unit_ = grids.input->quantization.Scale() *
-                              std::ranges::max(grids.operand->quantization.scales);
-        }
-        pinned_.assign(x.value.size(), std::ranges::count(pinned_, false) == 0);
-      } else if (step.kind != StepKind::kSecondConsumer) {
-        Enclosure addend = Dequantize(operands[step.kind == StepKind::kResidualAdd ? input : 0]);
-        if (chosen_) output_check_.Observe(addend);
-        if (grids.operand) RoundToGrid(addend, *grids.operand, {});
-        Add(x, addend, arithmetic_);
-      }
-    }
+    x_ = Input(input);
+    step_ = nullptr;
+    outputs_.assign(1, {});
+    problem_.Compute(input, *this);
+    Enclosure& x = x_;
     const std::optional<Grid>& grid = chosen_ ? chosen_->output : output_grid_;
     if (grid) Pin(x, Real(*grid, grid->min), Real(*grid, grid->max));
     if (chosen_) output_check_.Require(x);
     if (chosen_ && grid) PinLost(x, *grid);
-    outputs[0] = Output(std::move(x), grid);
+    outputs_[0] = Output(std::move(x), grid);
     elements_ += pinned_.size();
     open_ += std::ranges::count(pinned_, false);
-    return outputs;
+    return std::move(outputs_);
   }
 
   bool blind() const { return elements_ > 0 && open_ == 0; }
@@ -157,6 +73,70 @@ class Walker {
   }
 
  private:
+  void Begin(size_t step) override {
+    step_ = &c_.then[step];
+    grids_ = chosen_ && step < chosen_->steps.size() ? chosen_->steps[step]
+                                                     : ChosenQuantization::AtStep{};
+    if (chosen_) output_check_.Observe(x_);
+    if (step_->kind().emits) stored_ = Output(x_, grids_.input);
+    EnterStep(x_, *step_, grids_.input);
+  }
+
+  void Pad(const node::Pad& pad) override { PadWith(x_, pad); }
+
+  void Convolve(const Geometry& conv, const Tensor& tensor, const Tensor* bias) override {
+    if (step_ == nullptr) {
+      x_ = Sum(conv, {x_, GridFor(problem_.inputs[0], chosen_ ? chosen_->input : std::nullopt)},
+               {weight_, GridFor(tensor, chosen_ ? chosen_->weight : std::nullopt)},
+               bias != nullptr ? &*bias_ : nullptr, !std::ranges::all_of(c_.then, &Step::Clamps));
+      accumulator_unit_ = ProductUnit(std::nullopt);
+      pinned_.assign(x_.value.size(), false);
+      return;
+    }
+    const Enclosure weight = Weight(tensor, conv, grids_.operand);
+    x_ = Sum(conv, {x_, chosen_ ? grids_.input : output_grid_},
+             {weight, GridFor(tensor, grids_.operand)}, nullptr, true);
+    accumulator_unit_ = problem_.output_quantization.Scale() * tensor.quantization.Scale();
+    if (grids_.input && grids_.operand) {
+      accumulator_unit_ = grids_.input->quantization.Scale() *
+                          std::ranges::max(grids_.operand->quantization.scales);
+    }
+    pinned_.assign(x_.value.size(), std::ranges::count(pinned_, false) == 0);
+  }
+
+  void Clamp(double min, double max) override {
+    Pin(x_, min, max);
+    for (std::vector<double>* values : {&x_.value, &x_.low, &x_.high}) {
+      for (double& value : *values) value = std::clamp(value, min, max);
+    }
+  }
+
+  void Map(const Curve& curve) override {
+    // Where the curve is nearly flat, it hides as much as a clamp.
+    for (size_t i = 0; i < x_.value.size(); ++i) {
+      const double x = x_.value[i];
+      if (std::abs(curve.value(x + 0.5) - curve.value(x - 0.5)) < 0x1p-8) pinned_[i] = true;
+    }
+    MapThrough(x_, curve, arithmetic_);
+  }
+
+  void Add(const Tensor& tensor) override {
+    Enclosure addend = Dequantize(tensor);
+    if (chosen_) output_check_.Observe(addend);
+    if (grids_.operand) RoundToGrid(addend, *grids_.operand, {});
+    convfuzz::Add(x_, addend, arithmetic_);
+  }
+
+  void Shift(const std::vector<double>& amounts) override {
+    convfuzz::Add(x_, {{std::ssize(amounts)}, amounts}, arithmetic_);
+  }
+
+  void Scale(const std::vector<double>& factors) override {
+    ScaleChannels(x_, factors, arithmetic_);
+  }
+
+  void Emit() override { outputs_.push_back(std::move(stored_)); }
+
   // The codes in which a kernel gets `tensor`, if any are known.
   std::optional<Grid> GridFor(const Tensor& tensor, const std::optional<Grid>& chosen_grid) const {
     if (!arithmetic_.numerics.narrow_int8) return std::nullopt;
@@ -166,7 +146,8 @@ class Walker {
 
   Enclosure Sum(const Geometry& conv, const CodedOperand& input, const CodedOperand& weight,
                 const Enclosure* bias, bool keep_magnitude) const {
-    Enclosure sum = Convolve(conv, input.real, weight.real, bias, arithmetic_, keep_magnitude);
+    Enclosure sum =
+        convfuzz::Convolve(conv, input.real, weight.real, bias, arithmetic_, keep_magnitude);
     if (arithmetic_.numerics.narrow_int8 && (input.grid || c_.dtype == DType::kQint8Dynamic))
       AllowNarrowInt8(conv, input, weight, arithmetic_, sum);
     return sum;
@@ -258,17 +239,17 @@ class Walker {
     }
   }
 
-  // An activation is fused: its input is never rounded to other scales than its output's, and
+  // A clamp is fused: its input is never rounded to other scales than its output's, and
   // since both are monotonic their order makes no difference. Before any other step a backend may
   // store the value, and before a convolution it must.
   void EnterStep(Enclosure& x, const Step& step, const std::optional<Grid>& chosen_grid) const {
-    if (chosen_grid || step.kind == StepKind::kConv) {
+    if (chosen_grid || step.Convolves()) {
       if (!chosen_grid && !output_grid_) {
         MayRound(x, [&](Enclosure& copy) { Store(copy, std::nullopt); });
       } else {
         Store(x, chosen_grid ? chosen_grid : output_grid_);
       }
-    } else if (!step.IsActivation()) {
+    } else if (!step.Clamps()) {
       MayRound(x, [&](Enclosure& copy) { Store(copy, output_grid_); });
     }
     if (x.magnitude.empty()) return;
@@ -289,26 +270,6 @@ class Walker {
       if (x.value[i] != 0 && 2 * std::abs(x.value[i]) < grid.quantization.Scale())
         pinned_[i] = true;
     }
-  }
-
-  void Clamp(Enclosure& x, std::array<float, 2> bounds) {
-    Pin(x, bounds[0], bounds[1]);
-    for (std::vector<double>* values : {&x.value, &x.low, &x.high}) {
-      for (double& value : *values) value = std::clamp<double>(value, bounds[0], bounds[1]);
-    }
-  }
-
-  void BatchNorm(Enclosure& x, const std::vector<Tensor>& operands) const {
-    std::vector<double> factors = operands[0].Values();
-    Enclosure minus_mean = Dequantize(operands[2]);
-    const std::vector<double> variance = operands[3].Values();
-    for (size_t i = 0; i < factors.size(); ++i) {
-      factors[i] /= std::sqrt(variance[i] + kBatchNormEpsilon);
-      minus_mean.value[i] = -minus_mean.value[i];
-    }
-    Add(x, minus_mean, arithmetic_);
-    ScaleChannels(x, factors, arithmetic_);
-    Add(x, Dequantize(operands[1]), arithmetic_);
   }
 
   // `x` as an output: codes on the problem's grid, or floats.
@@ -336,6 +297,11 @@ class Walker {
   std::optional<Grid> output_grid_;  // Unless the framework chose its own.
   Enclosure weight_;
   std::optional<Enclosure> bias_;
+  Enclosure x_;
+  const Step* step_ = nullptr;  // Null until the first convolution is done.
+  ChosenQuantization::AtStep grids_;
+  ExpectedTensor stored_;  // What entered the step, as an output would hold it.
+  std::vector<ExpectedTensor> outputs_;
   double accumulator_unit_ = 0;
   std::vector<char> pinned_;  // Per element: a clamp or saturation decided it.
   size_t elements_ = 0;

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "harness/worker/runner.h"
+#include "harness/worker/execution.h"
 #include "oracles/reference.h"
 
 namespace convfuzz {

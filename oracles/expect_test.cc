@@ -1,5 +1,6 @@
 #include "oracles/expect.h"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <cmath>
@@ -111,7 +112,7 @@ TEST(Expect, AFrameworksOwnGridsDecideTheAnswer) {
 }
 
 std::string_view VerdictOf(const Problem& problem, const Execution& execution) {
-  Solution solution(problem.spelled, PlainReference);
+  Solution solution(Fill(problem.spelled), PlainReference);
   return Name(Judge({&problem, {0}}, {}, execution, solution).outcome.verdict);
 }
 
@@ -169,6 +170,26 @@ TEST(Solution, TheReferenceRunsOnceForEachCaseAndNumerics) {
   EXPECT_NE(recent.Of(c)->For({.accumulator = DType::kF16}, std::nullopt), first);
   c.guard = GuardSide::kBefore;
   EXPECT_EQ(recent.Of(c)->problem().spelled, c);
+}
+
+ExpectedTensor After(std::string_view op, std::string_view values) {
+  const Case c = ParseCase(fmt::format(
+      R"({{"inputs": [[1, 1, 4]], "out_channels": 1, "kernel": 1, "then": [{}], "tensors": {{"weight": [1], "inputs": [{}]}}}})",
+      op, values));
+  return Predict(Fill(c)).expected[0][0];
+}
+
+TEST(Curves, GiveTheirValuesWithinAFewUnitsOfRoundoff) {
+  const ExpectedTensor leaky = After(R"({"op": "leaky_relu", "slope": 0.5})", "[-3, 0, 2, -0.5]");
+  EXPECT_EQ(leaky.values, (std::vector{-1.5, 0.0, 2.0, -0.25}));
+  EXPECT_TRUE(leaky.low.empty());
+  const ExpectedTensor hardswish = After(R"("hardswish")", "[-4, -1.5, 1.5, 5]");
+  EXPECT_EQ(hardswish.values, (std::vector{0.0, -0.375, 1.125, 5.0}));
+  EXPECT_FALSE(hardswish.Admits(0, 1e-30) || hardswish.Admits(2, 1.125001));
+  const ExpectedTensor sigmoid = After(R"("sigmoid")", "[0, 1, -2, 40]");
+  EXPECT_TRUE(sigmoid.Admits(0, 0.5) && sigmoid.Admits(1, 0.7310586) &&
+              sigmoid.Admits(2, 0.1192029) && sigmoid.Admits(3, 1));
+  EXPECT_FALSE(sigmoid.Admits(1, 0.73106));
 }
 
 }  // namespace

@@ -50,9 +50,9 @@ std::vector<double> FastReference(const Geometry& conv, std::span<const double> 
                                   std::span<const double> weight) {
   std::vector<double> output(Elements(conv.OutputShape()));
   if (output.empty()) return output;
-  const int64_t inputs = Elements(conv.Each(&Axis::input));
-  const int64_t outputs = Elements(conv.Each(&Axis::output));
-  const int64_t taps = Elements(conv.Each(&Axis::kernel));
+  const int64_t inputs = conv.Volume(&Axis::input);
+  const int64_t outputs = conv.Volume(&Axis::output);
+  const int64_t taps = conv.Volume(&Axis::kernel);
   const int64_t windows = conv.transposed ? inputs : outputs;
   const int64_t window_channels = conv.transposed ? conv.group_in() : conv.group_out();
   const int64_t field_channels = conv.transposed ? conv.group_out() : conv.group_in();

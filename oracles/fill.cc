@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <ranges>
 
-#include "harness/case/random.h"
+#include "harness/tensor/random.h"
 #include "oracles/exact_plan.h"
 
 namespace convfuzz {
@@ -35,7 +37,29 @@ double Code(int32_t zero_point, double offset, double lowest, double highest) {
   return std::clamp(zero_point - offset, lowest, highest);
 }
 
-class Filler {
+class SeededSource : public TensorSource {
+ public:
+  using Produce = std::function<void(int64_t first, std::span<double> values)>;
+
+  SeededSource(DType type, Produce produce) : type_(type), produce_(std::move(produce)) {}
+
+  void Read(int64_t first, std::span<std::byte> bytes) const override {
+    const size_t width = Facts(type_).bytes;
+    std::vector<double> values;
+    for (; !bytes.empty();
+         bytes = bytes.subspan(values.size() * width), first += std::ssize(values)) {
+      values.resize(std::min<size_t>(bytes.size() / width, 1 << 14));
+      produce_(first, values);
+      Store(type_, values, bytes);
+    }
+  }
+
+ private:
+  DType type_;
+  Produce produce_;
+};
+
+class Filler : public std::enable_shared_from_this<Filler> {
  public:
   explicit Filler(const Case& c)
       : c_(c),
@@ -47,15 +71,17 @@ class Filler {
     ChooseScales();
   }
 
-  Problem Fill() && {
-    Problem problem{c_};
+  Problem Fill() const {
+    Problem problem{c_, graphs_};
     for (size_t i = 0; i < c_.inputs.size(); ++i) problem.inputs.push_back(Input(i));
     problem.weight = Weight();
     if (c_.bias) problem.bias = Bias();
-    size_t convs = 0;
-    for (size_t i = 0; i < c_.then.size(); ++i) problem.operands.push_back(Operands(i, convs));
+    for (size_t i = 0; i < c_.then.size(); ++i) {
+      StepFiller source(*this, i);
+      problem.operands.push_back(
+          c_.then[i].Visit([&](const auto& node) { return node.Operands(source); }));
+    }
     problem.output_quantization = output_;
-    problem.graphs = std::move(graphs_);
     problem.spelled.note.clear();
     problem.spelled.found_on.reset();
     return problem;
@@ -116,31 +142,50 @@ class Filler {
     output_ = {{given.output_scale.value_or(scale)}, zero_points_.output};
   }
 
-  // Makes a tensor from `given` values or, if there are none, from `draw(index)`.
-  template <typename Draw>
-  static Tensor Make(DType type, Dims shape, Quantization quantization,
-                     const std::vector<double>& given, Draw draw) {
-    std::vector<double> drawn(given.empty() ? Elements(shape) : 0);
-    for (size_t i = 0; i < drawn.size(); ++i) drawn[i] = draw(i);
-    Tensor tensor = Tensor::From(type, std::move(shape), given.empty() ? drawn : given);
-    tensor.quantization = std::move(quantization);
+  // Makes a tensor from `given` values or, if there are none, from `produce(first, values)`.
+  template <typename Produce>
+  Tensor MakeFrom(DType type, Dims shape, Quantization quantization,
+                  const std::vector<double>& given, Produce produce) const {
+    Tensor tensor{type, std::move(shape), {}, std::move(quantization)};
+    if (given.empty() && Elements(tensor.shape) > kLargestHeld) {
+      tensor.source = std::make_shared<SeededSource>(
+          type, [keep = shared_from_this(), produce](int64_t first, std::span<double> values) {
+            produce(first, values);
+          });
+      return tensor;
+    }
+    std::vector<double> drawn(given.empty() ? Elements(tensor.shape) : 0);
+    produce(0, drawn);
+    tensor.bytes.resize(tensor.ByteCount());
+    Store(type, given.empty() ? drawn : given, tensor.bytes);
     return tensor;
+  }
+
+  // The same, where `draw(random, index)` takes one draw for each element.
+  template <typename Draw>
+  Tensor Make(DType type, Dims shape, Quantization quantization, const std::vector<double>& given,
+              Random start, Draw draw) const {
+    return MakeFrom(type, std::move(shape), std::move(quantization), given,
+                    [=](int64_t first, std::span<double> values) {
+                      Random random = start;
+                      random.Skip(first);
+                      for (double& value : values) value = draw(random, first++);
+                    });
   }
 
   Tensor Input(size_t index) const {
     static const std::vector<double> none;
-    Random random(c_.seed, kInputs + index);
     const DType type = c_.dtype == DType::kQint8Dynamic ? DType::kF32 : c_.dtype;
     const DTypeFacts facts = Facts(type);
-    return Make(type, c_.inputs[index], input_,
-                c_.tensors.inputs.empty() ? none : c_.tensors.inputs[index], [&](size_t) -> double {
-                  if (!exact_) {
-                    return IsCoded(type) ? random.Between(facts.min, facts.max) : Real(random);
-                  }
-                  const double level = Level(random, plan_.input);
-                  return IsCoded(type) ? Code(input_.zero_point, level, facts.min, facts.max)
-                                       : level;
-                });
+    return Make(
+        type, c_.inputs[index], input_, c_.tensors.inputs.empty() ? none : c_.tensors.inputs[index],
+        Random(c_.seed, kInputs + index), [=, this](Random& random, int64_t) -> double {
+          if (!exact_) {
+            return IsCoded(type) ? random.Between(facts.min, facts.max) : Real(random);
+          }
+          const double level = Level(random, plan_.input);
+          return IsCoded(type) ? Code(input_.zero_point, level, facts.min, facts.max) : level;
+        });
   }
 
   // A weight's stored value, from its offset in codes or its real value. Code -128 is left out,
@@ -160,33 +205,63 @@ class Filler {
     return StoreWeight(c_.data.full_range ? Level(random, 127) : 2 * Level(random, 32), 0);
   }
 
-  Tensor Weight() const {
+  // The level of the exact weight before `index`. It depends on those before it as far back as they
+  // are all alike but for their signs.
+  double LevelBefore(int64_t index) const {
+    std::vector<int64_t> alike;
+    while (plan_.weight > 1 && index-- > 0) {
+      Random random(c_.seed, kWeight);
+      random.Skip(index);
+      const int64_t level = Level(random, plan_.weight);
+      if (!alike.empty() && std::abs(level) != std::abs(alike[0])) break;
+      alike.push_back(level);
+    }
+    int64_t previous = 0;
+    for (const int64_t level : alike | std::views::reverse)
+      previous = level == previous ? -level : level;
+    return previous;
+  }
+
+  void ExactWeights(int64_t first, std::span<double> values) const {
     const Geometry& conv = graphs_[0].conv;
-    const int64_t window = Elements(conv.Each(&Axis::kernel));
+    const int64_t window = conv.Volume(&Axis::kernel);
     const int64_t pass = c_.data.sparse_pass.value_or(0) % plan_.passes;
     Random random(c_.seed, kWeight);
+    random.Skip(first);
     int64_t channel = 0;
     int64_t tap = 0;
-    int64_t left_in_filter = 0;
-    double previous = 0;
-    return Make(c_.WeightType(), conv.WeightShape(), weight_, c_.tensors.weight, [&](int64_t i) {
-      if (!exact_) return RealWeight(random, real_weight_scale_);
-      if (left_in_filter-- == 0) {
-        left_in_filter = window - 1;
+    int64_t filter_end = first;
+    double previous = LevelBefore(first);
+    for (int64_t i = first; double& value : values) {
+      if (i == filter_end) {
+        filter_end = i - i % window + window;
         channel = conv.ChannelOfWeight(i);
-        tap = i / window / (conv.transposed ? conv.group_out() : 1) % conv.group_in() * window;
+        tap = i / window / (conv.transposed ? conv.group_out() : 1) % conv.group_in() * window +
+              i % window;
       }
+      ++i;
       double level = Level(random, plan_.weight);
       // Equal neighbours would hide that a tiny kernel was flipped or transposed.
       if (level == previous && plan_.weight > 1) level = -level;
       previous = level;
       if (plan_.passes > 1 && (tap++ + channel) % plan_.passes != pass) level = 0;
-      return StoreWeight(level * WeightStep(channel), level * unit_);
-    });
+      value = StoreWeight(level * WeightStep(channel), level * unit_);
+    }
+  }
+
+  Tensor Weight() const {
+    Dims shape = graphs_[0].conv.WeightShape();
+    if (exact_) {
+      return MakeFrom(
+          c_.WeightType(), std::move(shape), weight_, c_.tensors.weight,
+          [this](int64_t first, std::span<double> values) { ExactWeights(first, values); });
+    }
+    return Make(c_.WeightType(), std::move(shape), weight_, c_.tensors.weight,
+                Random(c_.seed, kWeight),
+                [this](Random& random, int64_t) { return RealWeight(random, real_weight_scale_); });
   }
 
   Tensor Bias() const {
-    Random random(c_.seed, kBias);
     Quantization quantization;
     if (c_.quantization.bias_scale) {
       quantization.scales = {*c_.quantization.bias_scale};
@@ -195,85 +270,98 @@ class Filler {
         quantization.scales.push_back(input_.Scale() * scale);
       }
     }
-    return Make(c_.BiasType(), {c_.out_channels}, quantization, c_.tensors.bias, [&](int64_t i) {
-      const double drawn = exact_ ? Level(random, plan_.addend) : Real(random) * kSpread;
-      if (!IsCoded(c_.BiasType())) return exact_ ? drawn * unit_ : drawn;
-      // A whole number of products, so that adding it before or after scaling is the same.
-      const double product = static_cast<double>(input_.Scale()) * weight_.Scale(i);
-      const double products = exact_ ? drawn * WeightStep(i) : std::round(drawn / product);
-      const double own = c_.quantization.bias_scale.value_or(0);
-      return std::clamp(own > 0 ? std::round(products * product / own) : products, -0x1p30, 0x1p30);
-    });
+    return Make(
+        c_.BiasType(), {c_.out_channels}, quantization, c_.tensors.bias, Random(c_.seed, kBias),
+        [this](Random& random, int64_t i) {
+          const double drawn = exact_ ? Level(random, plan_.addend) : Real(random) * kSpread;
+          if (!IsCoded(c_.BiasType())) return exact_ ? drawn * unit_ : drawn;
+          // A whole number of products, so that adding it before or after scaling is the same.
+          const double product = static_cast<double>(input_.Scale()) * weight_.Scale(i);
+          const double products = exact_ ? drawn * WeightStep(i) : std::round(drawn / product);
+          const double own = c_.quantization.bias_scale.value_or(0);
+          return std::clamp(own > 0 ? std::round(products * product / own) : products, -0x1p30,
+                            0x1p30);
+        });
   }
 
-  Tensor Addend(Random& random, Dims shape, const Quantization& quantization) const {
+  Tensor Addend(const Random& start, Dims shape, const Quantization& quantization) const {
     const DType type = c_.OutputType() == DType::kInt32 ? DType::kF32 : c_.OutputType();
-    return Make(type, std::move(shape), IsCoded(type) ? quantization : Quantization{}, {},
-                [&](size_t) {
-                  if (!IsCoded(type))
-                    return exact_ ? Level(random, plan_.addend) * unit_ : Real(random);
+    return Make(type, std::move(shape), IsCoded(type) ? quantization : Quantization{}, {}, start,
+                [=, this, zero_point = quantization.zero_point](Random& random, int64_t) {
+                  if (!IsCoded(type)) return Shift(random);
                   const double offset = Level(random, exact_ ? plan_.addend : 40);
-                  return Code(quantization.zero_point, offset, Facts(type).min, Facts(type).max);
+                  return Code(zero_point, offset, Facts(type).min, Facts(type).max);
                 });
   }
 
-  std::vector<Tensor> BatchNorm(Random& random, int64_t channels) const {
-    std::vector<double> root(channels);  // Of variance + epsilon.
-    for (double& value : root) value = exact_ ? random.Between(1, 2) : 0.7 + random.Unit();
-    const auto make = [&](auto draw) { return Make(DType::kF32, {channels}, {}, {}, draw); };
-    const auto shift = [&](size_t) {
-      return exact_ ? Level(random, plan_.addend) * unit_ : Real(random);
-    };
-    const auto gamma = [&](size_t i) {
-      if (exact_) return Level(random, 2) * root[i];
-      const double drawn = Real(random);
-      return drawn + std::copysign(0.5, drawn);
-    };
-    return {make(gamma), make(shift), make(shift),
-            make([&](size_t i) { return root[i] * root[i] - kBatchNormEpsilon; })};
+  double Shift(Random& random) const {
+    return exact_ ? Level(random, plan_.addend) * unit_ : Real(random);
   }
 
   Tensor LaterWeight(Random& random, const Geometry& conv) const {
     const double scale = RealWeightScale(conv.Taps(), kSpread, kSpread);
-    Quantization quantization;
-    if (IsCoded(c_.WeightType())) {
-      quantization = {{static_cast<float>(exact_ ? 0.5 : scale)}, zero_points_.weight};
-    }
-    const int64_t period = (conv.Taps() - 1) / ExactPlan::kLaterLiveTaps + 1;
-    return Make(c_.WeightType(), conv.WeightShape(), quantization, {}, [&](int64_t i) {
-      if (!exact_) return RealWeight(random, scale);
-      // The centre tap of the first input channel is live in the first output channel.
-      const int64_t centre = Elements(conv.Each(&Axis::kernel)) / 2;
+    const int64_t period = (conv.Taps() - 1) / node::LaterConv::kLiveTaps + 1;
+    // The centre tap of the first input channel is live in the first output channel.
+    const int64_t centre = conv.Volume(&Axis::kernel) / 2;
+    std::vector<double> values(Elements(conv.WeightShape()));
+    for (int64_t i = 0; double& value : values) {
       const bool live = (i % conv.Taps() + i / conv.Taps()) % period == centre % period;
-      const double level = live ? Level(random, 1) : 0;
-      return StoreWeight(2 * level, level);
-    });
-  }
-
-  std::vector<Tensor> Operands(size_t step, size_t& convs) const {
-    Random random(c_.seed, kSteps + step);
-    const int64_t channels = graphs_[0].ShapeBefore(c_.then, step)[1];
-    // An addend's zero point is offset only where the output's is, so that traits stay true.
-    const int32_t middle = MiddleCode(c_.OutputType());
-    const int32_t offset = static_cast<int32_t>(random.Between(-16, 16));
-    const Quantization addend{
-        {static_cast<float>(output_.Scale() * (exact_ ? 1 : 0.5 + random.Unit()))},
-        middle + (output_.zero_point == middle ? 0 : offset)};
-    std::vector<Tensor> operands;
-    const StepKind kind = c_.then[step].kind;
-    if (kind == StepKind::kChannelAdd) operands.push_back(Addend(random, {channels}, addend));
-    if (kind == StepKind::kBatchNorm) operands = BatchNorm(random, channels);
-    if (kind == StepKind::kConv)
-      operands.push_back(LaterWeight(random, graphs_[0].later_convs[convs++]));
-    if (kind == StepKind::kResidualAdd) {
-      for (const Graph& graph : graphs_) {
-        operands.push_back(Addend(random, graph.ShapeBefore(c_.then, step), addend));
-      }
+      const double level = exact_ && live ? Level(random, 1) : 0;
+      value = exact_ ? StoreWeight(2 * level, level) : RealWeight(random, scale);
+      ++i;
     }
-    return operands;
+    Tensor weight = Tensor::From(c_.WeightType(), conv.WeightShape(), values);
+    if (IsCoded(weight.type))
+      weight.quantization = {{static_cast<float>(exact_ ? 0.5 : scale)}, zero_points_.weight};
+    return weight;
   }
 
-  const Case& c_;
+  class StepFiller : public OperandSource {
+   public:
+    StepFiller(const Filler& filler, size_t step)
+        : filler_(filler), step_(step), random_(filler.c_.seed, kSteps + step) {
+      // An addend's zero point is offset only where the output's is, so that traits stay true.
+      const int32_t middle = MiddleCode(filler.c_.OutputType());
+      const auto offset = static_cast<int32_t>(random_.Between(-16, 16));
+      addend_ = {{static_cast<float>(filler.output_.Scale() * (exact() ? 1 : 0.5 + Unit()))},
+                 middle + (filler.output_.zero_point == middle ? 0 : offset)};
+    }
+
+    Tensor ChannelAddend() override { return NextAddend({channels()}); }
+    std::vector<Tensor> AddendPerInput() override {
+      std::vector<Tensor> addends;
+      addends.reserve(filler_.graphs_.size());
+      for (const Graph& graph : filler_.graphs_)
+        addends.push_back(NextAddend(graph.ShapeBefore(filler_.c_.then, step_)));
+      return addends;
+    }
+    Tensor Weight() override { return filler_.LaterWeight(random_, ConvBefore(step_ + 1)); }
+
+    bool exact() const final { return filler_.exact_; }
+    int64_t channels() const override { return ConvBefore(step_).out_channels; }
+    int64_t Between(int64_t low, int64_t high) override { return random_.Between(low, high); }
+    double Unit() final { return random_.Unit(); }
+    double Level(int64_t largest) override { return convfuzz::Level(random_, largest); }
+    double Real() override { return convfuzz::Real(random_); }
+    double Shift() override { return filler_.Shift(random_); }
+
+   private:
+    const Geometry& ConvBefore(size_t step) const {
+      return filler_.graphs_[0].ConvBefore(filler_.c_.then, step);
+    }
+    Tensor NextAddend(const Dims& shape) {
+      Tensor addend = filler_.Addend(random_, shape, addend_);
+      random_.Skip(Elements(shape));
+      return addend;
+    }
+
+    const Filler& filler_;
+    size_t step_;
+    Random random_;
+    Quantization addend_;
+  };
+
+  const Case c_;
   std::vector<Graph> graphs_;
   bool exact_;
   ExactPlan plan_;
@@ -288,7 +376,7 @@ class Filler {
 
 }  // namespace
 
-Problem Fill(const Case& c) { return Filler(c).Fill(); }
+Problem Fill(const Case& c) { return std::make_shared<Filler>(c)->Fill(); }
 
 int64_t CountSparsePasses(const Case& c) {
   return c.data.mode == DataMode::kExact && c.tensors.weight.empty() ? PlanExactData(c).passes : 1;

@@ -9,11 +9,9 @@
 #include <cmath>
 
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
 #include "harness/case/traits.h"
 #include "harness/generate/generator.h"
-#include "harness/worker/packed.h"
-#include "harness/worker/requests.h"
+#include "harness/system/error.h"
 #include "oracles/expect.h"
 
 namespace convfuzz {
@@ -114,16 +112,17 @@ TEST(Fill, WeightCodesStayWhereSixteenBitPairsCannotSaturate) {
 }
 
 TEST(Fill, ExactDataLeavesOneRightAnswer) {
-  // A square root and a backend's own choice of scale are not exact.
-  const TraitSet inexact =
-      TraitsNamed(std::vector<std::string>{"data=real", "then=batch_norm", "dtype=qint8_dynamic"});
+  // A square root, a curve and a backend's own choice of scale are not exact.
+  const TraitSet inexact = TraitsNamed(
+      std::vector<std::string>{"data=real", "then=batch_norm", "then=leaky_relu", "then=hardswish",
+                               "then=sigmoid", "dtype=qint8_dynamic"});
   Random random(1);
   for (int i = 0; i < 3000; ++i) {
     const Case c = Generate(random);
     // A value may or may not saturate before an add, if its zero point leaves it no room.
     const bool may_saturate =
         std::abs(ResolveZeroPoints(c).output - MiddleCode(c.OutputType())) > 95;
-    const bool only_activations = std::ranges::all_of(c.then, &Step::IsActivation);
+    const bool only_activations = std::ranges::all_of(c.then, &Step::Clamps);
     if ((TraitsOf(c) & inexact).any() || (may_saturate && !only_activations)) continue;
     for (const auto& outputs : Predict(Fill(c)).expected) {
       ASSERT_TRUE(outputs.empty() || outputs[0].low == outputs[0].high) << FormatCase(c);
@@ -131,35 +130,27 @@ TEST(Fill, ExactDataLeavesOneRightAnswer) {
   }
 }
 
-TEST(Packed, GivesAWorkerWhatJsonDoes) {
-  Random random(9);
-  for (int i = 0; i < 300; ++i) {
-    const Problem problem = Fill(Generate(random));
-    const std::vector tasks = {Task{&problem}, Task{&problem}};
-    const Frame frame = PrepareRequest("", tasks, /*packed=*/true);
-    const std::vector<Problem> read = ReadRequest({frame.header, frame.payload}).problems;
-    ASSERT_EQ(read.size(), 2);
-    const Frame before = PrepareRequest("", tasks);
-    const Frame after = PrepareRequest("", std::vector{Task{&read[0]}, Task{&read[1]}});
-    ASSERT_EQ(after.header, before.header);
-    ASSERT_TRUE(after.payload == before.payload);
-    EXPECT_THROW(Unpack(frame.payload.substr(0, frame.payload.size() - 1)), InputError);
+TEST(Fill, AnyBlockOfALargeTensorIsWhatTheWholeHolds) {
+  for (
+      const char* text :
+      {R"({"inputs": [[2, 3, 1000, 701]], "out_channels": 3, "kernel": 1, "seed": 5, "then": ["residual_add"]})",
+       R"({"inputs": [[1, 1500, 3]], "out_channels": 1000, "kernel": 3, "seed": 6, "dtype": "qint16"})",
+       R"({"inputs": [[1, 3, 3]], "out_channels": 500000, "kernel": 3, "data": {"magnitude": 2}})"}) {
+    const Problem problem = Fill(ParseCase(text));
+    ASSERT_FALSE(problem.IsHeld());
+    const Tensor& tensor = problem.weight.source ? problem.weight : problem.operands[0][0];
+    const Tensor whole = tensor.Held();
+    Random random(1);
+    for (int i = 0; i < 300; ++i) {
+      Box box{tensor.shape, tensor.shape};
+      for (size_t dim = 0; dim < box.shape.size(); ++dim) {
+        box.first[dim] = random.Between(0, tensor.shape[dim] - 1);
+        box.shape[dim] =
+            random.Between(1, std::min<int64_t>(3, tensor.shape[dim] - box.first[dim]));
+      }
+      ASSERT_EQ(tensor.Block(box).Values(), whole.Block(box).Values()) << text;
+    }
   }
-}
-
-// A worker of an earlier release would misread an enumerator that has moved.
-TEST(Packed, LayoutTwoHasTheseEnumerators) {
-  std::string names;
-  const auto add = [&](auto... enums) {
-    ((names += fmt::format("{};", fmt::join(NamesOf(enums), " "))), ...);
-  };
-  add(Op{}, PaddingKind{}, Order{}, PadMode{}, StepKind{}, DataMode{}, GuardSide{}, DType{});
-  EXPECT_EQ(kPackedLayout, 2);
-  EXPECT_EQ(names,
-            "conv conv_transpose;symmetric pairs valid same same_upper same_lower;"
-            "channels_first channels_last;zeros reflect replicate circular;"
-            "relu relu6 clamp channel_add residual_add batch_norm second_consumer conv;exact real;"
-            "after before;f32 f16 bf16 qint8 quint8 qint16 qint8_dynamic int32;");
 }
 
 }  // namespace

@@ -6,7 +6,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "harness/case/error.h"
+#include "harness/system/error.h"
+#include "oracles/blocks.h"
+#include "oracles/compare.h"
+#include "oracles/diagnose.h"
+#include "oracles/locate.h"
 
 namespace convfuzz {
 namespace {
@@ -35,7 +39,7 @@ void JudgeImpossible(const Task& task, const Execution& execution, Outcome& outc
   for (size_t run = 0; run < execution.runs.size(); ++run) {
     if (task.problem->graphs[task.inputs[run]].conv.IsPossible()) continue;
     for (const Tensor& output : execution.runs[run].outputs) {
-      if (output.bytes.empty() &&
+      if (Elements(output.shape) == 0 &&
           std::ranges::all_of(output.shape, [](int64_t n) { return n >= 0; })) {
         continue;
       }
@@ -46,112 +50,134 @@ void JudgeImpossible(const Task& task, const Execution& execution, Outcome& outc
   }
 }
 
-// Returns false, having set the verdict, unless `actual` is right.
-bool Compare(const ExpectedTensor& expected, const Tensor& actual, Outcome& outcome) {
-  if (actual.type != expected.type) {
-    throw InputError(
-        fmt::format("an output is {} where {} is due", Name(actual.type), Name(expected.type)));
-  }
-  if (actual.shape != expected.shape) {
-    outcome.verdict = Verdict::kWrongShape;
-    outcome.reason = fmt::format("gave the shape {} instead of {}", actual.shape, expected.shape);
-    return false;
-  }
-  const std::vector<double> values = actual.Values();
-  size_t wrong = 0;
-  for (size_t i = 0; i < values.size(); ++i) wrong += expected.Admits(i, values[i]) ? 0 : 1;
-  if (wrong == 0) return true;
-  outcome.verdict = Verdict::kWrongValues;
-  outcome.reason = fmt::format("{} of {} values are wrong", wrong, values.size());
-  return false;
-}
+// Judges the runs that a worker made, even if it then declined another input.
+class RunJudge {
+ public:
+  RunJudge(const Task& task, const Numerics& declared, const Execution& execution,
+           Solution& solution, Judgement& judgement)
+      : task_(task),
+        declared_(declared),
+        execution_(execution),
+        solution_(solution),
+        judgement_(judgement) {}
 
-// Returns false, having set the verdict and the place, unless every possible input's run is right.
-bool CompareRuns(const Task& task, const Execution& execution, Judgement& judgement) {
-  judgement.wrong.reset();
-  for (size_t run = 0; run < execution.runs.size(); ++run) {
-    if (!task.problem->graphs[task.inputs[run]].conv.IsPossible()) continue;
-    const std::vector<ExpectedTensor>& expected = judgement.prediction->expected[task.inputs[run]];
-    const std::vector<Tensor>& outputs = execution.runs[run].outputs;
-    if (outputs.size() != expected.size()) {
-      throw InputError(fmt::format("{} outputs where {} are due", outputs.size(), expected.size()));
+  void Judge() {
+    if (!HaveTheirShapes()) return;
+    const Problem& problem = solution_.problem();
+    IsJudgedInBlocks(problem) && !execution_.quantization ? JudgeBlocks() : JudgeWhole();
+  }
+
+ private:
+  // Calls `visit(run, input)` for each run that has outputs, until it returns false.
+  template <typename Visit>
+  bool AllRuns(Visit visit) const {
+    for (size_t run = 0; run < execution_.runs.size(); ++run) {
+      const size_t input = task_.inputs[run];
+      if (task_.problem->graphs[input].conv.IsPossible() && !visit(run, input)) return false;
     }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (Compare(expected[i], outputs[i], judgement.outcome)) continue;
-      judgement.wrong = {run, i};
-      return false;
+    return true;
+  }
+
+  bool HaveTheirShapes() {
+    const Case& c = task_.problem->spelled;
+    return AllRuns([&](size_t run, size_t input) {
+      const std::vector<Output> due = OutputsOf(c, task_.problem->graphs[input]);
+      const std::vector<Tensor>& outputs = execution_.runs[run].outputs;
+      if (outputs.size() != due.size())
+        throw InputError(fmt::format("{} outputs where {} are due", outputs.size(), due.size()));
+      for (size_t i = 0; i < due.size(); ++i) {
+        // A framework that chooses its own scales gives real numbers.
+        const DType type = execution_.quantization ? DType::kF32 : due[i].type;
+        if (outputs[i].type != type)
+          throw InputError(
+              fmt::format("an output is {} where {} is due", Name(outputs[i].type), Name(type)));
+        if (outputs[i].shape == due[i].shape) continue;
+        Fail(Verdict::kWrongShape,
+             fmt::format("gave the shape {} instead of {}", outputs[i].shape, due[i].shape), run);
+        judgement_.mismatch = {input, i, {type, due[i].shape}, outputs[i].shape};
+        outcome_.diagnosis.instead = DiagnoseShape(due[i].shape, outputs[i].shape);
+        return false;
+      }
+      return true;
+    });
+  }
+
+  void Fail(Verdict verdict, std::string reason, size_t run) {
+    outcome_.verdict = verdict;
+    outcome_.reason = std::move(reason);
+    outcome_.path = execution_.runs[run].path;
+  }
+
+  void JudgeWhole() {
+    std::vector<Answered> answers;
+    AllRuns([&](size_t run, size_t input) {
+      answers.push_back({run, input, execution_.runs[run].outputs});
+      return true;
+    });
+    Finish(Compare(solution_, answers, declared_, execution_.quantization), solution_.problem());
+  }
+
+  void JudgeBlocks() {
+    bool all_blind = true;
+    AllRuns([&](size_t run, size_t input) {
+      const std::vector<Tensor>& outputs = execution_.runs[run].outputs;
+      const double share = ForEachDoubtfulBlock(
+          solution_.problem(), input, outputs, [&](const Box& box, Problem part) {
+            std::vector<Tensor> blocks;
+            blocks.reserve(outputs.size());
+            for (const Tensor& output : outputs) blocks.push_back(output.Block(box));
+            Solution solution(std::move(part), FastReference);
+            Comparison comparison =
+                Compare(solution, std::vector<Answered>{{run, 0, blocks}}, declared_, std::nullopt);
+            all_blind &= comparison.prediction->blind;
+            Finish(std::move(comparison), solution.problem());
+            outcome_.blind = all_blind;
+            if (!judgement_.mismatch) return true;
+            outcome_.reason += " in the first block that has any";
+            outcome_.diagnosis.where = {};
+            Mismatch& mismatch = *judgement_.mismatch;
+            mismatch.input = input;
+            mismatch.origin = box.first;
+            mismatch.where = LocateInBlock(solution_.problem(), mismatch);
+            return false;
+          });
+      outcome_.share_judged = std::min(outcome_.share_judged, share);
+      return !judgement_.mismatch;
+    });
+    judgement_.prediction.reset();
+    if (outcome_.verdict == Verdict::kPass && outcome_.share_judged < 1)
+      outcome_.reason =
+          fmt::format("{:.1f}% of the outputs were judged", 100 * outcome_.share_judged);
+  }
+
+  void Finish(Comparison comparison, const Problem& problem) {
+    judgement_.prediction = comparison.prediction;
+    outcome_.blind = comparison.prediction->blind;
+    if (!comparison.prediction->fault.empty()) {
+      outcome_.verdict = Verdict::kWrongValues;
+      outcome_.reason = comparison.prediction->fault;
+      outcome_.diagnosis.instead.Add("the scales cannot hold the values");
+    } else if (comparison.mismatch) {
+      Fail(Verdict::kWrongValues, std::move(comparison.reason), comparison.run);
+      Mismatch& mismatch = judgement_.mismatch.emplace(*std::move(comparison.mismatch));
+      if (comparison.run != task_.inputs[comparison.run]) mismatch.where = "only on the second run";
+      // A block has no run before it to be stale from.
+      const size_t run = &problem == &solution_.problem() ? comparison.run : 0;
+      outcome_.diagnosis = {Diagnose(problem, declared_, execution_, run, mismatch),
+                            PlacesOf(problem, mismatch), ChecksumOf(mismatch)};
+    } else if (!comparison.reason.empty() && outcome_.verdict == Verdict::kPass) {
+      outcome_.verdict = Verdict::kAllowed;
+      outcome_.reason = std::move(comparison.reason);
     }
   }
-  return true;
-}
 
-std::string DescribeError(const Task& task, const Execution& execution, const Expectation& exact) {
-  double largest = 0;
-  for (size_t run = 0; run < execution.runs.size(); ++run) {
-    const std::vector<ExpectedTensor>& expected = exact[task.inputs[run]];
-    for (size_t output = 0; output < expected.size(); ++output) {
-      const std::vector<double> values = execution.runs[run].outputs[output].Values();
-      for (size_t i = 0; i < values.size(); ++i)
-        largest = std::max(largest, std::abs(values[i] - expected[output].values[i]));
-    }
-  }
-  const std::optional<ChosenQuantization>& chosen = execution.quantization;
-  if (chosen && chosen->output)
-    return fmt::format("{:.0f} codes off", largest / chosen->output->quantization.Scale());
-  const bool is_coded = !chosen && IsCoded(task.problem->spelled.OutputType());
-  return fmt::format("{:.6g}{} off", largest, is_coded ? " codes" : "");
-}
-
-// Judges values that are not exact against what the path's narrow 8-bit arithmetic can give.
-void JudgeNarrowInt8(const Task& task, const Execution& execution, const Numerics& declared,
-                     Solution& solution, Judgement& judgement) {
-  const std::shared_ptr<const Prediction> exact = judgement.prediction;
-  const auto fits = [&](std::optional<bool> halves) {
-    Numerics numerics = declared;
-    numerics.halves_weights = halves;
-    judgement.prediction = solution.For(numerics, execution.quantization);
-    return CompareRuns(task, execution, judgement);
-  };
-  if (!fits(declared.halves_weights)) return;
-  // A library may take another kernel for each input or convolution.
-  const auto fits_alone = [&](bool halves) {
-    return declared.halves_weights ? declared.halves_weights == halves : fits(halves);
-  };
-  const std::string_view how = fits_alone(false) ? "pairs of products saturate"
-                               : fits_alone(true)
-                                   ? "weights are halved"
-                                   : "pairs of products saturate, and weights are halved";
-  judgement.wrong.reset();
-  judgement.outcome.verdict = Verdict::kAllowed;
-  judgement.outcome.reason = fmt::format("narrow_int8 ({}): up to {}", how,
-                                         DescribeError(task, execution, exact->expected));
-}
-
-// Judges the runs that the worker made, even if it then declined another input.
-void JudgeRuns(const Task& task, const Numerics& declared, const Execution& execution,
-               Solution& solution, Judgement& judgement) {
-  Outcome& outcome = judgement.outcome;
-  const Outcome so_far{.verdict = outcome.verdict, .reason = outcome.reason};
-  Numerics strict = declared;
-  strict.narrow_int8 = false;
-  judgement.prediction = solution.For(strict, execution.quantization);
-  outcome.blind = judgement.prediction->blind;
-  if (!judgement.prediction->fault.empty()) {
-    outcome.verdict = Verdict::kWrongValues;
-    outcome.reason = judgement.prediction->fault;
-    outcome.diagnosis.instead.Add("the scales cannot hold the values");
-    return;
-  }
-  if (CompareRuns(task, execution, judgement)) return;
-  if (outcome.verdict == Verdict::kWrongValues && declared.narrow_int8)
-    JudgeNarrowInt8(task, execution, declared, solution, judgement);
-  if (judgement.wrong) {
-    outcome.path = execution.runs[judgement.wrong->run].path;
-  } else if (so_far.verdict != Verdict::kPass) {
-    outcome.verdict = so_far.verdict;
-    outcome.reason = so_far.reason;
-  }
-}
+  const Task& task_;
+  const Numerics& declared_;
+  const Execution& execution_;
+  Solution& solution_;
+  Judgement& judgement_;
+  Outcome& outcome_ = judgement_.outcome;
+};
 
 void JudgeExecution(const Task& task, const Variant& variant, const Execution& execution,
                     Solution& solution, Judgement& judgement) {
@@ -170,7 +196,9 @@ void JudgeExecution(const Task& task, const Variant& variant, const Execution& e
     outcome.verdict = Verdict::kFallback;
   }
   if (outcome.verdict <= Verdict::kUnsupported && !execution.runs.empty())
-    JudgeRuns(task, execution.numerics.value_or(variant.numerics), execution, solution, judgement);
+    RunJudge(task, execution.numerics ? *execution.numerics : variant.numerics, execution, solution,
+             judgement)
+        .Judge();
 }
 
 }  // namespace
@@ -188,7 +216,7 @@ Judgement Judge(const Task& task, const Variant& variant, const Execution& execu
   try {
     JudgeExecution(task, variant, execution, solution, judgement);
   } catch (const InputError& error) {
-    judgement.wrong.reset();
+    judgement.mismatch.reset();
     outcome.verdict = Verdict::kHarnessError;
     outcome.reason = fmt::format("the worker broke the protocol: {}", error.what());
   }

@@ -8,6 +8,8 @@
 #include <optional>
 #include <set>
 
+#include "oracles/crop.h"
+
 namespace convfuzz {
 namespace {
 
@@ -92,6 +94,20 @@ Marks PlacesOf(const Problem& problem, const Mismatch& mismatch) {
   if (mismatch.input > 0) marks.Add("inputs after the first");
   if (mismatch.output > 0) marks.Add("a second consumer's output");
   return marks;
+}
+
+std::string LocateInBlock(const Problem& problem, const Mismatch& mismatch) {
+  size_t wrong = 0;
+  while (mismatch.expected.Admits(wrong, mismatch.actual[wrong])) ++wrong;
+  Dims index = IndexOf(static_cast<int64_t>(wrong), mismatch.expected.shape);
+  std::ranges::transform(index, mismatch.origin, index.begin(), std::plus{});
+  const Geometry& conv = problem.graphs[mismatch.input].conv;
+  Box read = InputBox(conv, {index, Dims(index.size(), 1)});
+  const int64_t first_read = FlatOf(read.first, conv.InputShape());
+  for (size_t dim = 0; dim < index.size(); ++dim) read.first[dim] += read.shape[dim] - 1;
+  return fmt::format("at {}, which is output element {} and reads input elements between {} and {}",
+                     index, FlatOf(index, conv.OutputShape()), first_read,
+                     FlatOf(read.first, conv.InputShape()));
 }
 
 std::string Locate(const Problem& problem, const Mismatch& mismatch) {

@@ -25,20 +25,15 @@ double Excess(std::vector<double>& products, double limit) {
 // For each tap of the window at one output position, its place in an input channel; -1 outside.
 std::vector<int64_t> WindowAt(const Geometry& conv, int64_t position) {
   std::vector<int64_t> places = {0};
-  int64_t inner = Elements(conv.Each(&Axis::output));
+  int64_t inner = conv.Volume(&Axis::output);
   for (const Axis& axis : conv.axes) {
     inner /= axis.output;
     const int64_t output = position / inner % axis.output;
     std::vector<int64_t> longer;
     for (const int64_t outer : places) {
       for (int64_t tap = 0; tap < axis.kernel; ++tap) {
-        int64_t source = output * axis.stride - axis.pad_begin + tap * axis.dilation;
-        if (conv.transposed) {
-          const int64_t spread = output + axis.pad_begin - tap * axis.dilation;
-          source = spread % axis.stride == 0 ? spread / axis.stride : -1;
-        }
-        const bool inside = outer >= 0 && source >= 0 && source < axis.input;
-        longer.push_back(inside ? outer * axis.input + source : -1);
+        const int64_t source = axis.Source(conv.transposed, output, tap);
+        longer.push_back(outer >= 0 && source >= 0 ? outer * axis.input + source : -1);
       }
     }
     places = std::move(longer);
@@ -80,9 +75,9 @@ class NarrowKernel {
   // Calls `visit(output, below, above)` with how far saturation can move each output.
   template <typename Visit>
   void ForEachSaturation(Visit visit) const {
-    const int64_t positions = Elements(conv_.Each(&Axis::output));
-    const int64_t plane = Elements(conv_.Each(&Axis::input));
-    const int64_t window = Elements(conv_.Each(&Axis::kernel));
+    const int64_t positions = conv_.Volume(&Axis::output);
+    const int64_t plane = conv_.Volume(&Axis::input);
+    const int64_t window = conv_.Volume(&Axis::kernel);
     std::vector<double> positive;
     std::vector<double> negative;
     for (int64_t position = 0; position < positions; ++position) {

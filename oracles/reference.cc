@@ -4,19 +4,6 @@
 #include <array>
 
 namespace convfuzz {
-namespace {
-
-// The input position that a tap of the kernel joins to an output position, or -1 if there is none.
-int64_t Source(const Axis& axis, bool transposed, int64_t output, int64_t tap) {
-  int64_t position = output * axis.stride + tap * axis.dilation - axis.pad_begin;
-  if (transposed) {
-    const int64_t spread = output + axis.pad_begin - tap * axis.dilation;
-    position = spread % axis.stride == 0 ? spread / axis.stride : -1;
-  }
-  return position >= 0 && position < axis.input ? position : -1;
-}
-
-}  // namespace
 
 std::vector<double> PlainReference(const Geometry& conv, std::span<const double> input,
                                    std::span<const double> weight) {
@@ -35,9 +22,9 @@ std::vector<double> PlainReference(const Geometry& conv, std::span<const double>
     for (int64_t kd = 0; kd < d.kernel; ++kd)
     for (int64_t kh = 0; kh < h.kernel; ++kh)
     for (int64_t kw = 0; kw < w.kernel; ++kw) {
-      const int64_t id = Source(d, conv.transposed, od, kd);
-      const int64_t ih = Source(h, conv.transposed, oh, kh);
-      const int64_t iw = Source(w, conv.transposed, ow, kw);
+      const int64_t id = d.Source(conv.transposed, od, kd);
+      const int64_t ih = h.Source(conv.transposed, oh, kh);
+      const int64_t iw = w.Source(conv.transposed, ow, kw);
       if (id < 0 || ih < 0 || iw < 0) continue;
       const int64_t group = oc / conv.group_out();
       for (int64_t i = 0; i < conv.group_in(); ++i) {

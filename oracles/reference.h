@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 
 namespace convfuzz {
 

@@ -5,10 +5,11 @@
 
 #include <filesystem>
 
+#include "fuzzers/testing/shared_data.h"
 #include "harness/case/case_file.h"
-#include "harness/case/files.h"
 #include "harness/generate/generator.h"
 #include "harness/import/import.h"
+#include "harness/system/files.h"
 #include "oracles/expect.h"
 #include "oracles/fill.h"
 
@@ -94,7 +95,7 @@ Case CaseOf(const fs::path& folder) {
 
 TEST(Reference, ReproducesTheOnnxVectors) {
   const fs::path vectors = CONVFUZZ_SHARED_DIR "/data/onnx-vectors";
-  if (!fs::exists(vectors)) GTEST_SKIP() << vectors << " is absent";
+  CONVFUZZ_NEED_SHARED(fs::exists(vectors));
   int count = 0;
   for (const fs::path& folder : fs::directory_iterator(vectors)) {
     SCOPED_TRACE(folder);

@@ -27,12 +27,6 @@ double PowerOfTwo(int exponent) {
 
 bool IsPowerOfTwo(double value) { return std::bit_cast<uint64_t>(value) << 12 == 0; }
 
-void FoldIfPoints(Enclosure& tensor) {
-  if (tensor.low != tensor.high) return;
-  tensor.low.clear();
-  tensor.high.clear();
-}
-
 }  // namespace
 
 double RoundToFloat(double value, DType type, Direction direction) {
@@ -67,7 +61,7 @@ void RoundToFloat(Enclosure& tensor, DType type, const Numerics& numerics) {
     high = RoundToFloat(high, type, either ? Direction::kUp : Direction::kNearest);
     tensor.value[i] = RoundToFloat(tensor.value[i], type, Direction::kNearest);
   }
-  FoldIfPoints(tensor);
+  tensor.Fold();
 }
 
 Grid GridOf(DType type, const Quantization& quantization) {
@@ -103,7 +97,7 @@ void RoundToGrid(Enclosure& tensor, const Grid& grid, const Numerics& numerics,
     tensor.low[i] = real(Ceil(tensor.low[i] / scale - slack - 0.5));
     tensor.high[i] = real(Floor(tensor.high[i] / scale + slack + 0.5));
   }
-  FoldIfPoints(tensor);
+  tensor.Fold();
 }
 
 }  // namespace convfuzz

@@ -12,8 +12,6 @@ constexpr int64_t kMaxSolutionElements = 2'000'000;
 
 }  // namespace
 
-Solution::Solution(const Case& c, Reference reference) : problem_(Fill(c)), reference_(reference) {}
-
 std::shared_ptr<const Prediction> Solution::For(Numerics numerics,
                                                 const std::optional<ChosenQuantization>& chosen) {
   // These decide no bound.
@@ -33,7 +31,7 @@ std::shared_ptr<Solution> RecentSolutions::Of(const Case& c) {
   for (const Entry& entry : entries_) {
     if (entry.spelled.seed == c.seed && entry.spelled == c) return entry.solution;
   }
-  auto solution = std::make_shared<Solution>(c, reference_);
+  auto solution = std::make_shared<Solution>(Fill(c), reference_);
   int64_t elements = Elements(solution->problem().weight.shape);
   for (const Graph& graph : solution->problem().graphs) {
     elements += Elements(graph.input) + Elements(graph.conv.OutputShape());

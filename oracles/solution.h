@@ -10,7 +10,8 @@ namespace convfuzz {
 
 class Solution {
  public:
-  Solution(const Case& c, Reference reference);
+  Solution(Problem problem, Reference reference)
+      : problem_(std::move(problem)), reference_(reference) {}
 
   const Problem& problem() const { return problem_; }
   // As Predict. The reference runs again only for other numerics, or for a framework's own scales.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "harness/campaign/results.h"
-#include "harness/case/json.h"
+#include "harness/format/json.h"
 
 namespace convfuzz {
 

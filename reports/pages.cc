@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "reports/finding_view.h"
 #include "reports/heat_map.h"
 #include "reports/render.h"

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "harness/campaign/results.h"
-#include "harness/case/json.h"
+#include "harness/format/json.h"
 
 namespace convfuzz {
 

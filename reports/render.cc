@@ -5,7 +5,8 @@
 #include <kainjow/mustache.hpp>
 #include <ranges>
 
-#include "harness/case/error.h"
+#include "harness/format/printable.h"
+#include "harness/system/error.h"
 #include "harness/triage/comparison.h"
 
 namespace convfuzz {

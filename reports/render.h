@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "harness/case/json.h"
+#include "harness/format/json.h"
 
 namespace convfuzz {
 

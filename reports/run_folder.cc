@@ -8,9 +8,10 @@
 
 #include "harness/campaign/results_file.h"
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
-#include "harness/case/files.h"
 #include "harness/conform/pins.h"
+#include "harness/format/printable.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
 #include "reports/ci_formats.h"
 #include "reports/finding_view.h"
 #include "reports/pages.h"

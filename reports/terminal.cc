@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/campaign/results_file.h"
+#include "harness/format/printable.h"
 #include "reports/finding_view.h"
 #include "reports/render.h"
 #include "reports/run_view.h"

@@ -36,10 +36,11 @@ void AddList(Words& words, std::string_view option, const Words& items) {
 std::string PostOpWord(const Plan& plan, const Call& call, int index) {
   const PostOp& op = plan.post_ops[index];
   switch (op.kind) {
-    case PostOp::kRelu:
-      return "relu";
-    case PostOp::kClip:
-      return fmt::format("clip:{:f}:{:f}", op.low, op.high);
+    case PostOp::kEltwise:
+      if (op.eltwise.alpha == 0 && op.eltwise.beta == 0)
+        return std::string(Name(op.eltwise.algorithm));
+      return fmt::format("{}:{:f}:{:f}", Name(op.eltwise.algorithm), op.eltwise.alpha,
+                         op.eltwise.beta);
     case PostOp::kSum:
       return fmt::format("sum:{:f}:{}", op.scale, op.zero_point);
     case PostOp::kDepthwise:

@@ -91,12 +91,13 @@ dnnl::primitive_attr Attributes(const Plan& plan, const Call& call) {
   dnnl::post_ops ops;
   for (const PostOp& op : plan.post_ops) {
     switch (op.kind) {
-      case PostOp::kRelu:
-        AppendEltwise(ops, algorithm::eltwise_relu, 0, 0);
+      case PostOp::kEltwise: {
+        constexpr std::array kAlgorithms = {algorithm::eltwise_relu, algorithm::eltwise_clip,
+                                            algorithm::eltwise_hardswish,
+                                            algorithm::eltwise_logistic};
+        AppendEltwise(ops, kAlgorithms[op.eltwise.algorithm], op.eltwise.alpha, op.eltwise.beta);
         break;
-      case PostOp::kClip:
-        AppendEltwise(ops, algorithm::eltwise_clip, op.low, op.high);
-        break;
+      }
       case PostOp::kSum:
         ops.append_sum(op.scale, op.zero_point);
         break;

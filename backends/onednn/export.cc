@@ -98,11 +98,10 @@ class Writer {
     const std::string_view scale = version2_ ? "1.0f, " : "";
     const DType weights = plan_.Find({Slot::kWeights}, call)->tensor.type;
     switch (op.kind) {
-      case PostOp::kRelu:
-        return fmt::format("append_eltwise({}algorithm::eltwise_relu, 0, 0)", scale);
-      case PostOp::kClip:
-        return fmt::format("append_eltwise({}algorithm::eltwise_clip, {}, {})", scale,
-                           FloatLiteral(op.low), FloatLiteral(op.high));
+      case PostOp::kEltwise:
+        return fmt::format("append_eltwise({}algorithm::eltwise_{}, {}, {})", scale,
+                           Name(op.eltwise.algorithm), FloatLiteral(op.eltwise.alpha),
+                           FloatLiteral(op.eltwise.beta));
       case PostOp::kSum:
         return fmt::format("append_sum({}, {})", FloatLiteral(op.scale), op.zero_point);
       case PostOp::kAdd:

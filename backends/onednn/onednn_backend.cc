@@ -27,7 +27,8 @@ class OneDnnBackend : public Backend {
     return {.name = CONVFUZZ_ONEDNN_NAME,
             .version = Version(),
             .variants = ListVariants(DNNL_VERSION_MAJOR),
-            .settings = {"impl"}};
+            .settings = {"impl"},
+            .features = {"then=leaky_relu", "then=hardswish", "then=sigmoid"}};
   }
 
   Answer<Prepared> Prepare(const Problem& problem, const Options& variant,

@@ -5,9 +5,11 @@
 #include <set>
 
 #include "backends/testing/backend_checks.h"
+#include "fuzzers/testing/shared_data.h"
 #include "harness/case/case_file.h"
+#include "harness/check/checker.h"
 #include "harness/worker/selection.h"
-#include "oracles/reference_oracle.h"
+#include "oracles/fill.h"
 
 namespace convfuzz {
 namespace {
@@ -114,11 +116,10 @@ TEST_P(OneDnn, SaysWhatItCannotExpress) {
 TEST_P(OneDnn, OffersEveryOtherImplementationAndRunsTheOneNamed) {
   const Case c = ParseCase(R"({"inputs": [[1, 8, 5, 5]], "out_channels": 8, "kernel": 3})");
   const Variant& variant = worker_.variants()[0];
-  const Outcome first = ReferenceOracle().Check({&c, 1}, variant, worker_.runner(), true)[0];
+  const Outcome first = Checker().Check({&c, 1}, variant, worker_.runner(), true)[0];
   EXPECT_THAT(first.alternatives, Contains("impl=ref:any"));
   for (const std::string& setting : first.alternatives) {
-    const Outcome other =
-        ReferenceOracle().CheckOne(c, WithOptions(variant, setting), worker_.runner());
+    const Outcome other = Checker().CheckOne(c, WithOptions(variant, setting), worker_.runner());
     EXPECT_EQ(other.verdict, Verdict::kPass) << setting;
     EXPECT_THAT(setting, StartsWith("impl=" + other.path.name));
   }
@@ -193,8 +194,8 @@ TEST_P(OneDnn, EachRegressionFailsWhereItWasFound) {
 
 TEST_P(OneDnn, ExportsABenchdnnLine) {
   TestWorker worker = Worker("format=plain");
-  const Problem problem = ReferenceOracle().Fill(
-      ParseCase(R"({"inputs": [[2, 4, 7, 9]], "out_channels": 6, "kernel": [2, 3], "groups": 2,
+  const Problem problem =
+      Fill(ParseCase(R"({"inputs": [[2, 4, 7, 9]], "out_channels": 6, "kernel": [2, 3], "groups": 2,
                     "stride": [1, 2], "dilation": [3, 1], "padding": [0, 1],
                     "then": ["relu", "channel_add"]})"));
   // The output is 7 - 4 + 1 by (9 + 2 - 3) / 2 + 1, and benchdnn counts dilation from 0.
@@ -220,15 +221,14 @@ TEST(OneDnn3, FixesSomeBugsOfVersion2AndKeepsTheRest) {
 
 TEST(OneDnn3, PointwiseDeconvolutionIsWrongOnlyWithAvx512) {
   const auto text = SharedCase("measured/onednn3_pointwise_transposed.json");
-  if (!text) GTEST_SKIP() << "the shared cases are absent";
+  CONVFUZZ_NEED_SHARED(text);
   TestWorker worker("onednn3");
   const Case c = ParseCase(*text);
   bool has_avx512 = false;
   bool is_wrong = false;
   for (const Variant& variant : worker.variants()) {
     has_avx512 |= variant.options.contains("avx512");
-    is_wrong |=
-        ReferenceOracle().CheckOne(c, variant, worker.runner()).verdict == Verdict::kWrongValues;
+    is_wrong |= Checker().CheckOne(c, variant, worker.runner()).verdict == Verdict::kWrongValues;
   }
   EXPECT_EQ(is_wrong, has_avx512);
 }

@@ -10,10 +10,6 @@
 namespace convfuzz::onednn {
 namespace {
 
-bool HasStep(const Case& c, StepKind kind) {
-  return std::ranges::count(c.then, kind, &Step::kind) > 0;
-}
-
 // The rules are those of "Depthwise Post-op" in doc/programming_model/attributes_post_ops.md.
 std::optional<std::string> FindUnfusable(const Problem& problem) {
   for (const Graph& graph : problem.graphs) {
@@ -23,7 +19,7 @@ std::optional<std::string> FindUnfusable(const Problem& problem) {
     if (graph.later_convs.size() > 1 || second.group_in() != 1 || second.group_out() != 1) {
       return "only one depthwise convolution can be a post-op";
     }
-    if (first.transposed || first.axes.size() != 2 || Elements(first.Each(&Axis::kernel)) != 1 ||
+    if (first.transposed || first.axes.size() != 2 || first.Volume(&Axis::kernel) != 1 ||
         first.Each(&Axis::input) != first.Each(&Axis::output)) {
       return "a depthwise post-op must follow a 2-D 1x1 convolution that keeps its size";
     }
@@ -46,8 +42,8 @@ std::optional<std::string> FindInexpressible(const Problem& problem) {
   if (IsCoded(c.WeightType()) && !IsCoded(c.dtype)) return "scales are for int8 inputs only";
   if (problem.weight.quantization.zero_point != 0) return "weights have no zero point";
   if (!c.before.empty()) return "oneDNN has no pad operator";
-  if (HasStep(c, StepKind::kBatchNorm)) return "batch norm is not a post-op";
-  if (HasStep(c, StepKind::kSecondConsumer)) return "post-ops keep no intermediate value";
+  if (CountSteps<node::BatchNorm>(c.then) > 0) return "batch norm is not a post-op";
+  if (CountSteps<node::SecondConsumer>(c.then) > 0) return "post-ops keep no intermediate value";
   return FindUnfusable(problem);
 }
 
@@ -113,7 +109,7 @@ class Translator {
         c_(problem.spelled),
         conv_(problem.graphs[0].conv),
         version2_(settings.major_version == 2),
-        fused_(HasStep(c_, StepKind::kConv)),
+        fused_(CountSteps<node::LaterConv>(c_.then) > 0),
         layout_(c_.layout.value_or(Layout{
             settings.format == Format::kPlain ? Order::kChannelsFirst : Order::kChannelsLast})),
         plan_{.settings = settings, .guard = c_.guard, .transposed = c_.transposed()} {}
@@ -258,7 +254,7 @@ class Translator {
       AddScales("depthwise_weight_scale", Slot::kWeights, weight.quantization, true);
       AddScales("depthwise_output_scale", Slot::kDst, Output(), true);
     }
-    const Step& conv = c_.then[step];
+    const auto& conv = *c_.then[step].As<node::LaterConv>();
     return {.kind = PostOp::kDepthwise,
             .scale = weight.quantization.Scale(),
             .kernel = conv.kernel,
@@ -266,20 +262,29 @@ class Translator {
             .padding = conv.padding};
   }
 
+  Eltwise EltwiseOf(const Step& step) const {
+    if (step.Is<node::Relu>()) return {Eltwise::kRelu};
+    if (const auto* leaky = step.As<node::LeakyRelu>())
+      return {Eltwise::kRelu, static_cast<float>(leaky->slope)};
+    if (step.Is<node::Sigmoid>()) return {Eltwise::kLogistic};
+    // Version 2's has no parameters.
+    if (step.Is<node::Hardswish>())
+      return version2_ ? Eltwise{Eltwise::kHardswish} : Eltwise{Eltwise::kHardswish, 1.0F / 6, 0.5};
+    const auto [low, high] = step.Bounds().value();
+    return {Eltwise::kClip, low / PostOpUnit(), high / PostOpUnit()};
+  }
+
   void AddPostOp(size_t step) {
-    const StepKind kind = c_.then[step].kind;
-    if (kind == StepKind::kRelu) {
-      plan_.post_ops.push_back({PostOp::kRelu});
-    } else if (c_.then[step].IsActivation()) {
-      const auto [low, high] = c_.then[step].Bounds();
-      plan_.post_ops.push_back({PostOp::kClip, low / PostOpUnit(), high / PostOpUnit()});
-    } else if (kind == StepKind::kChannelAdd) {
+    const Step& own = c_.then[step];
+    if (own.kind().sort == "activation") {
+      plan_.post_ops.push_back({PostOp::kEltwise, EltwiseOf(own)});
+    } else if (own.Is<node::ChannelAdd>()) {
       Dims shape(2 + c_.rank(), 1);
       shape[1] = c_.out_channels;
       plan_.constants.push_back(Addend("channel_addend", step, problem_.operands[step][0], shape));
       plan_.post_ops.push_back({PostOp::kAdd});
     } else {
-      plan_.post_ops.push_back(kind == StepKind::kConv ? AddDepthwise(step) : AddResidual(step));
+      plan_.post_ops.push_back(own.Convolves() ? AddDepthwise(step) : AddResidual(step));
     }
   }
 
@@ -322,6 +327,12 @@ const Argument* Plan::Find(const Slot& slot, const Call& call) const {
 
 Answer<Plan> Translate(const Problem& problem, const Settings& settings) {
   if (auto reason = FindInexpressible(problem)) return Refuse(Status::kInexpressible, *reason);
+  const std::vector<Step>& then = problem.spelled.then;
+  if (settings.major_version == 2 && problem.output_quantization.Scale() != 1 &&
+      CountSteps<node::Hardswish>(then) + CountSteps<node::Sigmoid>(then) > 0) {
+    return Refuse(Status::kInexpressible,
+                  "post-ops come after the output's scale, which a curve cannot undo");
+  }
   return Translator(problem, settings).Finish();
 }
 

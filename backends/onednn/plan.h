@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "backends/onednn/variants.h"
+#include "harness/guard/guarded_buffer.h"
 #include "harness/worker/backend.h"
-#include "harness/worker/guarded_buffer.h"
 
 namespace convfuzz::onednn {
 
@@ -40,13 +40,23 @@ struct Argument {
   GuardedBuffer::Placement Placement(GuardSide side) const;
 };
 
-struct PostOp {
-  enum Kind : uint8_t { kRelu, kClip, kSum, kAdd, kDepthwise };
+struct Eltwise {
+  // oneDNN's names, after "eltwise_".
+  enum Algorithm : uint8_t { kRelu, kClip, kHardswish, kLogistic };
 
-  Kind kind = kRelu;
-  // Only for kClip.
-  float low = 0;
-  float high = 0;
+  Algorithm algorithm = kRelu;
+  float alpha = 0;
+  float beta = 0;
+};
+constexpr auto NamesOf(Eltwise::Algorithm) {
+  return NameList("relu", "clip", "hardswish", "logistic");
+}
+
+struct PostOp {
+  enum Kind : uint8_t { kEltwise, kSum, kAdd, kDepthwise };
+
+  Kind kind = kEltwise;
+  Eltwise eltwise;  // Only for kEltwise.
   // For kSum; in version 2, kDepthwise has a scale too.
   float scale = 1;
   int32_t zero_point = 0;

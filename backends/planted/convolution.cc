@@ -109,7 +109,7 @@ std::vector<float> PackFilters(const Geometry& g, std::span<const float> weights
 std::vector<double> Convolve(const Convolution& conv, std::span<const float> input,
                              const Reduce& reduce) {
   const Geometry& g = conv.geometry;
-  const int64_t positions = Elements(g.Each(&Axis::output));
+  const int64_t positions = g.Volume(&Axis::output);
   const int64_t group_out = g.group_out();
   const int64_t victim =
       conv.dropped_tap ? (g.out_channels - 1) * positions + MiddlePosition(g) : -1;
@@ -138,7 +138,7 @@ std::vector<double> ConvolveWinograd(const Convolution& conv, std::span<const fl
                                      std::span<const float> bias) {
   const Geometry& g = conv.geometry;
   const int64_t width = g.axes.back().output;
-  const int64_t positions = Elements(g.Each(&Axis::output));
+  const int64_t positions = g.Volume(&Axis::output);
   // A tile's inputs are the window of a wider, strided convolution.
   Geometry tiled = g;
   Axis& tiles = tiled.axes.back();

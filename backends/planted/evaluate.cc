@@ -50,7 +50,7 @@ int64_t PadSource(PadMode mode, int64_t at, int64_t size) {
   return mode == PadMode::kCircular ? (at + size) % size : -1;
 }
 
-void Pad(const PadStep& pad, Dims& shape, std::vector<float>& values) {
+void Pad(const node::Pad& pad, Dims& shape, std::vector<float>& values) {
   for (size_t dim = 2; dim < shape.size(); ++dim) {
     const auto [begin, end] = pad.padding[dim - 2];
     const int64_t size = shape[dim];
@@ -79,7 +79,7 @@ class Evaluator {
     Operand x = Load(problem_.inputs[input_]);
     if (c.dtype == DType::kQint8Dynamic) QuantizeDynamically(x);
     shape_ = graph.input;
-    for (const PadStep& pad : c.before) Pad(pad, shape_, x.values);
+    for (const node::Pad& pad : c.before) Pad(pad, shape_, x.values);
     Conv({graph.conv, {}, arithmetic_.padding_value, arithmetic_.dropped_tap}, x, problem_.weight,
          problem_.bias, 0);
     if (const double grid = arithmetic_.conv_grid; grid != 0) {
@@ -90,8 +90,8 @@ class Evaluator {
     auto later_conv = graph.later_convs.begin();
     for (size_t i = 0; i < c.then.size(); ++i) {
       const Step& step = c.then[i];
-      if (step.kind == StepKind::kSecondConsumer) outputs.push_back(Store());
-      if (step.kind == StepKind::kConv) {
+      if (step.Is<node::SecondConsumer>()) outputs.push_back(Store());
+      if (step.Is<node::LaterConv>()) {
         Conv({*later_conv++}, Load(Store()), problem_.operands[i][0], std::nullopt, i + 1);
       } else {
         Apply(step, problem_.operands[i]);
@@ -134,22 +134,31 @@ class Evaluator {
   }
 
   void Apply(const Step& step, const std::vector<Tensor>& operands) {
-    if (step.IsActivation()) {
-      const std::array<float, 2> bounds = step.Bounds();
+    if (step.Clamps()) {
+      const std::array<float, 2> bounds = *step.Bounds();
       Map([&](double x, size_t, size_t) { return std::clamp<double>(x, bounds[0], bounds[1]); });
       return;
     }
     if (arithmetic_.stores_every_step) Round();
-    if (step.kind == StepKind::kBatchNorm) {
+    if (const auto* leaky = step.As<node::LeakyRelu>()) {
+      Map([&](float x, size_t, size_t) {
+        return x > 0 ? x : x * static_cast<float>(leaky->slope);
+      });
+    } else if (step.Is<node::Hardswish>()) {
+      Map([](float x, size_t, size_t) { return x * std::clamp(x * (1.F / 6) + 0.5F, 0.F, 1.F); });
+    } else if (step.Is<node::Sigmoid>()) {
+      Map([](float x, size_t, size_t) { return 1 / (1 + std::exp(-x)); });
+    } else if (step.Is<node::BatchNorm>()) {
       const auto gamma = Load(operands[0]).values;
       const auto beta = Load(operands[1]).values;
       const auto mean = Load(operands[2]).values;
       const auto variance = Load(operands[3]).values;
       Map([&](float x, size_t c, size_t) {
-        return (x - mean[c]) / std::sqrt(variance[c] + kBatchNormEpsilon) * gamma[c] + beta[c];
+        return (x - mean[c]) / std::sqrt(variance[c] + node::BatchNorm::kEpsilon) * gamma[c] +
+               beta[c];
       });
-    } else if (step.kind != StepKind::kSecondConsumer) {
-      const bool residual = step.kind == StepKind::kResidualAdd;
+    } else if (!step.Is<node::SecondConsumer>()) {
+      const bool residual = step.Is<node::ResidualAdd>();
       const Operand addend = Load(operands[residual ? input_ : 0]);
       Map([&](float x, size_t c, size_t i) {
         return x + addend.values[residual ? i : c] * static_cast<float>(addend.scale);
@@ -184,9 +193,9 @@ class Evaluator {
     const Case& spelled = problem_.spelled;
     const bool bias_joins_sum = !bias || (IsCoded(bias->type) && !spelled.quantization.bias_scale);
     // Rounding is monotonic, so it may come before an activation that is on the same grid.
-    const bool is_stored = arithmetic_.stores_every_step ||
-                           std::all_of(spelled.then.begin() + next, spelled.then.end(),
-                                       std::mem_fn(&Step::IsActivation));
+    const bool is_stored =
+        arithmetic_.stores_every_step ||
+        std::all_of(spelled.then.begin() + next, spelled.then.end(), std::mem_fn(&Step::Clamps));
     values_ = Convolve(conv, x.values, [&](int64_t c, auto window, auto filter) -> double {
       int64_t sum = SumCodes(window, filter);
       if (arithmetic_.summation == Summation::kInt16Pairs) {

@@ -6,8 +6,8 @@
 #include <ranges>
 
 #include "backends/planted/injections.h"
-#include "harness/case/error.h"
 #include "harness/case/traits.h"
+#include "harness/system/error.h"
 
 namespace convfuzz::planted {
 

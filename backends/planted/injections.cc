@@ -81,7 +81,7 @@ void UseFirstStrideEverywhere(Site& site) {
 }
 
 void ReplicateInsteadOfReflecting(Site& site) {
-  for (PadStep& pad : site.problem.spelled.before) {
+  for (node::Pad& pad : site.problem.spelled.before) {
     if (pad.mode == PadMode::kReflect) pad.mode = PadMode::kReplicate;
   }
 }
@@ -143,13 +143,13 @@ void DropBias(Site& site) { site.problem.bias.reset(); }
 
 void DropActivations(Site& site) {
   for (Step& step : site.problem.spelled.then) {
-    if (step.IsActivation()) step = {StepKind::kClamp, -0x1p127F, 0x1p127F};
+    if (step.kind().sort == "activation") step = {node::Clamp{.min = -0x1p127F, .max = 0x1p127F}};
   }
 }
 
 void ReuseFirstResidual(Site& site) {
   for (size_t i = 0; i < site.problem.operands.size(); ++i) {
-    if (site.problem.spelled.then[i].kind != StepKind::kResidualAdd) continue;
+    if (!site.problem.spelled.then[i].Is<node::ResidualAdd>()) continue;
     std::vector<Tensor>& addends = site.problem.operands[i];
     const std::vector<double> first = addends[0].Values();
     if (first.empty()) continue;

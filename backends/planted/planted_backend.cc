@@ -9,7 +9,7 @@
 #include "backends/planted/evaluate.h"
 #include "backends/planted/faults.h"
 #include "backends/planted/injections.h"
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 namespace planted {
@@ -124,8 +124,11 @@ class PlantedOperator : public Operator {
 class PlantedBackend : public Backend {
  public:
   Description Describe(const Options& options) override {
-    Description description{
-        .name = "planted", .version = "1", .settings = {"faults", "tap"}, .timeout_seconds = 1};
+    Description description{.name = "planted",
+                            .version = "1",
+                            .settings = {"faults", "tap"},
+                            .timeout_seconds = 1,
+                            .features = {"then=leaky_relu", "then=hardswish", "then=sigmoid"}};
     for (const Mode& mode : AllModes()) {
       description.variants.push_back(
           {.options = fmt::format("mode={}", mode.name), .numerics = Declare(mode.arithmetic)});

@@ -11,13 +11,13 @@
 #include "backends/planted/faults.h"
 #include "fuzzers/testing/test_rig.h"
 #include "harness/case/case_file.h"
-#include "harness/case/files.h"
 #include "harness/case/traits.h"
 #include "harness/case/validate.h"
+#include "harness/check/checker.h"
 #include "harness/generate/generator.h"
-#include "harness/worker/in_process.h"
+#include "harness/run/in_process.h"
+#include "harness/system/files.h"
 #include "harness/worker/selection.h"
-#include "oracles/reference_oracle.h"
 
 namespace convfuzz {
 
@@ -42,13 +42,13 @@ class Planted : public testing::Test {
     return SelectVariants(backend_->Describe({}), Options(options)).at(0);
   }
   Outcome Check(const Case& c, const Variant& variant) {
-    return ReferenceOracle().CheckOne(c, variant, runner_);
+    return Checker().CheckOne(c, variant, runner_);
   }
   Outcome Check(const std::string& keys, std::string_view options = "") {
     return Check(ParseCase("{" + keys + "}"), Select(options));
   }
   Mismatch Examine(const std::string& keys, const std::string& fault) {
-    return ReferenceOracle()
+    return Checker()
         .Examine(ParseCase("{" + keys + "}"), Select("faults=" + fault), runner_)
         .mismatch.value();
   }
@@ -121,8 +121,8 @@ TEST_F(Planted, CorrectModesGiveNoAlarmOnGivenScalesAndMagnitudes) {
 TEST_F(Planted, AModeFailsWithoutItsDeclaredAllowance) {
   class Undeclared : public InProcessRunner {
     using InProcessRunner::InProcessRunner;
-    std::vector<Execution> Execute(const Variant& variant, std::span<const Task> tasks) override {
-      std::vector<Execution> executions = InProcessRunner::Execute(variant, tasks);
+    std::vector<Execution> Send(const Variant& variant, std::span<const Task> tasks) override {
+      std::vector<Execution> executions = InProcessRunner::Send(variant, tasks);
       for (Execution& execution : executions) execution.numerics.reset();
       return executions;
     }
@@ -138,8 +138,7 @@ TEST_F(Planted, AModeFailsWithoutItsDeclaredAllowance) {
     const Variant declared = Select(fmt::format("mode={}", mode));
     EXPECT_EQ(Name(Check(c, declared).verdict), declared.numerics.narrow_int8 ? "allowed" : "pass")
         << mode;
-    EXPECT_EQ(Name(ReferenceOracle().CheckOne(c, {declared.options}, runner).verdict),
-              "wrong_values")
+    EXPECT_EQ(Name(Checker().CheckOne(c, {declared.options}, runner).verdict), "wrong_values")
         << mode;
   }
 }
@@ -227,7 +226,7 @@ std::vector<Case> InEveryType(const Case& shape) {
 TEST_F(Planted, OneDroppedTapIsCaughtInEveryType) {
   Random random(4);
   for (const int64_t taps : {9, 1152, 4608}) {
-    const Case shape{.inputs = {{1, taps / 9, 3, 3}}, .kernel = PerAxis::Scalar(3), .bias = true};
+    const Case shape{{.kernel = PerAxis::Scalar(3), .bias = true}, {{1, taps / 9, 3, 3}}};
     for (Case c : InEveryType(shape)) {
       for (const int64_t tap : {int64_t{0}, random.Between(1, taps - 2), taps - 1}) {
         c.seed = random.Between(0, 99);
@@ -260,7 +259,7 @@ TEST_F(Planted, ACaseThatIsAllClampedIsRefilledOrCounted) {
             seed),
         "faults=dropped_tap");
     EXPECT_NE(outcome.blind, outcome.verdict == Verdict::kWrongValues) << seed;
-    refilled += outcome.failing && outcome.failing->seed != seed ? 1 : 0;
+    refilled += outcome.failing && std::cmp_not_equal(outcome.failing->seed, seed) ? 1 : 0;
     blind += outcome.blind ? 1 : 0;
   }
   EXPECT_GE(refilled, 10);
@@ -273,8 +272,8 @@ class LateDeclarer : public InProcessRunner {
   LateDeclarer(Backend& backend, Numerics numerics)
       : InProcessRunner(backend), numerics_(std::move(numerics)) {}
 
-  std::vector<Execution> Execute(const Variant& variant, std::span<const Task> tasks) override {
-    std::vector<Execution> executions = InProcessRunner::Execute(variant, tasks);
+  std::vector<Execution> Send(const Variant& variant, std::span<const Task> tasks) override {
+    std::vector<Execution> executions = InProcessRunner::Send(variant, tasks);
     for (Execution& execution : executions) execution.numerics = numerics_;
     return executions;
   }
@@ -288,7 +287,7 @@ TEST_F(Planted, AnAllowanceForOneCaseIsHeeded) {
     LateDeclarer runner(*backend_, std::move(numerics));
     const Case c =
         ParseCase(R"({"inputs": [[1, 16, 6, 6]], "out_channels": 4, "kernel": 3, )" + keys + "}");
-    return Name(ReferenceOracle().CheckOne(c, {.options = std::string(options)}, runner).verdict);
+    return Name(Checker().CheckOne(c, {.options = std::string(options)}, runner).verdict);
   };
   const std::string wide = R"("dtype": "quint8", "data": {"mode": "real", "full_range": true})";
   const std::string_view saturating = "mode=plain,faults=undeclared_saturation";

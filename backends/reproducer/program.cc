@@ -12,6 +12,7 @@
 namespace convfuzz {
 
 extern const std::string_view kProgramSkeleton;
+extern const std::string_view kAdmittedHeader;
 
 namespace {
 
@@ -29,6 +30,11 @@ std::string DoubleLiteral(double value) {
   if (std::isnan(value)) return "NAN";
   if (std::isinf(value)) return value < 0 ? "-INFINITY" : "INFINITY";
   return fmt::format("{}", value);
+}
+
+std::string AdmittedFunction() {
+  const size_t start = kAdmittedHeader.find("// NaN");
+  return std::string(kAdmittedHeader.substr(start, kAdmittedHeader.find("\n}\n") + 2 - start));
 }
 
 // The convolution alone: the rest is long, or is not about what the program does.
@@ -109,14 +115,13 @@ void Program::Write(std::string_view name, const Tensor& tensor) {
 }
 
 void Program::Expect(std::string_view name, const ExpectedTensor& expected) {
-  if (expected.low == expected.high) {
-    const std::vector<double>& values = expected.low.empty() ? expected.values : expected.low;
-    Add(fmt::format("{}.Expect({});", name, Numbers(name, values)));
-    return;
+  std::string lists = Numbers(name, expected.values);
+  if (!expected.low.empty()) {
+    lists = fmt::format("\n    {},\n    /*low=*/{},\n    /*high=*/{}", lists,
+                        Numbers(fmt::format("{}_low", name), expected.low),
+                        Numbers(fmt::format("{}_high", name), expected.high));
   }
-  const std::string low = Numbers(fmt::format("{}_low", name), expected.low);
-  const std::string high = Numbers(fmt::format("{}_high", name), expected.high);
-  Add(fmt::format("{}.ExpectBetween(\n    {},\n    {});", name, low, high));
+  Add(fmt::format("{}.Expect({});", name, lists));
 }
 
 Reproducer Program::Finish(const Target& target) && {
@@ -132,6 +137,7 @@ Reproducer Program::Finish(const Target& target) && {
   const Fields fields = {
       {"about", AsComment(fmt::format("{}\n{}", target.library, Summary(problem_.spelled)))},
       {"command", AsComment(reproducer.command)},
+      {"admitted", AdmittedFunction()},
       {"includes", target.includes},
       {"definitions", target.definitions},
       {"body", body_.substr(0, body_.find_last_not_of('\n') + 1)},

@@ -13,8 +13,8 @@
 #include <string_view>
 #include <vector>
 
+#include "harness/guard/guarded_buffer.h"
 #include "harness/worker/backend.h"
-#include "harness/worker/guarded_buffer.h"
 
 namespace convfuzz {
 

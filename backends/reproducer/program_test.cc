@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "backends/reproducer/skeleton.h"
-#include "harness/case/files.h"
+#include "harness/system/files.h"
 
 namespace convfuzz {
 namespace {
@@ -42,7 +42,7 @@ Reproducer CopyingProgram() {
   program.Output("output", DType::kF32, {2, 2}, {2, 4}, {});
   program.Add(kCopy);
   program.Expect("output", {.values = values});
-  program.Expect("large", {.low = many, .high = std::vector<double>(1000, 499)});
+  program.Expect("large", {.values = many, .low = many, .high = std::vector<double>(1000, 499)});
   return std::move(program).Finish({.library = "none"});
 }
 

@@ -2,7 +2,7 @@
 
 #include <kainjow/mustache.hpp>
 
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 

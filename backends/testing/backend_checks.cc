@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "fuzzers/testing/shared_data.h"
 #include "harness/case/case_file.h"
-#include "harness/case/files.h"
+#include "harness/check/checker.h"
 #include "harness/import/import.h"
+#include "harness/system/files.h"
 #include "harness/worker/selection.h"
-#include "oracles/reference_oracle.h"
 
 namespace convfuzz {
 namespace {
@@ -30,7 +31,7 @@ std::vector<fs::path> FilesIn(const fs::path& folder, std::string_view extension
 }
 
 Outcome ExpectVerdict(TestWorker& worker, const Variant& variant, const Case& c, Verdict verdict) {
-  Outcome outcome = ReferenceOracle().CheckOne(c, variant, worker.runner());
+  Outcome outcome = Checker().CheckOne(c, variant, worker.runner());
   EXPECT_EQ(Name(outcome.verdict), Name(verdict))
       << FormatCase(c) << "\non " << variant.options << ", " << outcome.path.name << ": "
       << outcome.reason;
@@ -57,7 +58,7 @@ void ExpectUnsupported(TestWorker& worker, std::string_view c, std::string_view 
 }
 
 void ExpectModelLayersPass(TestWorker& worker) {
-  if (!fs::exists(kSharedModels)) GTEST_SKIP() << kSharedModels << " is absent";
+  CONVFUZZ_NEED_SHARED(fs::exists(kSharedModels));
   std::vector<Case> seen;
   for (const fs::path& model : FilesIn(kSharedModels, ".onnx")) {
     const Imported imported = ImportFile(model, {});
@@ -71,7 +72,7 @@ void ExpectModelLayersPass(TestWorker& worker) {
 }
 
 void ExpectSharedCasesAreJudged(TestWorker& worker) {
-  if (!fs::exists(kSharedCases)) GTEST_SKIP() << kSharedCases << " is absent";
+  CONVFUZZ_NEED_SHARED(fs::exists(kSharedCases));
   for (const fs::path& path : FilesIn(kSharedCases, ".json")) {
     const Outcome outcome = worker.Check(ReadFile(path, kMaxCaseBytes));
     EXPECT_NE(outcome.verdict, Verdict::kHarnessError) << path << ": " << outcome.reason;

@@ -17,13 +17,12 @@ constexpr int64_t kMostInt8Taps = 32768;
 
 Answer<void> CheckExpressible(const Problem& problem, Storage storage) {
   const Case& c = problem.spelled;
-  const auto count = [&](StepKind kind) { return std::ranges::count(c.then, kind, &Step::kind); };
   const bool textures = storage == Storage::kTexture;
   const std::pair<bool, const char*> gaps[] = {
       {!c.before.empty(), "there is no pad shader"},
-      {count(StepKind::kSecondConsumer) + count(StepKind::kConv) > 0,
+      {CountSteps<node::SecondConsumer>(c.then) + CountSteps<node::LaterConv>(c.then) > 0,
        "a dispatch has one convolution and one output"},
-      {count(StepKind::kResidualAdd) > 1, "a dispatch has one residual"},
+      {CountSteps<node::ResidualAdd>(c.then) > 1, "a dispatch has one residual"},
       {IsCoded(c.dtype) && problem.graphs[0].conv.Taps() > kMostInt8Taps,
        "the sum could overflow an int32"},
       {textures && (c.layout || c.weight_layout), "textures have a layout of their own"},
@@ -121,7 +120,7 @@ Binding PackWeights(const Geometry& g, const Tensor& weight) {
 // One addend for each input, or null.
 const std::vector<Tensor>* FindResiduals(const Problem& problem) {
   const std::vector<Step>& then = problem.spelled.then;
-  const auto found = std::ranges::find(then, StepKind::kResidualAdd, &Step::kind);
+  const auto found = std::ranges::find_if(then, &Step::Is<node::ResidualAdd>);
   return found == then.end() ? nullptr : &problem.operands[found - then.begin()];
 }
 
@@ -173,22 +172,20 @@ Binding LowerSteps(const Problem& problem) {
   for (size_t i = 0; i < c.then.size(); ++i) {
     const Step& step = c.then[i];
     std::vector<std::vector<double>> operands;
-    if (step.kind != StepKind::kResidualAdd) {
+    if (!step.Is<node::ResidualAdd>()) {
       for (const Tensor& operand : problem.operands[i]) operands.push_back(Dequantize(operand));
     }
     set(i + 1, [&](int64_t channel, double unit) -> FusedStep {
       const auto operand = [&](size_t index) { return operands[index][channel]; };
-      switch (step.kind) {
-        case StepKind::kChannelAdd:
-          return {.add = operand(0) / unit};
-        case StepKind::kResidualAdd:
-          return {.residual = problem.operands[i][0].quantization.Scale() / unit};
-        case StepKind::kBatchNorm:
-          return {operand(2) / unit, operand(0) / std::sqrt(operand(3) + kBatchNormEpsilon),
-                  operand(1) / unit};
-        default:
-          return {.low = step.Bounds()[0] / unit, .high = step.Bounds()[1] / unit};
+      if (step.Is<node::ChannelAdd>()) return {.add = operand(0) / unit};
+      if (step.Is<node::ResidualAdd>())
+        return {.residual = problem.operands[i][0].quantization.Scale() / unit};
+      if (step.Is<node::BatchNorm>()) {
+        return {operand(2) / unit, operand(0) / std::sqrt(operand(3) + node::BatchNorm::kEpsilon),
+                operand(1) / unit};
       }
+      const auto [low, high] = step.Bounds().value();
+      return {.low = low / unit, .high = high / unit};
     });
   }
   return Flat("steps", DType::kF32, words);
@@ -253,7 +250,7 @@ Dispatch LowerRun(const Problem& problem, size_t input, Storage storage) {
   AppendAxes(words, g.Each(&Axis::pad_begin), g.axes.size(), 0);
   AppendStrides(words, run.input.strides);
   AppendStrides(words, run.output.strides);
-  run.invocations = g.batch * Elements(g.Each(&Axis::output)) *
+  run.invocations = g.batch * g.Volume(&Axis::output) *
                     (storage == Storage::kTexture ? Slices(g.out_channels) : g.out_channels);
   return run;
 }

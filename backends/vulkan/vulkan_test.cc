@@ -3,9 +3,10 @@
 
 #include "backends/testing/backend_checks.h"
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
-#include "harness/case/files.h"
-#include "oracles/reference_oracle.h"
+#include "harness/check/checker.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
+#include "oracles/fill.h"
 
 namespace convfuzz {
 namespace {
@@ -111,8 +112,7 @@ TEST(Vulkan, JudgesEverySharedCase) {
 // The driver has shown no bug, so the program is given another right answer instead.
 TEST(Vulkan, AnExportedProgramFailsIfTheOutputDiffers) {
   TestWorker worker = Validated("buffer");
-  const Problem problem =
-      ReferenceOracle().Fill(ParseCase(R"({"inputs": [[1, 1, 2]], "out_channels": 1, "kernel": 2,
+  const Problem problem = Fill(ParseCase(R"({"inputs": [[1, 1, 2]], "out_channels": 1, "kernel": 2,
                     "tensors": {"weight": [2, 3], "inputs": [[5, 7]]}})"));
   const Reproducer reproducer =
       worker.runner()

@@ -75,7 +75,8 @@ class XnnpackBackend : public Backend {
     return {.name = "xnnpack",
             .version = CONVFUZZ_XNNPACK_VERSION,
             .variants = Variants(),
-            .unavailable = initialized_ ? "" : "xnn_initialize does not accept this CPU"};
+            .unavailable = initialized_ ? "" : "xnn_initialize does not accept this CPU",
+            .features = {"then=leaky_relu", "then=hardswish", "then=sigmoid"}};
   }
 
   Answer<Prepared> Prepare(const Problem& problem, const Options& variant,

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "backends/reproducer/program.h"
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 #include "harness/worker/guarded_tensor.h"
 
 namespace convfuzz::xnnpack {

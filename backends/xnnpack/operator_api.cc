@@ -157,7 +157,7 @@ class OperatorTranslation : public Translation {
 
   void AppendOutputRange(Arguments& arguments) const {
     const auto [min, max] =
-        case_.then.empty() ? std::array{-INFINITY, INFINITY} : case_.then[0].Bounds();
+        case_.then.empty() ? std::array{-INFINITY, INFINITY} : *case_.then[0].Bounds();
     if (!IsCoded(case_.dtype)) {
       arguments.insert(arguments.end(), {{min, "output_min"}, {max, "output_max"}});
       return;
@@ -197,7 +197,7 @@ class OperatorTranslation : public Translation {
 
 Answer<void> CheckFitsOneOperator(const Problem& problem, Order order) {
   const Case& c = problem.spelled;
-  if (!c.before.empty() || c.then.size() > 1 || (!c.then.empty() && !c.then[0].IsActivation())) {
+  if (!c.before.empty() || c.then.size() > 1 || (!c.then.empty() && !c.then[0].Clamps())) {
     return Refuse(Status::kInexpressible, "an operator fuses one activation and nothing else");
   }
   if (c.runtime_weights) {

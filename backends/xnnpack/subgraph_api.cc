@@ -39,9 +39,9 @@ class SubgraphTranslation : public Translation {
     Argument value = DefineConvolution(calls, DefinePads(calls));
     size_t convs = 0;
     for (size_t i = 0; i < steps_.size(); ++i) {
-      if (steps_[i].kind == StepKind::kSecondConsumer) {
+      if (steps_[i].Is<node::SecondConsumer>()) {
         consumed_.push_back(values_.LastOutput());
-      } else if (steps_[i].kind == StepKind::kConv) {
+      } else if (steps_[i].Is<node::LaterConv>()) {
         value = DefineLaterConvolution(calls, value, i, graph_.later_convs[convs++]);
       } else {
         value = DefineElementwise(calls, value, i);
@@ -72,7 +72,7 @@ class SubgraphTranslation : public Translation {
       return step == 0 ? OutputRoom(graph.conv) : graph.ShapeBefore(case_.then, step);
     };
     const DType type = case_.OutputType();
-    if (step == steps_.size() || steps_[step].kind == StepKind::kSecondConsumer) {
+    if (step == steps_.size() || steps_[step].Is<node::SecondConsumer>()) {
       return values_.Output(calls, type, shape, problem_.output_quantization);
     }
     return values_.Internal(calls, type, shape(0), problem_.output_quantization);
@@ -81,7 +81,7 @@ class SubgraphTranslation : public Translation {
   Argument DefinePads(Calls& calls) {
     Argument value = values_.Input(calls, "input", problem_.inputs);
     Dims shape = graph_.input;
-    for (const PadStep& pad : case_.before) {
+    for (const node::Pad& pad : case_.before) {
       std::array<size_t, 4> before{};
       std::array<size_t, 4> after{};
       for (size_t axis = 0; axis < case_.rank(); ++axis) {
@@ -147,15 +147,31 @@ class SubgraphTranslation : public Translation {
   }
 
   Argument DefineElementwise(Calls& calls, const Argument& input, size_t step) {
-    if (steps_[step].IsActivation()) {
-      const auto [min, max] = steps_[step].Bounds();
+    if (steps_[step].Clamps()) {
+      const auto [min, max] = *steps_[step].Bounds();
       Argument output = DefineResult(calls, step + 1);
       calls.Try(CONVFUZZ_XNN_FUNCTION(xnn_define_clamp),
                 {values_.Subgraph(), {min, "min"}, {max, "max"}, input, output, Flags({})});
       return output;
     }
     const std::vector<Tensor>& addends = problem_.operands[step];
-    const Argument addend = steps_[step].kind == StepKind::kResidualAdd
+    if (addends.empty()) {
+      Argument output = DefineResult(calls, step + 1);
+      if (const auto* leaky = steps_[step].As<node::LeakyRelu>()) {
+        calls.Try(CONVFUZZ_XNN_FUNCTION(xnn_define_leaky_relu),
+                  {values_.Subgraph(),
+                   {static_cast<float>(leaky->slope), "negative_slope"},
+                   input,
+                   output,
+                   Flags({})});
+      } else {
+        calls.Try(steps_[step].Is<node::Hardswish>() ? CONVFUZZ_XNN_FUNCTION(xnn_define_hardswish)
+                                                     : CONVFUZZ_XNN_FUNCTION(xnn_define_sigmoid),
+                  {values_.Subgraph(), input, output, Flags({})});
+      }
+      return output;
+    }
+    const Argument addend = steps_[step].Is<node::ResidualAdd>()
                                 ? values_.Input(calls, "residual", addends)
                                 : values_.Vector(calls, "addend", addends[0], false);
     Argument output = DefineResult(calls, step + 1);
@@ -194,10 +210,10 @@ Answer<void> CheckFitsOneRuntime(const Problem& problem) {
       return Refuse(Status::kInexpressible, "a node's adjustment is fixed");
     }
   }
-  if (std::ranges::count(c.before, PadMode::kZeros, &PadStep::mode) != std::ssize(c.before)) {
+  if (std::ranges::count(c.before, PadMode::kZeros, &node::Pad::mode) != std::ssize(c.before)) {
     return Refuse(Status::kInexpressible, "the only pad node is constant");
   }
-  if (std::ranges::count(c.then, StepKind::kBatchNorm, &Step::kind) > 0) {
+  if (CountSteps<node::BatchNorm>(c.then) > 0) {
     return Refuse(Status::kInexpressible, "there is no batch norm node");
   }
   return SpellsSame(c) ? Answer<void>{} : CheckPaddingIsFixed(problem);

@@ -44,6 +44,9 @@ Patterns Avoided(Api api) {
       {"pad_mode=circular"},
       {"dtype=f16", "then=channel_add"},
       {"bias_scale", "per_channel"},
+      {"quantized", "then=leaky_relu"},
+      {"quantized", "then=hardswish"},
+      {"quantized", "then=sigmoid"},
   };
   if (!kReshapes) subgraph.push_back({"shape_changes"});
   if (api == Api::kSubgraph) return Joined(everywhere, subgraph);
@@ -111,7 +114,7 @@ std::optional<Numerics> NumericsFor(const Case& c) {
                         "sum to f16 after each product"};
   }
   const bool adds = std::ranges::any_of(c.then, [](const Step& step) {
-    return step.kind == StepKind::kChannelAdd || step.kind == StepKind::kResidualAdd;
+    return step.Is<node::ChannelAdd>() || step.Is<node::ResidualAdd>();
   });
   if (IsCoded(c.dtype) && adds) {
     return Numerics{.requantization_bits = 20,

@@ -2,8 +2,10 @@
 #include <gtest/gtest.h>
 
 #include "backends/testing/backend_checks.h"
+#include "fuzzers/testing/shared_data.h"
 #include "harness/case/case_file.h"
-#include "oracles/reference_oracle.h"
+#include "harness/check/checker.h"
+#include "oracles/fill.h"
 
 namespace convfuzz {
 namespace {
@@ -74,7 +76,7 @@ TEST_P(BothApis, SaysWhatItCannotExpress) {
 
 TEST_P(BothApis, ReturnsZerosForSamePaddingWithALargeStride) {
   const auto text = SharedCase("measured/xnnpack_same_large_stride.json");
-  if (!text) GTEST_SKIP() << "the shared cases are absent";
+  CONVFUZZ_NEED_SHARED(text);
   const Evidence evidence = worker_.Examine(*text);
   ASSERT_EQ(evidence.outcome.verdict, Verdict::kWrongValues);
   EXPECT_THAT(evidence.mismatch->actual, Each(0));
@@ -94,7 +96,7 @@ TEST(Xnnpack, ALargeCaseRunsOnTwoThreads) {
   const std::string_view large =
       R"({"inputs": [[1, 16, 18, 18]], "out_channels": 32, "kernel": 3})";
   ExpectPass(worker, {large});
-  const Problem problem = ReferenceOracle().Fill(ParseCase(large));
+  const Problem problem = Fill(ParseCase(large));
   EXPECT_THAT(worker.runner().Export(worker.variants()[0], problem, {})->files[0].content,
               HasSubstr("xnn_run_operator(op, pool)"));
 }

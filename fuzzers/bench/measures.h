@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "harness/worker/worker_runner.h"
+#include "harness/run/worker_runner.h"
 
 namespace convfuzz {
 

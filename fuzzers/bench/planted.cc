@@ -6,33 +6,33 @@
 
 #include "backends/planted/faults.h"
 #include "fuzzers/bench/measures.h"
-#include "harness/case/json.h"
+#include "harness/check/checker.h"
+#include "harness/format/json.h"
 #include "harness/generate/search.h"
 #include "harness/worker/selection.h"
-#include "oracles/reference_oracle.h"
 
 namespace convfuzz {
 namespace {
 
 // Until its first failure, a search is the same whichever fault is on. So one search runs on the
 // correct backend, and each of its cases also runs with each fault that has not yet failed.
-int64_t CasesUntilAllFail(const Target& planted, Search::Mode mode, uint64_t seed) {
+int64_t CasesUntilAllFail(const Target& planted, bool guided, uint64_t seed) {
   const Variant& correct = planted.description.variants[0];
   std::vector<Variant> hidden;
   for (const planted::Fault& fault : planted::AllFaults()) {
     if (fault.condition.size() < 3) continue;
     hidden.push_back(WithOptions(correct, fmt::format("faults={}", fault.name)));
   }
-  const ReferenceOracle oracle;
+  const Checker checker;
   WorkerRunner runner(planted, {});
   Random random(seed);
-  Search search(mode);
+  Search search(guided);
   int64_t cases = 0;
   for (; !hidden.empty(); ++cases) {
     const Candidate next = search.Next(random, [](const TraitSet&) { return 0; }).value();
-    search.Learn(next, oracle.CheckOne(next.spelled, correct, runner).path.name);
+    search.Learn(next, checker.CheckOne(next.spelled, correct, runner).path.name);
     std::erase_if(hidden, [&](const Variant& faulty) {
-      return IsFailure(oracle.CheckOne(next.spelled, faulty, runner).verdict);
+      return IsFailure(checker.CheckOne(next.spelled, faulty, runner).verdict);
     });
   }
   return cases;
@@ -59,15 +59,15 @@ bool IsObservable(const Target& planted, const std::string& present, const std::
   const Variant before = WithOptions(correct, "faults=" + present);
   const Variant after = WithOptions(correct, fmt::format("faults={}+{}", present, added));
   const TraitPattern condition = TraitPattern::Parse(planted::ParseFault(added).condition);
-  const ReferenceOracle oracle;
+  const Checker checker;
   WorkerRunner runner(planted, {.timeout_seconds = 0.1});
   Random random(1);
-  Search search(Search::Mode::kBlind);
+  Search search(/*guided=*/false);
   for (int i = 0; i < kTries; ++i) {
     const auto next =
         search.Next(random, [&](const TraitSet& traits) { return condition.Misses(traits); });
-    if (next && !EndAlike(oracle.CheckOne(next->spelled, before, runner),
-                          oracle.CheckOne(next->spelled, after, runner)))
+    if (next && !EndAlike(checker.CheckOne(next->spelled, before, runner),
+                          checker.CheckOne(next->spelled, after, runner)))
       return true;
   }
   return false;
@@ -77,8 +77,8 @@ std::string MeasureGuidance(const Target& planted) {
   std::array<int64_t, 10> guided{};
   std::array<int64_t, 10> blind{};
   for (size_t i = 0; i < guided.size(); ++i) {
-    guided[i] = CasesUntilAllFail(planted, Search::Mode::kFast, 101 + i);
-    blind[i] = CasesUntilAllFail(planted, Search::Mode::kBlind, 101 + i);
+    guided[i] = CasesUntilAllFail(planted, /*guided=*/true, 101 + i);
+    blind[i] = CasesUntilAllFail(planted, /*guided=*/false, 101 + i);
   }
   return fmt::format(R"({{"guided": [{}], "blind": [{}]}})", fmt::join(guided, ", "),
                      fmt::join(blind, ", "));

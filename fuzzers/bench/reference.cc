@@ -5,8 +5,8 @@
 #include <set>
 
 #include "fuzzers/bench/measures.h"
-#include "harness/case/error.h"
-#include "harness/worker/stopwatch.h"
+#include "harness/system/error.h"
+#include "harness/system/stopwatch.h"
 #include "oracles/fill.h"
 
 namespace convfuzz {
@@ -34,11 +34,11 @@ std::string MeasureReferences() {
   double fast = 0;
   double plain = 0;
   for (const auto& [size, in, out, kernel, stride] : ResNet50Layers()) {
-    const Problem problem = Fill({.inputs = {{1, in, size, size}},
-                                  .out_channels = out,
-                                  .kernel = PerAxis::Scalar(kernel),
-                                  .stride = PerAxis::Scalar(stride),
-                                  .padding = Padding::Symmetric(PerAxis::Scalar(kernel / 2))});
+    const Problem problem = Fill({{.out_channels = out,
+                                   .kernel = PerAxis::Scalar(kernel),
+                                   .stride = PerAxis::Scalar(stride),
+                                   .padding = Padding::Symmetric(PerAxis::Scalar(kernel / 2))},
+                                  {{1, in, size, size}}});
     const std::vector<double> input = problem.inputs[0].Values();
     const std::vector<double> weight = problem.weight.Values();
     const auto timed = [&](Reference reference, double& total) {

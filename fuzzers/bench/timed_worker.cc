@@ -6,8 +6,8 @@
 
 #include "backends/onednn/onednn_backend.h"
 #include "fuzzers/bench/measures.h"
-#include "harness/case/error.h"
-#include "harness/worker/serve.h"
+#include "harness/system/error.h"
+#include "harness/wire/serve.h"
 
 namespace convfuzz {
 namespace {

@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
 #include "fuzzers/bench/measures.h"
-#include "harness/case/error.h"
+#include "harness/check/checker.h"
 #include "harness/generate/search.h"
-#include "harness/worker/in_process.h"
+#include "harness/run/in_process.h"
+#include "harness/system/error.h"
+#include "harness/system/stopwatch.h"
 #include "harness/worker/selection.h"
-#include "harness/worker/stopwatch.h"
-#include "oracles/reference_oracle.h"
 
 namespace convfuzz {
 
@@ -24,13 +24,12 @@ std::vector<std::vector<Case>> PassingBatches(const Variant& variant, Runner& ru
   avoid.push_back(TraitPattern::Parse(std::vector<std::string>{"transposed"}));
   const auto objections = [&](const TraitSet& traits) { return CountHolding(avoid, traits); };
   Random random(1);
-  Search search(Search::Mode::kBlind);
+  Search search(/*guided=*/false);
   std::vector<std::vector<Case>> batches(kBatches);
   for (std::vector<Case>& batch : batches) {
     while (batch.size() < kBatch) {
       Case c = search.Next(random, objections).value().spelled;
-      if (IsRight(ReferenceOracle().CheckOne(c, variant, runner).verdict))
-        batch.push_back(std::move(c));
+      if (IsRight(Checker().CheckOne(c, variant, runner).verdict)) batch.push_back(std::move(c));
     }
   }
   return batches;
@@ -47,7 +46,7 @@ std::string MeasureTransport(const Target& xnnpack) {
   const auto seconds_on = [&](Runner& runner) {
     const Stopwatch clock;
     for (const std::vector<Case>& batch : batches) {
-      for (const Outcome& outcome : ReferenceOracle().Check(batch, variant, runner, false)) {
+      for (const Outcome& outcome : Checker().Check(batch, variant, runner, false)) {
         if (!IsRight(outcome.verdict)) throw HarnessError("a case that had passed has failed");
       }
     }

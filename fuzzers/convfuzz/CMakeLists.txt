@@ -5,18 +5,10 @@ add_executable(
   report.cc repro.cc run.cc traits.cc)
 # A case takes hundreds of small allocations. Workers keep glibc's allocator, whose checks show a
 # library's damage to the heap.
-target_link_libraries(convfuzz PRIVATE mimalloc convfuzz_import convfuzz_oracles convfuzz_reports
+target_link_libraries(convfuzz PRIVATE mimalloc convfuzz_import convfuzz_check convfuzz_reports
                                        CLI11::CLI11)
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0
                             COMPILE_DEFINITIONS CONVFUZZ_VERSION="${PROJECT_VERSION}")
-
-# The frameworks are listed once, in the Python worker's table.
-set(python_worker "${PROJECT_SOURCE_DIR}/backends/python/convfuzz/worker.py")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${python_worker}")
-file(STRINGS "${python_worker}" frameworks REGEX [[^    "[a-z0-9_]+": \(]])
-list(TRANSFORM frameworks REPLACE " +([^:]+):.*" [[\1]])
-list(JOIN frameworks "," frameworks)
-target_compile_definitions(convfuzz PRIVATE "CONVFUZZ_FRAMEWORKS=${frameworks}")
 
 # The command looks for the Python workers and the suites beside its own folder.
 cmake_path(GET CONVFUZZ_BIN_DIR PARENT_PATH prefix)

@@ -11,8 +11,8 @@
 
 #include "fuzzers/convfuzz/commands.h"
 #include "harness/campaign/results_file.h"
-#include "harness/case/error.h"
-#include "harness/case/files.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
 #include "harness/triage/known_issues.h"
 #include "reports/finding_view.h"
 

@@ -5,6 +5,7 @@
 #include <future>
 
 #include "fuzzers/convfuzz/catalog.h"
+#include "harness/format/printable.h"
 #include "harness/triage/comparison.h"
 
 namespace convfuzz {

@@ -7,9 +7,13 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "harness/case/error.h"
+#include "harness/format/json.h"
+#include "harness/format/printable.h"
+#include "harness/process/fork_server.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
+#include "harness/system/stopwatch.h"
 #include "harness/triage/finding.h"
-#include "harness/worker/fork_server.h"
 #include "harness/worker/selection.h"
 
 namespace convfuzz {
@@ -52,7 +56,9 @@ Target Ask(Target target, const std::string& options, const Limits& limits) {
   Description& description = target.description;
   const Options wanted(options);
   try {
+    const Stopwatch starting;
     description = Describe(target.command, options, limits);
+    target.costs->AddStart(starting.Seconds());
   } catch (const HarnessError& error) {
     description.unavailable = error.what();
   }
@@ -101,7 +107,14 @@ std::vector<std::string> NativeBackends() {
   return names;
 }
 
-std::vector<std::string> FrameworkBackends() { return {CONVFUZZ_FRAMEWORKS}; }
+// The Python worker reads the same index.
+std::vector<std::string> FrameworkBackends() {
+  const fs::path index = ShareFolder() / "python/convfuzz/frameworks.json";
+  const Json frameworks = ParseFile(index, 1 << 16, ParseJson);
+  std::vector<std::string> names;
+  for (const auto& [name, unused] : frameworks.items()) names.push_back(name);
+  return names;
+}
 
 }  // namespace
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "fuzzers/convfuzz/commands.h"
-#include "harness/worker/worker_runner.h"
+#include "harness/run/worker_runner.h"
 
 namespace convfuzz {
 

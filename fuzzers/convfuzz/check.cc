@@ -11,6 +11,7 @@
 #include "fuzzers/convfuzz/run.h"
 #include "harness/case/case_file.h"
 #include "harness/conform/suite.h"
+#include "harness/format/printable.h"
 #include "harness/generate/search.h"
 #include "harness/triage/minimize.h"
 #include "harness/worker/selection.h"
@@ -23,7 +24,10 @@ constexpr size_t kMaxComplaints = 12;
 class AdapterCheck {
  public:
   AdapterCheck(const Target& target, const Run& run)
-      : backend_(target.description), oracle_(run.oracle()), runner_(target, run.limits()) {}
+      : target_(target),
+        backend_(target.description),
+        checker_(run.checker()),
+        runner_(target, run.limits()) {}
 
   // Prints what it finds, and returns the exit code.
   int Check(std::span<const NamedCase> basics) {
@@ -38,7 +42,7 @@ class AdapterCheck {
       CheckShapes(variant, hints);
     }
     if (passed_) {
-      const auto fault = FindExportFault(passed_->first, passed_->second, oracle_, runner_);
+      const auto fault = FindExportFault(passed_->first, passed_->second, checker_, runner_);
       if (fault) Fault("export", *fault);
     }
     if (!passed_ && code_ == kExitClean) Fault("idle", "no case executed and passed");
@@ -75,7 +79,7 @@ class AdapterCheck {
   }
 
   Outcome Try(const Case& c, const Variant& variant) {
-    Outcome outcome = oracle_.CheckOne(c, variant, runner_);
+    Outcome outcome = checker_.CheckOne(c, variant, runner_);
     ++cases_;
     stalled_ |= outcome.verdict == Verdict::kHang;
     if (outcome.verdict == Verdict::kHarnessError) {
@@ -95,10 +99,13 @@ class AdapterCheck {
   void CheckBasics(const Variant& variant, std::span<const NamedCase> basics,
                    const Search::Objections& hints) {
     std::set<DType> broken;
-    int64_t left = backend_.IsSlow() ? 200 / std::ssize(backend_.variants) + 1 : INT64_MAX;
+    // Where runs are dear, the variants share 200.
+    int64_t tried = 0;
     for (const auto& [name, c] : basics) {
-      if (broken.contains(c.dtype) || (backend_.IsSlow() && hints(TraitsOf(c)) > 0)) continue;
-      if (IsDone() || left-- == 0) return;
+      if (broken.contains(c.dtype) || (target_.budget().IsTight() && hints(TraitsOf(c)) > 0))
+        continue;
+      if (IsDone() || (tried++ * std::ssize(backend_.variants) > 200 && target_.budget().IsTight()))
+        return;
       const Outcome outcome = Try(c, variant);
       const std::string trait = name.substr(name.rfind('/') + 1);
       if (trait == "ordinary" && outcome.failing) broken.insert(c.dtype);
@@ -112,7 +119,7 @@ class AdapterCheck {
     if (complaints_.contains(topic)) return;
     std::string details = outcome.reason;
     if (outcome.verdict == Verdict::kWrongValues) {
-      const auto mismatch = oracle_.Examine(c, variant, runner_).mismatch;
+      const auto mismatch = checker_.Examine(c, variant, runner_).mismatch;
       if (mismatch)
         details = mismatch->instead.empty() ? "wrong " + mismatch->where : mismatch->instead;
     }
@@ -126,18 +133,18 @@ class AdapterCheck {
     const std::string topic(Name(outcome.verdict));
     if (ordinary_runs_ || complaints_.contains(topic)) return;
     const Case smallest =
-        backend_.IsSlow() || stalled_
+        target_.budget().IsTight() || stalled_
             ? *outcome.failing
             : Minimize(*outcome.failing, [&](const Case& c) {
-                return oracle_.CheckOne(c, variant, runner_).verdict == outcome.verdict;
+                return checker_.CheckOne(c, variant, runner_).verdict == outcome.verdict;
               });
     Suspect(topic, "a generated case", smallest, variant, outcome);
   }
 
   void CheckHints(const Variant& variant, const Search::Objections& hints) {
     Random random(1);
-    Search search(Search::Mode::kBlind);
-    const int count = backend_.IsSlow() ? 8 : 60;
+    Search search(/*guided=*/false);
+    const int count = target_.budget().Runs(8, 8, 60);
     std::map<std::string, int> reasons;
     int declined = 0;
     for (int i = 0; i < count && !IsDone(); ++i) {
@@ -161,11 +168,11 @@ class AdapterCheck {
     for (const auto& [type, base] : std::exchange(plainest_, {})) {
       for (const auto& [name, c] : OnSeveralShapes(base)) {
         if (IsDone()) return;
-        if (backend_.IsSlow() && hints(TraitsOf(c)) > 0) continue;
+        if (target_.budget().IsTight() && hints(TraitsOf(c)) > 0) continue;
         const Outcome outcome = Try(c, variant);
         if (IsFailure(outcome.verdict)) Suspect(name, name, c, variant, outcome);
       }
-      if (backend_.IsSlow()) break;
+      if (target_.budget().IsTight()) break;
     }
     plainest_.clear();
   }
@@ -182,8 +189,9 @@ class AdapterCheck {
       passed_ = {c, variant};
   }
 
+  const Target& target_;
   const Description& backend_;
-  const Oracle& oracle_;
+  const Checker& checker_;
   WorkerRunner runner_;
   std::set<std::string> complaints_;
   std::optional<std::pair<Case, Variant>> passed_;

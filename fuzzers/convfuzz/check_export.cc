@@ -10,8 +10,9 @@
 #include "fuzzers/convfuzz/catalog.h"
 #include "fuzzers/convfuzz/run.h"
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
-#include "harness/case/files.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
+#include "oracles/fill.h"
 
 namespace convfuzz {
 namespace {
@@ -34,9 +35,9 @@ bool Succeeds(const Reproducer& reproducer) {
 
 // The oracle narrows a case's data for Winograd, and draws it again if it is blind. This case
 // leaves it no such choice, so the problem that is exported is the one that the answer is for.
-Case WithDataFixed(Case c, const Oracle& oracle) {
+Case WithDataFixed(Case c) {
   c.data = {.sparse_pass = 0, .magnitude = 1};
-  const Problem problem = oracle.Fill(c);
+  const Problem problem = Fill(c);
   c.tensors = {.weight = problem.weight.Values()};
   if (problem.bias) c.tensors.bias = problem.bias->Values();
   for (const Tensor& input : problem.inputs) c.tensors.inputs.push_back(input.Values());
@@ -64,15 +65,15 @@ bool Falsify(ExpectedTensor& tensor) {
 }  // namespace
 
 std::optional<std::string> FindExportFault(const Case& passing, const Variant& variant,
-                                           const Oracle& oracle, Runner& runner) {
+                                           const Checker& checker, Runner& runner) {
   try {
-    const Case c = WithDataFixed(passing, oracle);
-    const Evidence evidence = oracle.Examine(c, variant, runner);
+    const Case c = WithDataFixed(passing);
+    const Evidence evidence = checker.Examine(c, variant, runner);
     if (!IsRight(evidence.outcome.verdict)) {
       return fmt::format("a case that passed is {} on smaller numbers: {}",
                          Name(evidence.outcome.verdict), FormatCase(c));
     }
-    const Problem problem = oracle.Fill(c);
+    const Problem problem = Fill(c);
     const std::optional<Reproducer> right = runner.Export(variant, problem, evidence.expected);
     if (!right) return std::nullopt;
     if (!Succeeds(*right)) return "the program for a passing case fails: " + right->command;

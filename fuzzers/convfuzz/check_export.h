@@ -4,13 +4,13 @@
 #include <optional>
 #include <string>
 
-#include "harness/worker/oracle.h"
+#include "harness/check/checker.h"
 
 namespace convfuzz {
 
 // What is wrong with the program exported for a case like `passing`: it must succeed when given the
 // right answer to expect, and fail when given a wrong one.
 std::optional<std::string> FindExportFault(const Case& passing, const Variant& variant,
-                                           const Oracle& oracle, Runner& runner);
+                                           const Checker& checker, Runner& runner);
 
 }  // namespace convfuzz

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/case/validate.h"
 
 namespace convfuzz {
@@ -49,8 +49,8 @@ std::vector<NamedCase> OnSeveralShapes(const Case& base) {
       {"output_padding", PadEachOutput},
       {"pad",
        [](Case& c) { c.before = {{PadMode::kZeros, std::vector<PadPair>(c.rank(), {1, 2})}}; }},
-      {"residual_add", [](Case& c) { c.then = {{StepKind::kResidualAdd}}; }},
-      {"second_conv", [](Case& c) { c.then = {{StepKind::kConv}}; }},
+      {"residual_add", [](Case& c) { c.then = {{node::ResidualAdd{}}}; }},
+      {"second_conv", [](Case& c) { c.then = {{node::LaterConv{}}}; }},
       {"gaps",
        [](Case& c) {
          c.layout = Layout{c.layout.value_or(Layout{Order::kChannelsLast}).order, 1, 1, 1};

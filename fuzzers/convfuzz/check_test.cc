@@ -16,7 +16,7 @@ class CheckCommand : public CommandTest {
 };
 
 TEST_F(CheckCommand, ApprovesACorrectAdapter) {
-  for (const std::string quirks : {"", "slow", "narrow"})
+  for (const std::string quirks : {"", "narrow"})
     EXPECT_THAT(Check(0, quirks), HasSubstr("no fault"));
 }
 
@@ -28,7 +28,7 @@ TEST_F(CheckCommand, ApprovesACorrectWinogradAdapter) {
 }
 
 TEST_F(CheckCommand, FindsTheFirstInputsGeometryUsedForAll) {
-  for (const std::string kind : {"", " slow", " narrow", " slow narrow"}) {
+  for (const std::string kind : {"", " narrow"}) {
     EXPECT_THAT(Check(1, "first_padding" + kind),
                 HasSubstr("wrong_values on several_shapes/same_upper"));
     EXPECT_THAT(Check(1, "first_output_padding" + kind),

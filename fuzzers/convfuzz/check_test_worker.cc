@@ -50,9 +50,9 @@ Tensor Convolve(const Problem& problem, size_t input) {
   const std::vector<double> w = problem.weight.Values();
   const std::vector<double> b =
       problem.bias ? problem.bias->Values() : std::vector<double>(conv.out_channels);
-  const int64_t taps = Elements(conv.Each(&Axis::kernel));
-  const int64_t places = Elements(conv.Each(&Axis::input));
-  const int64_t outputs = Elements(conv.Each(&Axis::output));
+  const int64_t taps = conv.Volume(&Axis::kernel);
+  const int64_t places = conv.Volume(&Axis::input);
+  const int64_t outputs = conv.Volume(&Axis::output);
   std::vector<double> y(Elements(conv.OutputShape()));
   for (int64_t i = 0; i < std::ssize(y); ++i) {
     const int64_t out = i / outputs % conv.out_channels;
@@ -93,10 +93,7 @@ struct QuirkyBackend : Backend {
   Description Describe(const Options& /*options*/) override {
     Variant variant{.avoid = Limits()};
     if (HasQuirk("winograd_variant")) variant.numerics = Winograd(HasQuirk("wide") ? 1e8 : 1e3);
-    return {.name = "quirky",
-            .version = "1",
-            .variants = {variant},
-            .timeout_seconds = HasQuirk("slow") ? 60.0 : 10.0};
+    return {.name = "quirky", .version = "1", .variants = {variant}};
   }
 
   Answer<Prepared> Prepare(const Problem& problem, const Options& /*variant*/,

@@ -7,7 +7,7 @@
 
 #include "fuzzers/testing/test_rig.h"
 #include "harness/campaign/results_file.h"
-#include "harness/case/files.h"
+#include "harness/system/files.h"
 
 namespace convfuzz {
 

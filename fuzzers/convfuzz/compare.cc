@@ -5,8 +5,8 @@
 
 #include "fuzzers/convfuzz/commands.h"
 #include "harness/campaign/results_file.h"
-#include "harness/case/error.h"
 #include "harness/conform/changes.h"
+#include "harness/system/error.h"
 #include "reports/terminal.h"
 
 namespace convfuzz {

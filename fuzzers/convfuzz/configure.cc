@@ -4,6 +4,7 @@
 
 #include "fuzzers/convfuzz/catalog.h"
 #include "harness/campaign/config.h"
+#include "harness/format/printable.h"
 #include "harness/triage/comparison.h"
 
 namespace convfuzz {

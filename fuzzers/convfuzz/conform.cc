@@ -8,8 +8,8 @@
 #include "fuzzers/convfuzz/run.h"
 #include "harness/campaign/recheck.h"
 #include "harness/campaign/results_file.h"
-#include "harness/case/error.h"
 #include "harness/conform/suite.h"
+#include "harness/system/error.h"
 #include "reports/terminal.h"
 
 namespace convfuzz {
@@ -50,7 +50,7 @@ int RunConform(const ConformFlags& flags) {
     Recheck(campaign, run.known());
     // The user's own cases need not suit every variant.
     for (size_t target = 0; target < targets.size() && flags.level != "none"; ++target)
-      campaign.WithTally(target, &Tally::ExpectEveryVariant);
+      campaign.scoreboard().WithTally(target, &Tally::ExpectEveryVariant);
     Conform(campaign, start.cases, pins, run.jobs(), !flags.no_triage);
   });
   fmt::print("{}", FormatSummary(results));

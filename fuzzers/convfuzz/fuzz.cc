@@ -11,7 +11,7 @@
 #include "fuzzers/convfuzz/run.h"
 #include "harness/campaign/recheck.h"
 #include "harness/campaign/results_file.h"
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 #include "reports/terminal.h"
 
 namespace convfuzz {
@@ -31,7 +31,7 @@ std::vector<std::string> Terms(std::span<const std::string> lists) {
   return terms;
 }
 
-std::function<bool(const Campaign&)> GoalOf(const FuzzFlags& flags) {
+std::function<bool(const Docket&)> GoalOf(const FuzzFlags& flags) {
   if (!flags.max_findings && flags.until.empty()) return nullptr;
   std::vector<std::string> terms = Terms(flags.until);
   std::optional<Verdict> kind;
@@ -45,8 +45,8 @@ std::function<bool(const Campaign&)> GoalOf(const FuzzFlags& flags) {
     return finding.IsNew() && finding.triaged && (!kind || finding.kinds.contains(*kind)) &&
            pattern.Matches(TraitsOf(finding.minimal));
   };
-  return [is_wanted, count = flags.max_findings.value_or(1)](const Campaign& campaign) {
-    return campaign.CountFindings(is_wanted) >= count;
+  return [is_wanted, count = flags.max_findings.value_or(1)](const Docket& docket) {
+    return docket.CountFindings(is_wanted) >= count;
   };
 }
 
@@ -101,9 +101,10 @@ int RunFuzz(const FuzzFlags& flags) {
               .known_issues = results.known_issues};
   results = run.Conduct(targets, std::move(results), {plan.seed, shard}, [&](Campaign& campaign) {
     for (size_t target = 0; target < targets.size(); ++target)
-      campaign.WithTally(target, &Tally::SampleSupport);
+      campaign.scoreboard().WithTally(
+          target, [&](Tally& tally) { tally.SampleSupport(campaign.targets()[target].budget()); });
     Recheck(campaign, run.known(), past);
-    campaign.SetGoal(goal);
+    campaign.docket().SetGoal(goal);
     Fuzz(campaign, plan);
   });
   fmt::print("{}", FormatSummary(results));

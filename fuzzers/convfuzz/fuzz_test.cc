@@ -4,8 +4,8 @@
 #include "backends/planted/faults.h"
 #include "fuzzers/convfuzz/command_rig.h"
 #include "harness/case/case_file.h"
-#include "harness/case/geometry.h"
-#include "harness/case/json.h"
+#include "harness/case/graph.h"
+#include "harness/format/json.h"
 #include "harness/generate/feedback.h"
 
 namespace convfuzz {

@@ -6,8 +6,8 @@
 #include <charconv>
 
 #include "fuzzers/convfuzz/commands.h"
-#include "harness/case/error.h"
 #include "harness/import/case_folder.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 namespace {

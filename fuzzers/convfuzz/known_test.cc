@@ -1,5 +1,6 @@
 // What a known issue excuses, and what it must not.
 #include "fuzzers/convfuzz/command_rig.h"
+#include "harness/case/case_file.h"
 #include "harness/triage/known_issues.h"
 
 namespace convfuzz {
@@ -135,6 +136,17 @@ TEST_F(Known, WhatAnEarlierReleaseStoredStillHolds) {
   Replay(1, faults + "+output_never_written@bias@depthwise");
   Expect(0, "convfuzz conform --level none own --out now" + Planted(""));
   EXPECT_EQ(Expect(0, "convfuzz compare conform now"), "Nothing changed.\n");
+}
+
+TEST_F(Known, TheCorpusCrashFilesAndConfigOfAnEarlierReleaseOpenWhole) {
+  Expect(0, "cp -r '" CONVFUZZ_SOURCE_DIR "'/fuzzers/convfuzz/stored/* .");
+  Expect(0, "convfuzz repro --config release.toml corpus crashes --out replayed");
+  EXPECT_EQ(Load("replayed").backends.at(0).counts.Total(), 7);
+  // Every key comes back as it was written.
+  for (const char* folder : {"corpus", "crashes"}) {
+    for (const std::filesystem::path& file : SortedEntries(At(folder)))
+      EXPECT_EQ(CaseToJson(LoadCase(file)), ParseJson(ReadFile(file, kMaxCaseBytes))) << file;
+  }
 }
 
 }  // namespace

@@ -6,8 +6,9 @@
 
 #include "fuzzers/convfuzz/commands.h"
 #include "harness/campaign/config.h"
-#include "harness/case/error.h"
 #include "harness/conform/suite.h"
+#include "harness/format/printable.h"
+#include "harness/system/error.h"
 #include "harness/triage/comparison.h"
 
 namespace convfuzz {
@@ -264,7 +265,7 @@ class CommandLine {
         ->check(CLI::IsMember({"conv", "conv_transpose"}));
     import.add_flag("--bare", import_.bare, "Drop oneDNN's direction, layouts and attributes");
 
-    Add("reference", "Print the oracle's answer to a case", [this] { return RunReference(path_); })
+    Add("reference", "Print the checker's answer to a case", [this] { return RunReference(path_); })
         .add_option("FILE", path_, "A case file")
         ->required();
   }

@@ -6,7 +6,8 @@
 #include "fuzzers/convfuzz/replay.h"
 #include "fuzzers/convfuzz/run.h"
 #include "harness/campaign/recheck.h"
-#include "harness/case/error.h"
+#include "harness/format/printable.h"
+#include "harness/system/error.h"
 #include "harness/triage/retrace.h"
 #include "reports/terminal.h"
 
@@ -19,13 +20,14 @@ constexpr int kMostNeighbours = 12;
 void MinimizeOn(Campaign& campaign, const Replay& replay, const Venue& venue) {
   WorkerRunner runner(campaign.targets()[venue.target], campaign.limits());
   for (const Variant& variant : venue.variants) {
-    if (!replay.history.empty()) ReplayHistory(replay.history, variant, campaign.oracle(), runner);
-    const Outcome outcome = campaign.oracle().CheckOne(replay.spelled, variant, runner);
-    campaign.Count(venue.target, variant, replay.spelled, TraitsOf(replay.spelled), outcome);
+    if (!replay.history.empty()) ReplayHistory(replay.history, variant, runner);
+    const Outcome outcome = campaign.checker().CheckOne(replay.spelled, variant, runner);
+    campaign.scoreboard().Count(venue.target, variant, replay.spelled, TraitsOf(replay.spelled),
+                                outcome);
     if (!outcome.failing) continue;
     const Failure failure = Failure::Of(outcome, variant);
-    const Placement placement = campaign.Place(venue.target, failure, runner);
-    campaign.WorkUp(venue.target, placement.unexplained.value_or(failure), placement.id);
+    const Placement placement = campaign.docket().Place(venue.target, failure, runner);
+    campaign.docket().WorkUp(venue.target, placement.unexplained.value_or(failure), placement.id);
     return;
   }
 }
@@ -40,17 +42,18 @@ int RunMinimize(const RunFlags& flags, const std::string& path) {
     throw InputError(fmt::format("{} holds {} cases; name one", path, replays.size()));
   }
   const std::vector<Target> targets =
-      PlaceReplays(replays, flags.selection, run.oracle(), run.limits());
+      PlaceReplays(replays, flags.selection, run.checker(), run.limits());
   run.Open(flags.out.empty() ? NewFolderName("minimize") : flags.out);
   size_t asked_for = 0;
   const Results results = run.Conduct(targets, {}, {}, [&](Campaign& campaign) {
     TakeAsKnown(campaign, run.known());
     campaign.RunJobs(1, [&](int) {
       for (const Venue& venue : replays[0].venues) MinimizeOn(campaign, replays[0], venue);
-      asked_for = campaign.CountFindings([](const Finding&) { return true; });
+      asked_for = campaign.docket().CountFindings([](const Finding&) { return true; });
       // Most failures beside this one turn out to be the same bug in another implementation.
-      const bool slow = std::ranges::any_of(targets, &Description::IsSlow, &Target::description);
-      for (int left = slow ? 0 : kMostNeighbours; left > 0 && campaign.TriageNext(); --left) {
+      const bool slow = std::ranges::any_of(targets, &Budget::IsTight, &Target::budget);
+      for (int left = slow ? 0 : kMostNeighbours; left > 0 && campaign.docket().TriageNext();
+           --left) {
       }
     });
   });

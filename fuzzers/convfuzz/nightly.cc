@@ -6,9 +6,10 @@
 
 #include "fuzzers/convfuzz/run.h"
 #include "harness/campaign/results_file.h"
-#include "harness/case/error.h"
-#include "harness/case/files.h"
 #include "harness/conform/changes.h"
+#include "harness/format/printable.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
 #include "reports/terminal.h"
 
 namespace convfuzz {

@@ -1,8 +1,8 @@
 // `convfuzz reference`
 #include "fuzzers/convfuzz/commands.h"
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
-#include "harness/case/json.h"
+#include "harness/format/json.h"
+#include "harness/system/error.h"
 #include "oracles/expect.h"
 #include "oracles/fill.h"
 

@@ -7,8 +7,9 @@
 
 #include "fuzzers/convfuzz/catalog.h"
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
-#include "harness/case/files.h"
+#include "harness/format/printable.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
 #include "harness/triage/comparison.h"
 #include "harness/triage/retrace.h"
 #include "harness/worker/selection.h"
@@ -65,8 +66,8 @@ std::string PlainOptions(const std::string& options) {
 
 class Placer {
  public:
-  Placer(const Selection& selection, const Oracle& oracle, const Limits& limits)
-      : selection_(selection), oracle_(oracle), limits_(limits) {}
+  Placer(const Selection& selection, const Checker& checker, const Limits& limits)
+      : selection_(selection), checker_(checker), limits_(limits) {}
 
   void Place(Replay& replay) {
     const std::optional<FoundOn>& found = replay.spelled.found_on;
@@ -102,7 +103,7 @@ class Placer {
     Description backend = targets_[index].description;
     backend.variants = std::move(variants);
     WorkerRunner runner(targets_[index], limits_);
-    return Retrace(replay.spelled, backend, oracle_, runner);
+    return Retrace(replay.spelled, backend, checker_, runner);
   }
 
   void PlaceWhereFound(Replay& replay) {
@@ -133,7 +134,7 @@ class Placer {
   }
 
   const Selection& selection_;
-  const Oracle& oracle_;
+  const Checker& checker_;
   const Limits& limits_;
   std::vector<Target> targets_;
   std::vector<Venue> selected_;
@@ -154,8 +155,8 @@ Replays LoadReplays(std::span<const std::string> paths) {
 }
 
 std::vector<Target> PlaceReplays(std::vector<Replay>& replays, const Selection& selection,
-                                 const Oracle& oracle, const Limits& limits) {
-  Placer placer(selection, oracle, limits);
+                                 const Checker& checker, const Limits& limits) {
+  Placer placer(selection, checker, limits);
   for (Replay& replay : replays) placer.Place(replay);
   return std::move(placer).targets();
 }

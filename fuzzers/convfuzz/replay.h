@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "fuzzers/convfuzz/commands.h"
-#include "harness/worker/oracle.h"
-#include "harness/worker/worker_runner.h"
+#include "harness/check/checker.h"
+#include "harness/run/worker_runner.h"
 
 namespace convfuzz {
 
@@ -37,6 +37,6 @@ Replays LoadReplays(std::span<const std::string> paths);
 // Opens the backends that the replays need, and sets their venues: the user's selection, or else
 // where each was found, or else every native backend. Says so where that path is out of reach.
 std::vector<Target> PlaceReplays(std::vector<Replay>& replays, const Selection& selection,
-                                 const Oracle& oracle, const Limits& limits);
+                                 const Checker& checker, const Limits& limits);
 
 }  // namespace convfuzz

@@ -5,7 +5,7 @@
 
 #include "fuzzers/convfuzz/run.h"
 #include "harness/campaign/results_file.h"
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 #include "reports/terminal.h"
 
 namespace convfuzz {

@@ -9,7 +9,8 @@
 #include "fuzzers/convfuzz/replay.h"
 #include "fuzzers/convfuzz/run.h"
 #include "harness/campaign/recheck.h"
-#include "harness/case/error.h"
+#include "harness/format/printable.h"
+#include "harness/system/error.h"
 #include "harness/triage/evidence.h"
 #include "harness/triage/retrace.h"
 #include "reports/finding_view.h"
@@ -68,29 +69,30 @@ class Replayer {
   Group RunOne(const Replay& replay, size_t target, const Variant& variant) {
     const Case& c = replay.spelled;
     const Description& backend = campaign_.targets()[target].description;
-    const Oracle& oracle = campaign_.oracle();
+    const Checker& checker = campaign_.checker();
     WorkerRunner& runner = runners_[target];
     // A finding was confirmed in a new worker, but a framework takes seconds to start one.
-    const bool fresh = !replay.history.empty() || (c.found_on && !backend.IsSlow());
-    if (fresh) ReplayHistory(replay.history, variant, oracle, runner);
-    Evidence evidence =
-        fresh ? oracle.Examine(c, variant, runner) : Evidence{oracle.CheckOne(c, variant, runner)};
+    const bool fresh = !replay.history.empty() ||
+                       (c.found_on && campaign_.targets()[target].budget().AffordsRestarts());
+    if (fresh) ReplayHistory(replay.history, variant, runner);
+    Evidence evidence = fresh ? checker.Examine(c, variant, runner)
+                              : Evidence{checker.CheckOne(c, variant, runner)};
     const Outcome& outcome = evidence.outcome;
     bool examined = fresh;
     if (!fresh && outcome.failing) {
-      Evidence closer = oracle.Examine(c, variant, runner);
+      Evidence closer = checker.Examine(c, variant, runner);
       examined = closer.outcome.failing.has_value();
       if (examined) evidence = std::move(closer);
     }
-    campaign_.Count(target, variant, c, TraitsOf(c), outcome);
+    campaign_.scoreboard().Count(target, variant, c, TraitsOf(c), outcome);
     Row row{replay.path,     backend.name,      variant.options,
             outcome.verdict, outcome.path.name, outcome.reason};
     Group group{std::string(Name(outcome.verdict)), FormatEvidence(evidence, "  "), {&variant}};
     if (outcome.failing) {
       // Whatever went wrong may have damaged the process.
-      if (!backend.IsSlow()) runner.Restart();
+      if (campaign_.targets()[target].budget().AffordsRestarts()) runner.Restart();
       const Failure failure = Failure::Of(outcome, variant);
-      const Placement placement = campaign_.Place(target, failure, runner);
+      const Placement placement = campaign_.docket().Place(target, failure, runner);
       Finding finding = Finding::Untriaged(failure, backend);
       if (placement.known) {
         finding.id = placement.id;
@@ -103,15 +105,15 @@ class Replayer {
             "  no known issue explains it; with the trigger taken out, it is {}: {}\n",
             Name(placement.unexplained->signature.kind), BareCase(placement.unexplained->spelled));
       }
-      if (export_programs_ && examined) AddEvidence(finding, evidence, variant, oracle, runner);
-      row.finding = campaign_.Keep(std::move(finding));
+      if (export_programs_ && examined) AddEvidence(finding, evidence, variant, runner);
+      row.finding = campaign_.docket().Keep(std::move(finding));
     } else if (IsRight(outcome.verdict) && c.found_on && c.found_on->backend == backend.name &&
                !PassesOnSamePath(c, {}, outcome)) {
       group.details += Printable(fmt::format("  this did not reach {}, where it was found, but {}",
                                              c.found_on->implementation, outcome.path.name)) +
                        '\n';
     }
-    campaign_.AddRows({std::move(row)});
+    campaign_.scoreboard().AddRows({std::move(row)});
     return group;
   }
 
@@ -129,7 +131,7 @@ int RunRepro(const ReproFlags& flags) {
   ReportLeftOut(errors);
   if (replays.empty()) return kExitBadInput;
   const std::vector<Target> targets =
-      PlaceReplays(replays, flags.run.selection, run.oracle(), run.limits());
+      PlaceReplays(replays, flags.run.selection, run.checker(), run.limits());
   const bool saves = !flags.run.out.empty();
   if (saves) run.Open(flags.run.out);
   Results start;

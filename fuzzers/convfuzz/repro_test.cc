@@ -1,6 +1,6 @@
 // The commands that work on case files.
 #include "fuzzers/convfuzz/command_rig.h"
-#include "harness/case/json.h"
+#include "harness/format/json.h"
 
 namespace convfuzz {
 namespace {

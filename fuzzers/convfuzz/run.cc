@@ -8,8 +8,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "harness/case/error.h"
-#include "harness/worker/host.h"
+#include "harness/format/printable.h"
+#include "harness/system/error.h"
+#include "harness/system/host.h"
 #include "reports/terminal.h"
 
 namespace convfuzz {
@@ -111,7 +112,7 @@ Results Run::Conduct(std::span<const Target> targets, Results results, Sitting s
     if (folder_) folder_->Save(now);
   }};
   if (isatty(STDERR_FILENO) != 0 && command_ != "repro") observer.show = ShowProgress;
-  Campaign campaign(targets, oracle_, limits_, std::move(results), clock_, observer);
+  Campaign campaign(targets, checker_, limits_, std::move(results), clock_, observer);
   std::exception_ptr error;
   try {
     work(campaign);

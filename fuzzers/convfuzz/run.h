@@ -9,7 +9,7 @@
 
 #include "fuzzers/convfuzz/commands.h"
 #include "harness/campaign/campaign.h"
-#include "oracles/reference_oracle.h"
+#include "harness/check/checker.h"
 #include "reports/run_folder.h"
 
 namespace convfuzz {
@@ -31,7 +31,7 @@ class Run {
 
   const Limits& limits() const { return limits_; }
   int jobs() const { return jobs_; }
-  const Oracle& oracle() const { return oracle_; }
+  const Checker& checker() const { return checker_; }
   const std::vector<KnownIssue>& known() const { return known_; }
 
   // Takes the output folder, and returns the results that the same command left there. Throws
@@ -50,7 +50,7 @@ class Run {
   Stopwatch clock_;
   Limits limits_;
   int jobs_;
-  ReferenceOracle oracle_;
+  Checker checker_;
   std::vector<KnownIssue> known_;
   std::optional<RunFolder> folder_;
 };

@@ -11,7 +11,9 @@ namespace convfuzz {
 int RunTraits(const std::string& path) {
   const TraitSet shown = path.empty() ? ~TraitSet() : TraitsOf(LoadCase(path));
   for (size_t i = 0; i < AllTraits().size(); ++i) {
-    if (shown[i]) fmt::print("{:<30}{}\n", AllTraits()[i].name, AllTraits()[i].meaning);
+    if (shown[i])
+      fmt::print("{:<30}{}{}\n", AllTraits()[i].name, AllTraits()[i].meaning,
+                 AllFeatures()[i] ? " (a feature)" : "");
   }
   return kExitClean;
 }

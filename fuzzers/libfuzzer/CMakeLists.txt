@@ -1,7 +1,7 @@
 convfuzz_library(
   libfuzzer
   SOURCES hooks.cc known_filter.cc places.cc
-  LINKS convfuzz_oracles convfuzz_triage)
+  LINKS convfuzz_triage)
 if(NOT CONVFUZZ_LIBFUZZER)
   return()
 endif()

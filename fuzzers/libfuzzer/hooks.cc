@@ -9,13 +9,14 @@
 #include "fuzzers/libfuzzer/known_filter.h"
 #include "fuzzers/libfuzzer/places.h"
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
+#include "harness/check/checker.h"
+#include "harness/format/printable.h"
 #include "harness/generate/feedback.h"
 #include "harness/generate/generator.h"
+#include "harness/system/error.h"
 #include "harness/triage/comparison.h"
 #include "harness/triage/known_issues.h"
-#include "harness/worker/crash_report.h"
-#include "oracles/reference_oracle.h"
+#include "harness/wire/crash_report.h"
 
 namespace convfuzz {
 namespace {
@@ -87,19 +88,19 @@ void Run(const Case& c, const Places::Place& place) {
   if (!target->causes.contains(backend.name))
     target->causes[backend.name] = CausesOf(IssuesFor(target->known, backend));
   KnownFilter runner(*place.host->backend, target->causes[backend.name]);
-  const ReferenceOracle oracle;
-  const Outcome outcome = oracle.CheckOne(c, place.variant, runner);
+  const Checker checker;
+  const Outcome outcome = checker.CheckOne(c, place.variant, runner);
   if (IsRight(outcome.verdict)) {
     for (const uint64_t feature : FeaturesOf(c, TraitsOf(c), backend.name + outcome.path.name)) {
       feature_counters[feature % std::size(feature_counters)] = 1;
     }
   }
-  if (!outcome.failing || runner.IsKnown(Failure::Of(outcome, place.variant), oracle)) return;
+  if (!outcome.failing || runner.IsKnown(Failure::Of(outcome, place.variant), checker)) return;
 
   fmt::print(stderr, "convfuzz: {} on {}:{} ({})\n  {}\n", Name(outcome.verdict), backend.name,
              Printable(place.variant.options), Printable(outcome.path.name),
              FormatCase(*outcome.failing));
-  Evidence evidence = oracle.Examine(*outcome.failing, place.variant, runner);
+  Evidence evidence = checker.Examine(*outcome.failing, place.variant, runner);
   if (evidence.outcome.verdict != outcome.verdict) {
     evidence = {{.reason = outcome.reason + "; a second try did not fail in this way"}};
   }

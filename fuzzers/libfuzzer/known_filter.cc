@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
-#include "harness/worker/in_process.h"
+#include "harness/run/in_process.h"
+#include "harness/worker/session.h"
 
 namespace convfuzz {
 
-std::vector<Execution> KnownFilter::Execute(const Variant& variant, std::span<const Task> tasks) {
+std::vector<Execution> KnownFilter::Send(const Variant& variant, std::span<const Task> tasks) {
   const Options options(variant.options);
   std::vector<Execution> executions;
   for (const Task& task : tasks) {
@@ -34,8 +35,8 @@ std::optional<Reproducer> KnownFilter::Export(const Variant& variant, const Prob
   return InProcessRunner(backend_).Export(variant, problem, expected);
 }
 
-bool KnownFilter::IsKnown(const Failure& failure, const Oracle& oracle) {
-  return Attribute(failure, known_, oracle, *this, CuresFor({})).cause != nullptr;
+bool KnownFilter::IsKnown(const Failure& failure, const Checker& checker) {
+  return Attribute(failure, known_, checker, *this, CuresFor({})).cause != nullptr;
 }
 
 }  // namespace convfuzz

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "harness/run/runner.h"
 #include "harness/triage/attribution.h"
-#include "harness/worker/runner.h"
 
 namespace convfuzz {
 
@@ -18,12 +18,12 @@ class KnownFilter : public Runner {
   // `backend` and `known` must outlive the filter.
   KnownFilter(Backend& backend, const Causes& known) : backend_(backend), known_(known) {}
 
-  std::vector<Execution> Execute(const Variant& variant, std::span<const Task> tasks) override;
+  std::vector<Execution> Send(const Variant& variant, std::span<const Task> tasks) override;
   std::optional<Reproducer> Export(const Variant& variant, const Problem& problem,
                                    const Expectation& expected) override;
 
   // By the test of cause, which runs more cases.
-  bool IsKnown(const Failure& failure, const Oracle& oracle);
+  bool IsKnown(const Failure& failure, const Checker& checker);
 
  private:
   Backend& backend_;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 #include "harness/worker/selection.h"
 
 namespace convfuzz {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "fuzzers/libfuzzer/linked_backends.h"
-#include "harness/case/random.h"
 #include "harness/case/traits.h"
+#include "harness/tensor/random.h"
 
 namespace convfuzz {
 

@@ -5,13 +5,13 @@
 #include "harness/campaign/config.h"
 #include "harness/campaign/results_file.h"
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
 #include "harness/conform/pins.h"
 #include "harness/import/benchdnn.h"
 #include "harness/import/onednn_log.h"
 #include "harness/import/onnx.h"
+#include "harness/system/error.h"
 #include "harness/triage/known_issues.h"
-#include "harness/worker/replies.h"
+#include "harness/wire/replies.h"
 
 namespace convfuzz {
 namespace {

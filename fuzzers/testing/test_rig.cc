@@ -6,10 +6,11 @@
 #include <cstdlib>
 
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
-#include "harness/case/files.h"
+#include "harness/check/checker.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
 #include "harness/worker/selection.h"
-#include "oracles/reference_oracle.h"
+#include "oracles/fill.h"
 
 namespace convfuzz {
 
@@ -25,17 +26,16 @@ TestWorker::TestWorker(std::string_view name, std::string_view options)
 }
 
 Outcome TestWorker::Check(std::string_view case_text) {
-  return ReferenceOracle().CheckOne(ParseCase(case_text), variants()[0], *runner_);
+  return Checker().CheckOne(ParseCase(case_text), variants()[0], *runner_);
 }
 
 Evidence TestWorker::Examine(std::string_view case_text) {
-  return ReferenceOracle().Examine(ParseCase(case_text), variants()[0], *runner_);
+  return Checker().Examine(ParseCase(case_text), variants()[0], *runner_);
 }
 
 ShellResult TestWorker::RunExported(std::string_view case_text) {
   const Evidence evidence = Examine(case_text);
-  const Problem problem =
-      ReferenceOracle().Fill(evidence.outcome.failing.value_or(ParseCase(case_text)));
+  const Problem problem = Fill(evidence.outcome.failing.value_or(ParseCase(case_text)));
   const Reproducer reproducer = runner_->Export(variants()[0], problem, evidence.expected).value();
   const ScratchFolder folder;
   for (const auto& [name, content] : reproducer.files) WriteFile(folder.path() / name, content);

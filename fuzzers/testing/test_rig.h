@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "harness/worker/oracle.h"
-#include "harness/worker/worker_runner.h"
+#include "harness/check/checker.h"
+#include "harness/run/worker_runner.h"
 
 namespace convfuzz {
 

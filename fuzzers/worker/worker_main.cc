@@ -5,13 +5,13 @@
 #include <CLI/CLI.hpp>
 
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
+#include "harness/check/checker.h"
+#include "harness/run/in_process.h"
+#include "harness/system/error.h"
 #include "harness/triage/comparison.h"
-#include "harness/worker/crash_report.h"
-#include "harness/worker/in_process.h"
+#include "harness/wire/crash_report.h"
+#include "harness/wire/serve.h"
 #include "harness/worker/selection.h"
-#include "harness/worker/serve.h"
-#include "oracles/reference_oracle.h"
 
 namespace convfuzz {
 namespace {
@@ -30,7 +30,7 @@ int Replay(Backend& backend, const std::vector<std::string>& paths,
     if (!description.unavailable.empty()) throw HarnessError(description.unavailable);
     const std::vector<Variant> variants = SelectVariants(description, wanted);
     if (variants.empty()) throw HarnessError("this machine has no variant " + wanted.Text());
-    const Evidence evidence = ReferenceOracle().Examine(c, variants[0], runner);
+    const Evidence evidence = Checker().Examine(c, variants[0], runner);
     const Verdict verdict = evidence.outcome.verdict;
     fmt::print("{}: {} on {}\n{}", path, Name(verdict), variants[0].options,
                FormatEvidence(evidence, "  "));

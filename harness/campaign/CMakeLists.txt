@@ -1,7 +1,10 @@
 convfuzz_library(
   campaign
-  SOURCES backlog.cc campaign.cc config.cc corpus.cc explorer.cc finding_json.cc fuzz.cc patrol.cc
-          recheck.cc recheck_finding.cc recheck_issue.cc recheck_support.cc rerun.cc results.cc
-          results_file.cc steering.cc tally.cc
+  SOURCES backlog.cc campaign.cc config.cc corpus.cc docket.cc explorer.cc finding_json.cc fuzz.cc
+          patrol.cc recheck.cc recheck_finding.cc recheck_issue.cc recheck_support.cc rerun.cc
+          results.cc results_file.cc scoreboard.cc steering.cc tally.cc
   LINKS convfuzz_triage Threads::Threads)
-convfuzz_test(campaign SOURCES tally_test.cc LINKS convfuzz_campaign)
+convfuzz_test(
+  campaign
+  SOURCES campaign_test.cc tally_test.cc
+  LINKS convfuzz_campaign convfuzz_testing)

@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "harness/run/worker_runner.h"
 #include "harness/triage/finding.h"
-#include "harness/worker/worker_runner.h"
 
 namespace convfuzz {
 

@@ -1,8 +1,8 @@
 #include "harness/campaign/config.h"
 
-#include "harness/case/error.h"
-#include "harness/case/files.h"
-#include "harness/triage/toml.h"
+#include "harness/format/toml.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
 
 namespace convfuzz {
 namespace {

@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
-#include "harness/case/files.h"
 #include "harness/generate/generator.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
 
 namespace convfuzz {
 namespace {
@@ -83,9 +84,14 @@ Pruned PruneCorpus(const fs::path& folder) {
   std::ranges::stable_sort(entries, {}, [](const auto& e) { return WorkOf(e.second.spelled); });
   // Cheapest first, to drop the costly; then back, to drop what the remaining costly ones cover.
   for (int pass = 0; pass < 2; ++pass) {
-    std::map<std::string, FeatureSet> features;
+    // Exact, unlike a FeatureSet, since a file that is removed is gone.
+    std::map<std::string, std::unordered_set<uint64_t>> features;
     pruned.removed += std::erase_if(entries, [&](const auto& entry) {
-      return !AddRecorded(features, entry.second) && fs::remove(entry.first);
+      const auto& [c, traits] = entry.second;
+      bool is_needed = false;
+      for (const uint64_t feature : FeaturesOf(c, traits, c.found_on->implementation))
+        is_needed |= features[c.found_on->backend].insert(feature).second;
+      return !is_needed && fs::remove(entry.first);
     });
     std::ranges::reverse(entries);
   }

@@ -8,8 +8,8 @@
 namespace convfuzz {
 namespace {
 
-constexpr size_t kFastBatch = 32;
-constexpr size_t kSlowBatch = 4;
+constexpr int kFastBatch = 32;
+constexpr int kSlowBatch = 4;
 constexpr int kPatrolsPerBatch = 3;
 constexpr size_t kMaxKin = 64;
 constexpr double kIgnoreHints = 0.02;
@@ -23,26 +23,24 @@ int Aim::Misses(const TraitSet& traits) const {
   return only.Misses(traits) + CountHolding(skip, traits);
 }
 
-Explorer::Explorer(Campaign& campaign, size_t target, const Oracle& oracle, const Aim& aim,
+Explorer::Explorer(Campaign& campaign, size_t target, const Checker& checker, const Aim& aim,
                    Random random, Allowance allowance)
     : campaign_(campaign),
       target_(target),
       backend_(campaign.targets()[target].description),
-      oracle_(oracle),
+      checker_(checker),
       aim_(aim),
       random_(random),
       allowance_(std::move(allowance)),
       runner_(campaign.targets()[target], campaign.limits()),
-      search_(!aim.guided         ? Search::Mode::kBlind
-              : backend_.IsSlow() ? Search::Mode::kSlow
-                                  : Search::Mode::kFast) {
+      search_(aim.guided) {
   for (const Variant& variant : backend_.variants)
     lanes_.emplace_back(&variant, AvoidedBy(variant));
   // Jobs start on different variants.
   std::ranges::rotate(lanes_, lanes_.begin() + random_.Index(lanes_.size()));
 }
 
-Explorer::~Explorer() { campaign_.CountRestarts(target_, runner_.restart_seconds()); }
+Explorer::~Explorer() { campaign_.scoreboard().CountRestarts(target_, runner_.restart_seconds()); }
 
 void Explorer::Resume(Corpus& corpus, int job, int jobs) {
   corpus_ = &corpus;
@@ -62,7 +60,7 @@ void Explorer::Resume(Corpus& corpus, int job, int jobs) {
 
 void Explorer::Borrow(const Explorer& other) {
   // The reference costs a slow backend nothing by comparison.
-  if (&other != this && !backend_.IsSlow()) borrowed_ = other.latest_;
+  if (&other != this && !budget_.IsTight()) borrowed_ = other.latest_;
 }
 
 // The dice are thrown once for a case, or a search that tries many would always find a way in.
@@ -76,7 +74,7 @@ Search::Objections Explorer::ObjectionsOf(const Lane& lane, bool heed_hints) {
 }
 
 void Explorer::AddPatrols(const Lane& lane, std::vector<Candidate>& batch) {
-  for (int i = 0; i < kPatrolsPerBatch && aim_.guided && !backend_.IsSlow(); ++i) {
+  for (int i = 0; i < kPatrolsPerBatch && aim_.guided && !budget_.IsTight(); ++i) {
     const Region* region = patrol_.Next(regions_, lane.variant->options, random_);
     if (region == nullptr) return;
     const auto misses = [&](const TraitSet& traits) {
@@ -88,7 +86,7 @@ void Explorer::AddPatrols(const Lane& lane, std::vector<Candidate>& batch) {
 }
 
 std::vector<Candidate> Explorer::Choose(Lane& lane) {
-  const size_t size = backend_.IsSlow() ? std::max<size_t>(kSlowBatch, backend_.batch) : kFastBatch;
+  const size_t size = std::max(budget_.Runs(4, kSlowBatch, kFastBatch), backend_.batch);
   std::vector<Candidate> batch;
   for (; !lane.replays.empty() && batch.size() < size / 2; lane.replays.pop_back()) {
     batch.push_back(*lane.replays.back());
@@ -123,19 +121,19 @@ std::vector<Outcome> Explorer::Run(Lane& lane, const Variant& variant,
   std::vector<Case> cases;
   cases.reserve(batch.size());
   for (const Candidate& candidate : batch) cases.push_back(candidate.spelled);
-  std::vector<Outcome> outcomes = oracle_.Check(cases, variant, runner_, list_alternatives);
+  std::vector<Outcome> outcomes = checker_.Check(cases, variant, runner_, list_alternatives);
   bool may_be_damaged = false;
   for (size_t i = 0; i < batch.size(); ++i) {
     const Outcome& outcome = outcomes[i];
-    campaign_.Count(target_, variant, cases[i], batch[i].traits, outcome);
+    campaign_.scoreboard().Count(target_, variant, cases[i], batch[i].traits, outcome);
     if (IsRight(outcome.verdict) && search_.Learn(batch[i], outcome.path.name) &&
         corpus_ != nullptr) {
       corpus_->Offer(batch[i],
                      {backend_.name, variant.options, backend_.version, outcome.path.name});
     }
-    const std::string id =
-        outcome.failing ? campaign_.PlaceOrDefer(target_, Failure::Of(outcome, variant), runner_)
-                        : "";
+    const std::string id = outcome.failing ? campaign_.docket().PlaceOrDefer(
+                                                 target_, Failure::Of(outcome, variant), runner_)
+                                           : "";
     lane.steering.Learn(batch[i].traits, id);
     may_be_damaged |=
         outcome.verdict == Verdict::kMemory || outcome.verdict == Verdict::kAcceptedInvalid ||
@@ -144,7 +142,7 @@ std::vector<Outcome> Explorer::Run(Lane& lane, const Variant& variant,
              regions_, [&](const Region& region) { return region.id == id && region.may_damage; }));
   }
   // Or some later case would die of it, and never again.
-  if (may_be_damaged && !backend_.IsSlow()) runner_.Restart(variant);
+  if (may_be_damaged && budget_.AffordsRestarts()) runner_.Restart(variant);
   return outcomes;
 }
 
@@ -165,10 +163,12 @@ void Explorer::TryAlternatives(Lane& lane, std::span<const Candidate> batch,
 }
 
 bool Explorer::Step(bool by_time) {
-  if (const int64_t now = campaign_.generation(); std::exchange(generation_, now) != now) {
-    regions_ = campaign_.Regions(target_);
+  if (const int64_t now = campaign_.docket().generation(); std::exchange(generation_, now) != now) {
+    regions_ = campaign_.docket().Regions(target_);
     for (Lane& lane : lanes_) lane.steering.Update(regions_, lane.variant->options);
   }
+  budget_ = campaign_.targets()[target_].budget();
+  search_.set_frugal(budget_.IsTight());
   Lane& lane = *std::ranges::min_element(lanes_, {}, &Lane::spent);
   const Stopwatch turn;
   std::vector<Candidate> batch = Choose(lane);

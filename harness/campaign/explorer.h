@@ -31,7 +31,7 @@ class Explorer {
   // Grants up to the number of cases asked for.
   using Allowance = std::function<size_t(size_t wanted)>;
 
-  Explorer(Campaign& campaign, size_t target, const Oracle& oracle, const Aim& aim, Random random,
+  Explorer(Campaign& campaign, size_t target, const Checker& checker, const Aim& aim, Random random,
            Allowance allowance);
   Explorer(const Explorer&) = delete;
   Explorer& operator=(const Explorer&) = delete;
@@ -68,12 +68,13 @@ class Explorer {
   Campaign& campaign_;
   size_t target_;
   const Description& backend_;
-  const Oracle& oracle_;
+  const Checker& checker_;
   const Aim& aim_;
   Random random_;
   Allowance allowance_;
   WorkerRunner runner_;
   Search search_;
+  Budget budget_;  // As of the latest step.
   Corpus* corpus_ = nullptr;
   std::vector<Lane> lanes_;
   std::vector<Candidate> latest_;  // Those of the last batch that were new.

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "harness/case/case_file.h"
-#include "harness/case/files.h"
+#include "harness/system/files.h"
 
 namespace convfuzz {
 namespace {

@@ -1,7 +1,7 @@
 // A finding as it stands in `results.json`.
 #pragma once
 
-#include "harness/case/json.h"
+#include "harness/format/json.h"
 #include "harness/triage/finding.h"
 
 namespace convfuzz {

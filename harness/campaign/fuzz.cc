@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 namespace {
@@ -25,12 +25,12 @@ class Scheduler {
         shares_(campaign.targets().size(), {.cases_left = plan.cases.value_or(INT64_MAX)}) {}
 
   void RunJob(int job) {
-    const std::unique_ptr<Oracle> oracle = campaign_.oracle().Remembering();
+    const Checker checker = Checker::Remembering();
     std::deque<Explorer> explorers;
     for (size_t i = 0; i < shares_.size(); ++i) {
       const uint64_t stream =
           HashText(fmt::format("{}/{}/{}", campaign_.targets()[i].name(), plan_.stream, job));
-      explorers.emplace_back(campaign_, i, *oracle, plan_.aim, Random(plan_.seed, stream),
+      explorers.emplace_back(campaign_, i, checker, plan_.aim, Random(plan_.seed, stream),
                              [this, i](size_t wanted) { return Grant(i, wanted); });
       if (plan_.corpus != nullptr) explorers.back().Resume(*plan_.corpus, job, plan_.jobs);
     }
@@ -43,7 +43,7 @@ class Scheduler {
         }
         for (Explorer& other : explorers) other.Borrow(explorers[*target]);
         // Without a time limit, the order of turns must not depend on the clock.
-        const double nominal = campaign_.targets()[*target].description.IsSlow() ? 10 : 0.01;
+        const double nominal = campaign_.targets()[*target].budget().IsTight() ? 10 : 0.01;
         EndTurn(*target, plan_.seconds ? turn.Seconds() : nominal);
       } else if (!Triage()) {
         return;
@@ -99,7 +99,7 @@ class Scheduler {
 
   bool IsTriageDue() {
     const bool all_slow = std::ranges::all_of(
-        campaign_.targets(), [](const Target& target) { return target.description.IsSlow(); });
+        campaign_.targets(), [](const Target& target) { return target.budget().IsTight(); });
     if (all_slow && campaign_.headline().cases < kSurveyCases) return false;
     const std::lock_guard lock(mutex_);
     return !plan_.seconds || triage_seconds_ <= kTriageShare * plan_.jobs * campaign_.seconds();
@@ -107,7 +107,7 @@ class Scheduler {
 
   bool Triage() {
     const Stopwatch triage;
-    if (!plan_.triage || !campaign_.TriageNext()) return false;
+    if (!plan_.triage || !campaign_.docket().TriageNext()) return false;
     const std::lock_guard lock(mutex_);
     triage_seconds_ += triage.Seconds();
     ++triages_;
@@ -129,7 +129,7 @@ void Fuzz(Campaign& campaign, const FuzzPlan& plan) {
   const bool is_aimed =
       !plan.aim.skip.empty() || (plan.aim.only.present | plan.aim.only.absent).any();
   for (size_t target = 0; target < campaign.targets().size() && !is_aimed; ++target)
-    campaign.WithTally(target, &Tally::ExpectEveryVariant);
+    campaign.scoreboard().WithTally(target, &Tally::ExpectEveryVariant);
   Scheduler scheduler(campaign, plan);
   campaign.RunJobs(plan.jobs, [&](int job) { scheduler.RunJob(job); });
 }

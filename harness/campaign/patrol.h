@@ -29,7 +29,7 @@ class Patrol {
     std::vector<TraitSet> partners = std::vector<TraitSet>(AllTraits().size());  // Of each trait.
   };
 
-  Search search_{Search::Mode::kBlind};
+  Search search_{/*guided=*/false};
   std::map<std::string, Beat> beats_;  // By id.
 };
 

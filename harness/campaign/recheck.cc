@@ -6,7 +6,7 @@
 #include "harness/campaign/recheck_finding.h"
 #include "harness/campaign/recheck_issue.h"
 #include "harness/campaign/recheck_support.h"
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 namespace {
@@ -106,14 +106,16 @@ class Rechecker {
       std::erase_if(rules.others, [&](const Cause& cause) { return cause.id == issues[i].id; });
       IssueReport& report = reports[i];
       Attempt([&] { RecheckExamples(issues[i], rules, report, rerunner); });
-      campaign_.Excuse(issues[i], checks.emplace_back(report.check));
-      if (report.finding) campaign_.Restore(*std::move(report.finding));
+      campaign_.docket().Excuse(issues[i], checks.emplace_back(report.check));
+      if (report.finding) campaign_.docket().Restore(*std::move(report.finding));
       std::ranges::move(report.strangers, std::back_inserter(strangers));
     }
     // Another issue may explain them.
     for (const Failure& failure : strangers) {
-      if (!Attempt([&] { campaign_.PlaceOrDefer(rerunner.target(), failure, rerunner.Used()); }))
-        campaign_.Defer(rerunner.target(), failure);
+      if (!Attempt([&] {
+            campaign_.docket().PlaceOrDefer(rerunner.target(), failure, rerunner.Used());
+          }))
+        campaign_.docket().Defer(rerunner.target(), failure);
     }
     return checks;
   }
@@ -130,7 +132,8 @@ class Rechecker {
             Attempt([&] { RecheckSupport(support, past_.is_wanted, rerunner); })) {
           continue;
         }
-        campaign_.WithTally(rerunner.target(), [&](Tally& tally) { tally.CarrySupport(support); });
+        campaign_.scoreboard().WithTally(rerunner.target(),
+                                         [&](Tally& tally) { tally.CarrySupport(support); });
       }
     }
   }
@@ -152,7 +155,7 @@ void Recheck(Campaign& campaign, std::span<const KnownIssue> issues, const Past&
 void TakeAsKnown(Campaign& campaign, std::span<const KnownIssue> issues) {
   for (const Target& target : campaign.targets()) {
     for (const KnownIssue& issue : IssuesFor(issues, target.description)) {
-      if (!issue.closed) campaign.Excuse(issue, Unchecked(issue));
+      if (!issue.closed) campaign.docket().Excuse(issue, Unchecked(issue));
     }
   }
 }

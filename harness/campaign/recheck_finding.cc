@@ -15,11 +15,11 @@ constexpr int kPassesOfAFix = 16;
 constexpr int kPassesOfASlowFix = 2;
 
 // So many that a failure with half its measured rate is unlikely to miss them all.
-int PassesToShowAFix(const Finding& finding, const Description& backend) {
-  const int least = backend.IsSlow() ? kPassesOfASlowFix : kPassesOfAFix;
+int PassesToShowAFix(const Finding& finding, const Budget& budget) {
+  const int least = budget.Runs(2, kPassesOfASlowFix, kPassesOfAFix);
   if (finding.fixed) return 1;
   if (finding.rate == 0 || finding.rate == 1) return least;
-  return std::max(least, static_cast<int>(std::ceil((backend.IsSlow() ? 6 : 14) / finding.rate)));
+  return std::max(least, static_cast<int>(std::ceil(budget.Runs(4, 6, 14) / finding.rate)));
 }
 
 const KnownIssue* Acceptance(const Finding& finding, std::span<const KnownIssue> issues) {
@@ -43,14 +43,14 @@ class FindingChecker {
   void Run() && {
     if (!finding_.triaged) return RunUntriaged();
     std::optional<Failure> failure =
-        FailureOf(finding_.minimal, PassesToShowAFix(finding_, backend_));
+        FailureOf(finding_.minimal, PassesToShowAFix(finding_, rerunner_.budget()));
     const std::optional<Absence> absence = absence_;
     for (const Facet& facet : finding_.facets) {
       if (!failure && !finding_.fixed && facet.witness != finding_.minimal)
         failure = FailureOf(facet.witness, 1);
     }
     if (!failure) return Close(finding_.rate == 0 ? Absence::kNotReproduced : absence);
-    Placement placement = campaign_.Place(rerunner_.target(), *failure, rerunner_.Fresh());
+    Placement placement = campaign_.docket().Place(rerunner_.target(), *failure, rerunner_.Fresh());
     if (!placement.unexplained) return is_own_ ? Join(placement) : void();
     if (finding_.kinds.contains(failure->signature.kind) &&
         (accepted_ == nullptr || accepted_->closed || !finding_.HasTrigger())) {
@@ -58,7 +58,7 @@ class FindingChecker {
       finding_.hardware = backend_.Hardware();
       return Keep(std::nullopt);
     }
-    campaign_.Defer(rerunner_.target(), *std::move(placement.unexplained));
+    campaign_.docket().Defer(rerunner_.target(), *std::move(placement.unexplained));
     Close(Absence::kNotReproduced);
   }
 
@@ -72,7 +72,7 @@ class FindingChecker {
     for (auto& [spelled, options] : trials) {
       spelled.found_on = {backend_.name, options};
       if (const auto failure = FailureOf(spelled, finding_.fixed ? 1 : kPassesOfASlowFix)) {
-        campaign_.PlaceOrDefer(rerunner_.target(), *failure, rerunner_.Fresh());
+        campaign_.docket().PlaceOrDefer(rerunner_.target(), *failure, rerunner_.Fresh());
         any_fails = true;
       }
       absence = std::max(absence, absence_);
@@ -89,11 +89,11 @@ class FindingChecker {
       Outcome outcome;
       for (int run = 0; run < passes && IsRight(outcome.verdict); ++run) {
         Runner& runner = rerunner_.Fresh(finding_.kinds);
-        if (!finding_.history.empty())
-          ReplayHistory(finding_.history, variant, campaign_.oracle(), runner);
-        outcome = campaign_.oracle().CheckOne(c, variant, runner);
+        if (!finding_.history.empty()) ReplayHistory(finding_.history, variant, runner);
+        outcome = campaign_.checker().CheckOne(c, variant, runner);
       }
-      if (!is_own_) campaign_.Count(rerunner_.target(), variant, c, TraitsOf(c), outcome);
+      if (!is_own_)
+        campaign_.scoreboard().Count(rerunner_.target(), variant, c, TraitsOf(c), outcome);
       if (outcome.failing) return Failure::Of(outcome, variant);
       if (!same_hardware || !absence_) continue;
       const bool left_the_backend =
@@ -113,7 +113,7 @@ class FindingChecker {
     if (!placement.known) return Keep(std::nullopt);
     finding_.id = placement.id;
     finding_.known = true;
-    campaign_.Keep(std::move(finding_));
+    campaign_.docket().Keep(std::move(finding_));
   }
 
   // It did not fail.
@@ -128,7 +128,7 @@ class FindingChecker {
     finding_.version = backend_.version;
     finding_.absence = absence;
     if (!is_own_) finding_.count = absence || finding_.fixed ? 0 : 1;
-    campaign_.Restore(std::move(finding_));
+    campaign_.docket().Restore(std::move(finding_));
   }
 
   Finding finding_;
@@ -155,7 +155,7 @@ void RecheckFinding(Finding finding, Origin origin, std::span<const KnownIssue> 
     finding.replaces = Acceptance(finding, issues) != nullptr ? finding.replaces : "";
     FindingChecker(std::move(finding), origin, issues, rerunner).Run();
   } else if (finding.known) {
-    if (origin == Origin::kThisRun) campaign.Keep(std::move(finding));
+    if (origin == Origin::kThisRun) campaign.docket().Keep(std::move(finding));
   } else if (check->Excuses() && finding.hardware != rerunner.backend().Hardware()) {
     // The issue that it reopened speaks for it, but only on the same hardware.
     CarryFinding(std::move(finding), origin, issues, campaign);
@@ -169,7 +169,7 @@ void CarryFinding(Finding finding, Origin origin, std::span<const KnownIssue> is
     finding.absence = finding.absence.value_or(Absence::kOutOfReach);
     finding.count = 0;
   }
-  campaign.Restore(std::move(finding));
+  campaign.docket().Restore(std::move(finding));
 }
 
 }  // namespace convfuzz

@@ -20,7 +20,7 @@ class IssueChecker {
       : issue_(issue),
         own_(CausesOf({&issue, 1})),
         rerunner_(rerunner),
-        oracle_(rerunner.campaign().oracle()),
+        checker_(rerunner.campaign().checker()),
         hardware_(rerunner.backend().Hardware()),
         report_(report) {}
 
@@ -51,7 +51,7 @@ class IssueChecker {
     for (Example& example : examples) {
       if (example.verdict == Verdict::kHang) continue;
       for (const Variant& variant : rerunner_.VariantsOf(example.spelled)) {
-        const Outcome outcome = oracle_.CheckOne(example.spelled, variant, rerunner_.Used());
+        const Outcome outcome = checker_.CheckOne(example.spelled, variant, rerunner_.Used());
         if (IsFailure(outcome.verdict) && !IsOwn(outcome, variant))
           report_.strangers.push_back(Failure::Of(outcome, variant));
         const std::string_view departure = Departure(example, outcome, variant, rules);
@@ -79,7 +79,7 @@ class IssueChecker {
   bool CheckWitness(const Facet& facet) {
     bool passes = false;
     for (const Variant& variant : rerunner_.VariantsOf(facet.witness)) {
-      const int runs = rerunner_.backend().IsSlow() ? 1 : kPassesOfAFixedWitness;
+      const int runs = rerunner_.budget().Runs(1, 1, kPassesOfAFixedWitness);
       Outcome outcome;
       for (int run = 0; run < runs && IsRight(outcome.verdict); ++run)
         outcome = rerunner_.Alone(facet.witness, variant, facet.kinds);
@@ -102,8 +102,8 @@ class IssueChecker {
     Finding finding = Finding::Untriaged(failure, rerunner_.backend());
     const Verdict kind = failure.signature.kind;
     const Evidence evidence =
-        oracle_.Examine(failure.spelled, failure.variant, rerunner_.Fresh({kind}));
-    AddEvidence(finding, evidence, failure.variant, oracle_, rerunner_.Fresh({kind}));
+        checker_.Examine(failure.spelled, failure.variant, rerunner_.Fresh({kind}));
+    AddEvidence(finding, evidence, failure.variant, rerunner_.Fresh({kind}));
     finding.id = issue_.id;
     finding.known = finding.triaged = true;
     report_.finding = std::move(finding);
@@ -171,7 +171,7 @@ class IssueChecker {
   const KnownIssue& issue_;
   Causes own_;
   Rerunner& rerunner_;
-  const Oracle& oracle_;
+  const Checker& checker_;
   std::string hardware_;
   IssueReport& report_;
 };

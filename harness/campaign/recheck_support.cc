@@ -27,12 +27,14 @@ Losses FindLosses(const std::vector<Trial>& trials, Rerunner& rerunner) {
       continue;
     }
     const std::vector<Outcome> outcomes =
-        campaign.oracle().Check(cases, *variant, rerunner.Used(), false);
+        campaign.checker().Check(cases, *variant, rerunner.Used(), false);
     for (size_t i = 0; i < cases.size(); ++i) {
       const Outcome& outcome = outcomes[i];
-      campaign.Count(rerunner.target(), *variant, cases[i], TraitsOf(cases[i]), outcome);
+      campaign.scoreboard().Count(rerunner.target(), *variant, cases[i], TraitsOf(cases[i]),
+                                  outcome);
       if (outcome.failing)
-        campaign.PlaceOrDefer(rerunner.target(), Failure::Of(outcome, *variant), rerunner.Used());
+        campaign.docket().PlaceOrDefer(rerunner.target(), Failure::Of(outcome, *variant),
+                                       rerunner.Used());
       if (outcome.failing || DoesItsJob(*variant, outcome.verdict)) continue;
       losses.lost.push_back({cases[i], variant->options});
       if (losses.first) continue;
@@ -56,7 +58,7 @@ void RecheckSupport(const Support& support, const std::function<bool(const Trait
     (same_hardware && is_wanted(TraitsOf(trial.spelled)) ? due : kept).push_back(trial);
   Losses losses = FindLosses(due, rerunner);
   kept.insert(kept.end(), losses.out_of_reach.begin(), losses.out_of_reach.end());
-  rerunner.campaign().WithTally(
+  rerunner.campaign().scoreboard().WithTally(
       rerunner.target(), [&](Tally& tally) { tally.CarrySupport({support.hardware, kept}); });
   if (!losses.first) return;
   Finding finding = Finding::Untriaged(*losses.first, rerunner.backend());
@@ -66,7 +68,7 @@ void RecheckSupport(const Support& support, const std::function<bool(const Trait
       fmt::format("no longer executes {} of {} cases that it executed before: {}",
                   losses.lost.size(), due.size() - losses.out_of_reach.size(), finding.reason);
   finding.others = std::move(losses.lost);
-  rerunner.campaign().Restore(std::move(finding));
+  rerunner.campaign().docket().Restore(std::move(finding));
 }
 
 void RecheckLostSupport(Finding finding, Rerunner& rerunner) {
@@ -82,7 +84,7 @@ void RecheckLostSupport(Finding finding, Rerunner& rerunner) {
     finding.others.insert(finding.others.end(), losses.out_of_reach.begin(),
                           losses.out_of_reach.end());
   }
-  rerunner.campaign().Restore(std::move(finding));
+  rerunner.campaign().docket().Restore(std::move(finding));
 }
 
 }  // namespace convfuzz

@@ -17,6 +17,8 @@ class Rerunner {
   size_t target() const { return target_; }
   const Description& backend() const { return campaign_.targets()[target_].description; }
 
+  Budget budget() const { return campaign_.targets()[target_].budget(); }
+
   // The selected variants that stand for the case's `found_on`; all, if that names none.
   std::vector<Variant> VariantsOf(const Case& c);
   // A worker that has run nothing yet, unless a framework would take too long to start one. It

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 #include "harness/triage/grouping.h"
 #include "harness/triage/ledger.h"
 

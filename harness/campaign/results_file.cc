@@ -4,8 +4,8 @@
 
 #include "harness/campaign/finding_json.h"
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
-#include "harness/case/files.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
 
 namespace convfuzz {
 namespace {

@@ -16,16 +16,14 @@ constexpr int64_t kLargestSampledWork = 100'000;
 }  // namespace
 
 Tally::Tally(const Description& backend, const BackendResults* earlier)
-    : results_(BackendResults::Of(backend)),
-      hardware_(backend.Hardware()),
-      sample_limit_(backend.IsSlow() ? kSampleOfSlowVariant : kSampleOfFastVariant) {
+    : results_(BackendResults::Of(backend)), hardware_(backend.Hardware()) {
   if (earlier != nullptr) results_ += *earlier;
   for (const Variant& variant : backend.variants)
     lanes_[variant.options].avoid = AvoidedBy(variant);
 }
 
-void Tally::SampleSupport() {
-  samples_support_ = true;
+void Tally::SampleSupport(const Budget& budget) {
+  sample_limit_ = budget.IsTight() ? kSampleOfSlowVariant : kSampleOfFastVariant;
   for (const Trial& trial : SupportOn(hardware_)) {
     const auto lane = lanes_.find(trial.options);
     if (lane == lanes_.end()) continue;
@@ -61,9 +59,8 @@ void Tally::Count(const Variant& variant, const Case& c, const TraitSet& traits,
       CountHolding(lane.avoid, traits) == 0) {
     ++tally.wanted;
   }
-  if (samples_support_ && is_done && lane.sampled < sample_limit_ &&
-      !Includes(lane.sampled_traits, traits) && c.tensors.empty() &&
-      WorkOf(c) <= kLargestSampledWork) {
+  if (is_done && lane.sampled < sample_limit_ && !Includes(lane.sampled_traits, traits) &&
+      c.tensors.empty() && WorkOf(c) <= kLargestSampledWork) {
     lane.sampled_traits |= traits;
     ++lane.sampled;
     SupportOn(hardware_).push_back({c, variant.options});

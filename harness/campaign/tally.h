@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/campaign/results.h"
+#include "harness/run/budget.h"
 
 namespace convfuzz {
 
@@ -18,7 +19,7 @@ class Tally {
   // From here on, the cases are such that every variant should execute some.
   void ExpectEveryVariant() { expects_every_variant_ = true; }
   // From here on, fills the results' `supported`.
-  void SampleSupport();
+  void SampleSupport(const Budget& budget);
   // Keeps what an earlier night sampled, and this one cannot replay.
   void CarrySupport(const Support& support);
 
@@ -38,10 +39,9 @@ class Tally {
 
   BackendResults results_;
   std::string hardware_;
-  int sample_limit_;  // For each variant.
+  int sample_limit_ = 0;  // For each variant.
   std::map<std::string, Lane> lanes_;
   bool expects_every_variant_ = false;
-  bool samples_support_ = false;
 };
 
 }  // namespace convfuzz

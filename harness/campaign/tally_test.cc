@@ -18,7 +18,7 @@ Results Counted(const std::vector<std::pair<Variant, Verdict>>& variants) {
   for (const auto& [variant, verdict] : variants) backend.variants.push_back(variant);
   Tally tally(backend, nullptr);
   tally.ExpectEveryVariant();
-  tally.SampleSupport();
+  tally.SampleSupport({});
   const Case c = ParseCase(R"({"inputs": [[1, 1, 4]], "out_channels": 1, "kernel": 1})");
   for (const auto& [variant, verdict] : variants) {
     for (int i = 0; i < 20; ++i) tally.Count(variant, c, TraitsOf(c), {verdict});

@@ -1,9 +1,8 @@
 convfuzz_library(
   case
-  SOURCES case.cc case_reader.cc case_writer.cc files.cc geometry.cc json.cc spelling.cc tensor.cc traits.cc
-          validate.cc
-  LINKS $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:Eigen3::Eigen>)
+  SOURCES case.cc case_file.cc graph.cc problem.cc spelling.cc traits.cc validate.cc
+  LINKS convfuzz_format convfuzz_nodes)
 convfuzz_test(
   case
-  SOURCES case_file_test.cc geometry_test.cc
+  SOURCES case_file_test.cc graph_test.cc
   LINKS convfuzz_generate)

@@ -1,16 +1,8 @@
 #include "harness/case/case.h"
 
-#include <limits>
-
-#include "harness/case/random.h"
+#include "harness/tensor/random.h"
 
 namespace convfuzz {
-
-std::array<float, 2> Step::Bounds() const {
-  if (kind == StepKind::kRelu) return {0, std::numeric_limits<float>::infinity()};
-  if (kind == StepKind::kRelu6) return {0, 6};
-  return {min, max};
-}
 
 DType Case::WeightType() const {
   return weight_dtype.value_or(IsQuantized(dtype) ? DType::kQint8 : dtype);

@@ -8,46 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "harness/case/dtype.h"
-#include "harness/case/names.h"
+#include "harness/format/names.h"
+#include "harness/guard/guard_side.h"
+#include "harness/nodes/step.h"
+#include "harness/tensor/dtype.h"
 
 namespace convfuzz {
-
-using Dims = std::vector<int64_t>;
-using PadPair = std::array<int64_t, 2>;  // Before and after, on one axis.
-
-enum class Op : uint8_t { kConv, kConvTranspose };
-constexpr auto NamesOf(Op) { return NameList("conv", "conv_transpose"); }
-
-// An argument with a value per spatial axis, spelled `3`, `[3]` or `[3, 2]`.
-struct PerAxis {
-  Dims values;
-  bool is_list = false;
-
-  static PerAxis Scalar(int64_t value) { return {{value}, false}; }
-  static PerAxis List(Dims values) { return {std::move(values), true}; }
-  int64_t operator[](size_t axis) const { return values[values.size() == 1 ? 0 : axis]; }
-  bool operator==(const PerAxis&) const = default;
-};
-
-enum class PaddingKind : uint8_t { kSymmetric, kPairs, kValid, kSame, kSameUpper, kSameLower };
-constexpr auto NamesOf(PaddingKind) {
-  return NameList("symmetric", "pairs", "valid", "same", "same_upper", "same_lower");
-}
-
-struct Padding {
-  PaddingKind kind = PaddingKind::kSymmetric;
-  PerAxis symmetric = PerAxis::Scalar(0);  // Only for kSymmetric.
-  std::vector<PadPair> pairs;              // Only for kPairs.
-
-  static Padding Symmetric(PerAxis amount) { return {.symmetric = std::move(amount)}; }
-  static Padding Pairs(std::vector<PadPair> pairs) {
-    return {.kind = PaddingKind::kPairs, .pairs = std::move(pairs)};
-  }
-  // Whether the amount follows from the input's size.
-  bool IsAutomatic() const { return kind >= PaddingKind::kSame; }
-  bool operator==(const Padding&) const = default;
-};
 
 // The order of dimensions in memory. Channels-last moves logical dimension 1 to the end.
 enum class Order : uint8_t { kChannelsFirst, kChannelsLast };
@@ -62,54 +28,17 @@ struct Layout {
   int64_t output_channel_gap = 0;
 
   bool HasGaps() const { return input_channel_gap + input_row_gap + output_channel_gap > 0; }
+  static constexpr auto Schema() {
+    return std::tuple(Key("order", &Layout::order, Presence::kRequired),
+                      Key("input_channel_gap", &Layout::input_channel_gap),
+                      Key("input_row_gap", &Layout::input_row_gap),
+                      Key("output_channel_gap", &Layout::output_channel_gap));
+  }
   bool operator==(const Layout&) const = default;
 };
 
-enum class PadMode : uint8_t { kZeros, kReflect, kReplicate, kCircular };
-constexpr auto NamesOf(PadMode) { return NameList("zeros", "reflect", "replicate", "circular"); }
-
-// A separate pad operator before the convolution.
-struct PadStep {
-  PadMode mode = PadMode::kZeros;
-  std::vector<PadPair> padding;  // One per spatial axis.
-
-  bool operator==(const PadStep&) const = default;
-};
-
-enum class StepKind : uint8_t {
-  kRelu,
-  kRelu6,
-  kClamp,
-  kChannelAdd,
-  kResidualAdd,
-  kBatchNorm,
-  kSecondConsumer,  // The value at this point is also an output of the graph.
-  kConv,
-};
-constexpr auto NamesOf(StepKind) {
-  return NameList("relu", "relu6", "clamp", "channel_add", "residual_add", "batch_norm",
-                  "second_consumer", "conv");
-}
-
-// An operator after the convolution.
-struct Step {
-  StepKind kind = StepKind::kRelu;
-  // Only for kClamp.
-  float min = -1;
-  float max = 1;
-  // Only for kConv, which is a forward convolution with no bias, alike on every axis.
-  int64_t out_channels = 1;
-  int64_t kernel = 1;
-  int64_t stride = 1;
-  int64_t padding = 0;
-  int64_t groups = 1;
-
-  bool IsActivation() const { return kind <= StepKind::kClamp; }
-  bool HasUpperBound() const { return IsActivation() && kind != StepKind::kRelu; }
-  // The interval that an activation clamps to; ReLU's ends at infinity.
-  std::array<float, 2> Bounds() const;
-  bool operator==(const Step&) const = default;
-};
+struct OneOrList;
+struct OneOrPerInput;
 
 // Scales and zero points as the file gives them. What is unset comes from the seed.
 struct QuantizationSpec {
@@ -122,6 +51,16 @@ struct QuantizationSpec {
   std::optional<float> bias_scale;  // Unset: input scale times weight scale.
   std::optional<float> output_scale;
 
+  static constexpr auto Schema() {
+    return std::tuple(Key("per_channel", &QuantizationSpec::per_channel),
+                      Key("input_scale", &QuantizationSpec::input_scale),
+                      Key("input_zero_point", &QuantizationSpec::input_zero_point),
+                      Key("weight_scale", &QuantizationSpec::weight_scale).As<OneOrList>(),
+                      Key("weight_zero_point", &QuantizationSpec::weight_zero_point),
+                      Key("bias_scale", &QuantizationSpec::bias_scale),
+                      Key("output_scale", &QuantizationSpec::output_scale),
+                      Key("output_zero_point", &QuantizationSpec::output_zero_point));
+  }
   bool operator==(const QuantizationSpec&) const = default;
 };
 
@@ -141,6 +80,12 @@ struct DataSpec {
   // Outputs spread so far that many pass each bound of a ReLU6 or a clamp.
   bool reach_bounds = false;
 
+  static constexpr auto Schema() {
+    return std::tuple(Key("mode", &DataSpec::mode), Key("sparse_pass", &DataSpec::sparse_pass),
+                      Key("magnitude", &DataSpec::magnitude),
+                      Key("full_range", &DataSpec::full_range),
+                      Key("reach_bounds", &DataSpec::reach_bounds));
+  }
   bool operator==(const DataSpec&) const = default;
 };
 
@@ -151,12 +96,12 @@ struct ExplicitTensors {
   std::vector<std::vector<double>> inputs;
 
   bool empty() const { return weight.empty() && bias.empty() && inputs.empty(); }
+  static constexpr auto Schema() {
+    return std::tuple(Key("weight", &ExplicitTensors::weight), Key("bias", &ExplicitTensors::bias),
+                      Key("inputs", &ExplicitTensors::inputs));
+  }
   bool operator==(const ExplicitTensors&) const = default;
 };
-
-// The end of each buffer that touches its guard page. No buffer can touch both.
-enum class GuardSide : uint8_t { kAfter, kBefore };
-constexpr auto NamesOf(GuardSide) { return NameList("after", "before"); }
 
 struct FoundOn {
   std::string backend;
@@ -164,20 +109,19 @@ struct FoundOn {
   std::string version;
   std::string implementation;
 
+  static constexpr auto Schema() {
+    return std::tuple(Key("backend", &FoundOn::backend, Presence::kRequired),
+                      Key("options", &FoundOn::options, Presence::kAlways),
+                      Key("version", &FoundOn::version, Presence::kAlways),
+                      Key("implementation", &FoundOn::implementation, Presence::kAlways));
+  }
   bool operator==(const FoundOn&) const = default;
 };
 
-struct Case {
-  Op op = Op::kConv;
+// A chain of nodes: `before`, the convolution, `then`. The convolution's fields are the case's own,
+// as they are in the file.
+struct Case : node::Convolution {
   std::vector<Dims> inputs;  // [N, C, spatial...], run in order on one prepared operator.
-  int64_t out_channels = 1;
-  PerAxis kernel = PerAxis::Scalar(1);
-  PerAxis stride = PerAxis::Scalar(1);
-  PerAxis dilation = PerAxis::Scalar(1);
-  Padding padding;
-  std::vector<PerAxis> output_padding = {PerAxis::Scalar(0)};  // One for all inputs, or one each.
-  int64_t groups = 1;
-  bool bias = false;
   DType dtype = DType::kF32;
   std::optional<DType> weight_dtype;
   std::optional<DType> output_dtype;
@@ -185,7 +129,7 @@ struct Case {
   std::optional<Layout> layout;  // Unset: the backend's choice.
   std::optional<Order> weight_layout;
   bool runtime_weights = false;
-  std::vector<PadStep> before;
+  std::vector<node::Pad> before;
   std::vector<Step> then;
   uint64_t seed = 0;
   DataSpec data;
@@ -196,13 +140,42 @@ struct Case {
 
   size_t rank() const { return inputs[0].size() - 2; }
   int64_t in_channels() const { return inputs[0][1]; }
-  bool transposed() const { return op == Op::kConvTranspose; }
-  const PerAxis& OutputPadding(size_t input) const {
-    return output_padding[output_padding.size() == 1 ? 0 : input];
-  }
   DType WeightType() const;
   DType OutputType() const;
   DType BiasType() const;
+
+  // In the file's order.
+  static constexpr auto Schema() {
+    using enum Presence;
+    // clang-format off
+    return std::tuple(
+        Key("op", &Case::op, kAlways),
+        Key("inputs", &Case::inputs, kRequired),
+        Key("out_channels", &Case::out_channels, kRequired),
+        Key("kernel", &Case::kernel, kRequired),
+        Key("stride", &Case::stride),
+        Key("dilation", &Case::dilation),
+        Key("padding", &Case::padding),
+        Key("output_padding", &Case::output_padding).As<OneOrPerInput>(),
+        Key("groups", &Case::groups),
+        Key("bias", &Case::bias),
+        Key("dtype", &Case::dtype),
+        Key("weight_dtype", &Case::weight_dtype),
+        Key("output_dtype", &Case::output_dtype),
+        Key("quantization", &Case::quantization),
+        Key("layout", &Case::layout),
+        Key("weight_layout", &Case::weight_layout),
+        Key("runtime_weights", &Case::runtime_weights),
+        Key("before", &Case::before),
+        Key("then", &Case::then),
+        Key("seed", &Case::seed),
+        Key("data", &Case::data),
+        Key("tensors", &Case::tensors),
+        Key("guard", &Case::guard),
+        Key("note", &Case::note),
+        Key("found_on", &Case::found_on));
+    // clang-format on
+  }
   bool operator==(const Case&) const = default;
 };
 

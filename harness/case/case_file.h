@@ -25,4 +25,7 @@ nlohmann::ordered_json CaseToJson(const Case& c);
 std::string FormatCase(const Case& c);
 void SaveCase(const std::filesystem::path& path, const Case& c);
 
+// Whether a file that was not named by the user is to be read as a case.
+bool IsCaseFileName(const std::filesystem::path& path);
+
 }  // namespace convfuzz

@@ -4,11 +4,12 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
-#include "harness/case/error.h"
-#include "harness/case/files.h"
-#include "harness/case/geometry.h"
+#include "fuzzers/testing/shared_data.h"
+#include "harness/case/graph.h"
 #include "harness/case/traits.h"
 #include "harness/generate/generator.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
 
 namespace convfuzz {
 namespace {
@@ -24,7 +25,7 @@ const std::string kEveryKey =
     R"("kernel":[1],"stride":2,"dilation":[3],"padding":[[0,1]],)"
     R"("output_padding":{"per_input":[0,[1]]},"groups":2,"bias":true,"dtype":"quint8",)"
     R"("weight_dtype":"qint8","output_dtype":"quint8","quantization":{"per_channel":true,)"
-    R"("input_scale":0.5,"input_zero_point":3,"weight_scale":[0.25,2.0],"weight_zero_point":-1,)"
+    R"("input_scale":0.5,"input_zero_point":3,"weight_scale":[0.25,2],"weight_zero_point":-1,)"
     R"("bias_scale":0.125,"output_scale":4.0,"output_zero_point":255},)"
     R"("layout":{"order":"channels_last","input_channel_gap":1,"input_row_gap":2,)"
     R"("output_channel_gap":3},"weight_layout":"channels_first","runtime_weights":true,)"
@@ -177,7 +178,7 @@ TEST(CaseFile, ErrorsNameTheFile) {
 
 TEST(CaseFile, TheSharedCasesLoad) {
   const fs::path cases = CONVFUZZ_SHARED_DIR "/cases";
-  if (!fs::exists(cases)) GTEST_SKIP() << cases << " is absent";
+  CONVFUZZ_NEED_SHARED(fs::exists(cases));
   for (const fs::path& path : fs::recursive_directory_iterator(cases)) {
     if (path.extension() == ".json") EXPECT_EQ(ErrorOf([&] { LoadCase(path); }), "no error");
   }

@@ -6,13 +6,11 @@
 #include <vector>
 
 #include "harness/case/case.h"
-#include "harness/case/geometry.h"
-#include "harness/case/tensor.h"
+#include "harness/case/graph.h"
+#include "harness/tensor/admitted.h"
+#include "harness/tensor/tensor.h"
 
 namespace convfuzz {
-
-// A power of two, so that exact data can make variance + epsilon a square.
-inline constexpr float kBatchNormEpsilon = 0x1p-10F;
 
 struct Problem {
   Case spelled;
@@ -20,14 +18,25 @@ struct Problem {
   std::vector<Tensor> inputs;  // All with one quantization; f32 when the backend quantizes them.
   Tensor weight;
   std::optional<Tensor> bias;
-  // The tensors of each step in `spelled.then`:
-  //   channel_add   {addend [C]}, of the output's type (f32 if that is int32)
-  //   residual_add  one addend per input, of that type and the shape at that point
-  //   batch_norm    {gamma, beta, mean, variance}, each f32 [C]
-  //   conv          {weight}, of the first weight's type, per tensor
+  // The tensors of each step in `spelled.then`. Each kind's header in harness/nodes says what they
+  // are.
   std::vector<std::vector<Tensor>> operands;
   // Of every output, and of every value that a backend stores between steps.
   Quantization output_quantization;
+
+  // Whether every tensor has its bytes.
+  bool IsHeld() const;
+  // Walks the graph on one input, from the first node to the last.
+  void Compute(size_t input, Computation& value) const;
+
+  static constexpr auto Schema() {
+    using enum Presence;
+    return std::tuple(
+        Key("case", &Problem::spelled).As<ByHand>(), Key("graphs", &Problem::graphs).As<ByHand>(),
+        Key("inputs", &Problem::inputs, kRequired), Key("weight", &Problem::weight, kRequired),
+        Key("bias", &Problem::bias), Key("operands", &Problem::operands, kRequired),
+        Key("output", &Problem::output_quantization).As<ByHand>());
+  }
 };
 
 // What one output may hold, as stored: codes if its type is coded.
@@ -42,9 +51,7 @@ struct ExpectedTensor {
   double Low(size_t i) const { return low.empty() ? values[i] : low[i]; }
   double High(size_t i) const { return high.empty() ? values[i] : high[i]; }
   bool Admits(size_t i, double actual) const {
-    // Where a sum may overflow, it may do so both ways.
-    return std::isnan(actual) ? High(i) - Low(i) == HUGE_VAL
-                              : actual >= Low(i) && actual <= High(i);
+    return IsAdmitted(values[i], Low(i), High(i), actual);
   }
 };
 

@@ -1,6 +1,6 @@
 #include "harness/case/spelling.h"
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 
 namespace convfuzz {
 

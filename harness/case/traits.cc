@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "harness/case/error.h"
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 // A case with what its traits share already worked out.
 struct Subject {
   const Case& c;
-  std::vector<Graph> graphs = Resolve(c);
+  const std::vector<Graph>& graphs;
   const Geometry& conv = graphs[0].conv;
   ZeroPoints zero_points = ResolveZeroPoints(c);
 };
@@ -46,12 +46,12 @@ bool Varies(const Values& values) {
   return std::ranges::adjacent_find(values, std::not_equal_to{}) != values.end();
 }
 
-enum class Spelling { kScalar, kOneElement, kList };
-constexpr auto NamesOf(Spelling) { return NameList("scalar", "one_element", "list"); }
+enum class ListForm { kScalar, kOneElement, kList };
+constexpr auto NamesOf(ListForm) { return NameList("scalar", "one_element", "list"); }
 
-Spelling SpellingOf(const PerAxis& argument, size_t rank) {
-  if (!argument.is_list) return Spelling::kScalar;
-  return argument.values.size() < rank ? Spelling::kOneElement : Spelling::kList;
+ListForm SpellingOf(const PerAxis& argument, size_t rank) {
+  if (!argument.is_list) return ListForm::kScalar;
+  return argument.values.size() < rank ? ListForm::kOneElement : ListForm::kList;
 }
 
 class Vocabulary {
@@ -77,6 +77,7 @@ class Vocabulary {
 
   std::vector<Trait> traits;
   std::vector<Test> tests;
+  TraitSet features;
 
  private:
   void Add(std::string name, std::string meaning, Test test,
@@ -88,6 +89,9 @@ class Vocabulary {
     traits.push_back({std::move(name), std::move(meaning), implied});
     tests.push_back(std::move(test));
   }
+
+  // Marks the latest trait.
+  void MarkFeature() { features.set(traits.size() - 1); }
 
   void AddOperator() {
     Add("forward", "an ordinary convolution", [](auto& s) { return !s.c.transposed(); });
@@ -128,14 +132,14 @@ class Vocabulary {
     Add("stride_nonsquare", "the stride differs between axes",
         [](auto& s) { return Varies(s.c.stride.values); }, {"strided"});
     Add("dilated", "a dilation is above 1", AnyAxis([](const Axis& a) { return a.dilation > 1; }));
-    for (const Spelling spelling : AllValues<Spelling>()) {
+    for (const ListForm spelling : AllValues<ListForm>()) {
       Add(fmt::format("kernel={}", Name(spelling)), "how the kernel is spelled",
           [spelling](auto& s) { return SpellingOf(s.c.kernel, s.c.rank()) == spelling; });
     }
     Add("stride=one_element", "one listed stride stands for several axes",
-        [](auto& s) { return SpellingOf(s.c.stride, s.c.rank()) == Spelling::kOneElement; });
+        [](auto& s) { return SpellingOf(s.c.stride, s.c.rank()) == ListForm::kOneElement; });
     Add("dilation=one_element", "one listed dilation stands for several axes",
-        [](auto& s) { return SpellingOf(s.c.dilation, s.c.rank()) == Spelling::kOneElement; });
+        [](auto& s) { return SpellingOf(s.c.dilation, s.c.rank()) == ListForm::kOneElement; });
   }
 
   void AddPadding() {
@@ -155,7 +159,7 @@ class Vocabulary {
         AnyAxis([](const Axis& a) { return a.output_padding > 0; }), {"transposed"});
     Add("padding_automatic", "one of the three \"same\" paddings",
         [](auto& s) { return s.c.padding.IsAutomatic(); });
-    for (const Spelling spelling : AllValues<Spelling>()) {
+    for (const ListForm spelling : AllValues<ListForm>()) {
       Add(fmt::format("padding={}", Name(spelling)), "how the padding is spelled",
           [spelling](auto& s) {
             return s.c.padding.kind == PaddingKind::kSymmetric &&
@@ -250,7 +254,7 @@ class Vocabulary {
           [type](auto& s) { return s.c.dtype == type; },
           {IsQuantized(type) ? "quantized" : "float"});
     }
-    const auto usual = [](const Case& c) { return Case{.output_padding = {}, .dtype = c.dtype}; };
+    const auto usual = [](const Case& c) { return Case{{.output_padding = {}}, {}, c.dtype}; };
     Add("mixed_weights", "the weight type is not the input type's default", [usual](auto& s) {
       return s.c.weight_dtype && s.c.weight_dtype != usual(s.c).WeightType();
     });
@@ -312,18 +316,22 @@ class Vocabulary {
     Add("before=pad", "a pad operator comes first", [](auto& s) { return !s.c.before.empty(); });
     for (const PadMode mode : AllValues<PadMode>()) {
       Add(fmt::format("pad_mode={}", Name(mode)), "what that pad operator fills with",
-          [mode](auto& s) { return std::ranges::count(s.c.before, mode, &PadStep::mode) > 0; },
+          [mode](auto& s) { return std::ranges::count(s.c.before, mode, &node::Pad::mode) > 0; },
           {"before=pad"});
     }
     Add("followed", "an operator follows", [](auto& s) { return !s.c.then.empty(); });
     Add("then_chain", "several operators follow", [](auto& s) { return s.c.then.size() > 1; },
         {"followed"});
     Add("activation", "a ReLU, ReLU6 or clamp follows",
-        [](auto& s) { return std::ranges::any_of(s.c.then, &Step::IsActivation); }, {"followed"});
-    for (const StepKind kind : AllValues<StepKind>()) {
-      Add(fmt::format("then={}", Name(kind)), "that operator follows",
-          [kind](auto& s) { return std::ranges::count(s.c.then, kind, &Step::kind) > 0; },
-          {Step{kind}.IsActivation() ? "activation" : "followed"});
+        [](auto& s) { return std::ranges::any_of(s.c.then, &Step::Clamps); }, {"followed"});
+    for (const Step& step : Step::All()) {
+      const auto is_alike = [kind = step.node.index()](const Step& own) {
+        return own.node.index() == kind;
+      };
+      Add(fmt::format("then={}", step.kind().name), "that operator follows",
+          [is_alike](auto& s) { return std::ranges::any_of(s.c.then, is_alike); },
+          {step.Clamps() ? "activation" : "followed"});
+      if (step.kind().is_feature) MarkFeature();
     }
   }
 };
@@ -338,12 +346,25 @@ const Vocabulary& TheVocabulary() {
 const std::vector<Trait>& AllTraits() { return TheVocabulary().traits; }
 
 TraitSet TraitsOf(const Case& c) {
-  const Subject subject{c};
+  const std::vector<Graph> graphs = Resolve(c);
+  const Subject subject{c, graphs};
   const std::vector<Test>& tests = TheVocabulary().tests;
   TraitSet traits;
   for (size_t i = 0; i < tests.size(); ++i) traits.set(i, tests[i](subject));
   return traits;
 }
+
+TraitSet FeaturesNeededBy(const Case& c, const std::vector<Graph>& graphs) {
+  const Subject subject{c, graphs};
+  const Vocabulary& vocabulary = TheVocabulary();
+  TraitSet needed;
+  for (size_t i = 0; i < vocabulary.tests.size(); ++i) {
+    if (vocabulary.features[i] && vocabulary.tests[i](subject)) needed.set(i);
+  }
+  return needed;
+}
+
+const TraitSet& AllFeatures() { return TheVocabulary().features; }
 
 std::vector<std::string> TraitNames(const TraitSet& traits) {
   std::vector<std::string> names;

@@ -9,12 +9,12 @@
 #include <string_view>
 #include <vector>
 
-#include "harness/case/case.h"
+#include "harness/case/graph.h"
 
 namespace convfuzz {
 
 // Bit i stands for AllTraits()[i]. Positions may change between releases; store names.
-using TraitSet = std::bitset<192>;
+using TraitSet = std::bitset<256>;
 
 struct Trait {
   std::string name;
@@ -27,6 +27,10 @@ const std::vector<Trait>& AllTraits();
 
 // `c` must be well formed. A trait about shapes holds if it holds for any of the inputs.
 TraitSet TraitsOf(const Case& c);
+
+// Features are the traits that a worker must list before it is sent a case with them.
+TraitSet FeaturesNeededBy(const Case& c, const std::vector<Graph>& graphs);
+const TraitSet& AllFeatures();
 
 std::vector<std::string> TraitNames(const TraitSet& traits);
 

@@ -7,28 +7,11 @@
 #include <cmath>
 #include <string_view>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
+#include "harness/nodes/rules.h"
 
 namespace convfuzz {
 namespace {
-
-// Keeps the first broken rule. Later rules of one group still run, so they must not rely on it.
-class Rules {
- public:
-  template <typename... Args>
-  bool Require(bool holds, fmt::format_string<const Args&...> message, const Args&... args) {
-    if (!holds && !flaw_) flaw_ = fmt::vformat(message, fmt::make_format_args(args...));
-    return holds;
-  }
-  void Range(std::string_view key, int64_t value, int64_t min, int64_t max = kMaxDimension) {
-    Require(value >= min && value <= max, "{} has the value {}, outside {} to {}", key, value, min,
-            max);
-  }
-  const std::optional<std::string>& flaw() const { return flaw_; }
-
- private:
-  std::optional<std::string> flaw_;
-};
 
 void CheckInputs(const Case& c, Rules& rules) {
   rules.Require(!c.inputs.empty() && c.inputs.size() <= kMaxInputs,
@@ -46,39 +29,8 @@ void CheckInputs(const Case& c, Rules& rules) {
   }
 }
 
-void CheckPerAxis(std::string_view key, const PerAxis& argument, int64_t min, size_t rank,
-                  Rules& rules) {
-  const size_t count = argument.values.size();
-  rules.Require(count == 1 || (argument.is_list && count == rank),
-                "{} has {} values, but the inputs have {} spatial axes", key, count, rank);
-  for (const int64_t value : argument.values) rules.Range(key, value, min);
-}
-
-void CheckPairs(std::string_view key, const std::vector<PadPair>& pairs, size_t rank,
-                Rules& rules) {
-  rules.Require(pairs.size() == rank, "{} has {} pairs, but the inputs have {} spatial axes", key,
-                pairs.size(), rank);
-  for (const PadPair& pair : pairs) {
-    for (const int64_t amount : pair) rules.Range(key, amount, 0);
-  }
-}
-
 void CheckArguments(const Case& c, Rules& rules) {
-  rules.Range("out_channels", c.out_channels, 1);
-  rules.Range("groups", c.groups, 1);
-  CheckPerAxis("kernel", c.kernel, 1, c.rank(), rules);
-  CheckPerAxis("stride", c.stride, 1, c.rank(), rules);
-  CheckPerAxis("dilation", c.dilation, 1, c.rank(), rules);
-  CheckPerAxis("padding", c.padding.symmetric, 0, c.rank(), rules);
-  if (c.padding.kind == PaddingKind::kPairs) {
-    CheckPairs("padding", c.padding.pairs, c.rank(), rules);
-  }
-  rules.Require(c.output_padding.size() == 1 || c.output_padding.size() == c.inputs.size(),
-                "output_padding.per_input has {} entries for {} inputs", c.output_padding.size(),
-                c.inputs.size());
-  for (const PerAxis& amount : c.output_padding) {
-    CheckPerAxis("output_padding", amount, 0, c.rank(), rules);
-  }
+  c.Check(rules, c.inputs);
   if (c.layout) {
     rules.Range("layout.input_channel_gap", c.layout->input_channel_gap, 0, 1024);
     rules.Range("layout.input_row_gap", c.layout->input_row_gap, 0, 1024);
@@ -91,64 +43,15 @@ void CheckArguments(const Case& c, Rules& rules) {
 void CheckSteps(const Case& c, Rules& rules) {
   rules.Require(c.before.size() <= kMaxSteps, "before has more than {} ops", kMaxSteps);
   rules.Require(c.then.size() <= kMaxSteps, "then has more than {} ops", kMaxSteps);
-  for (const PadStep& pad : c.before) CheckPairs("before.padding", pad.padding, c.rank(), rules);
+  for (Dims shape : c.inputs) {
+    for (const node::Pad& pad : c.before) pad.Check(rules, shape);
+  }
   int64_t channels = c.out_channels;
   for (const Step& step : c.then) {
-    rules.Require(std::isfinite(step.min) && std::isfinite(step.max) && step.min < step.max,
-                  "then has a clamp from {} to {}; min must be below max", step.min, step.max);
-    if (step.kind != StepKind::kConv) continue;
-    rules.Range("then.out_channels", step.out_channels, 1);
-    rules.Range("then.kernel", step.kernel, 1);
-    rules.Range("then.stride", step.stride, 1);
-    rules.Range("then.padding", step.padding, 0);
-    rules.Require(
-        step.groups >= 1 && channels % step.groups == 0 && step.out_channels % step.groups == 0,
-        "then.groups is {}, which does not divide both {} and {} channels", step.groups, channels,
-        step.out_channels);
-    rules.Require(c.OutputType() == c.dtype,
+    step.Visit([&](const auto& node) { node.Check(rules, channels); });
+    rules.Require(!step.Convolves() || c.OutputType() == c.dtype,
                   "then has a conv, which needs the output type to be the input's, not {} after {}",
                   Name(c.OutputType()), Name(c.dtype));
-    channels = step.out_channels;
-  }
-}
-
-void CheckGroupsAndPadding(const Case& c, Rules& rules) {
-  rules.Require(c.in_channels() % c.groups == 0,
-                "groups is {}, which does not divide {} input channels", c.groups, c.in_channels());
-  rules.Require(c.out_channels % c.groups == 0,
-                "groups is {}, which does not divide {} output channels", c.groups, c.out_channels);
-  for (size_t axis = 0; axis < c.rank(); ++axis) {
-    const int64_t stride = c.stride[axis];
-    const int64_t span = c.dilation[axis] * (c.kernel[axis] - 1) + 1;
-    rules.Require(
-        c.padding.kind != PaddingKind::kSame || (stride == 1 && !c.transposed()),
-        R"(padding is "same", which has no strided or transposed form; use "same_upper")");
-    rules.Require(!c.transposed() || !c.padding.IsAutomatic() || span >= stride,
-                  "padding is \"{}\", which is undefined for a transposed kernel of span {} at "
-                  "stride {}; give the amounts",
-                  Name(c.padding.kind), span, stride);
-    for (const PerAxis& amount : c.output_padding) {
-      if (amount[axis] == 0) continue;
-      rules.Require(c.transposed(), R"(output_padding needs "op": "conv_transpose")");
-      rules.Require(!c.padding.IsAutomatic(),
-                    "output_padding is undefined with padding \"{}\"; give the amounts",
-                    Name(c.padding.kind));
-      rules.Require(amount[axis] < std::max(stride, c.dilation[axis]),
-                    "output_padding is {}; it must be below the stride or the dilation",
-                    amount[axis]);
-    }
-    for (const Dims& shape : c.inputs) {
-      int64_t size = shape[2 + axis];
-      for (const PadStep& pad : c.before) {
-        const auto [begin, end] = pad.padding[axis];
-        const int64_t widest = std::max(begin, end);
-        rules.Require((pad.mode != PadMode::kReflect || widest < size) &&
-                          (pad.mode != PadMode::kCircular || widest <= size),
-                      "before has {} padding of {}, too wide for an axis of size {}",
-                      Name(pad.mode), widest, size);
-        size += begin + end;
-      }
-    }
   }
 }
 
@@ -264,8 +167,8 @@ void CheckTensors(const Case& c, Rules& rules) {
 
 std::optional<std::string> FindFlaw(const Case& c) {
   Rules rules;
-  for (const auto check : {CheckInputs, CheckArguments, CheckTypes, CheckSteps,
-                           CheckGroupsAndPadding, CheckQuantization, CheckSizes, CheckTensors}) {
+  for (const auto check : {CheckInputs, CheckArguments, CheckTypes, CheckSteps, CheckQuantization,
+                           CheckSizes, CheckTensors}) {
     check(c, rules);
     if (rules.flaw()) break;
   }

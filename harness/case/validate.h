@@ -6,11 +6,11 @@
 #include <string>
 
 #include "harness/case/case.h"
+#include "harness/nodes/rules.h"
 
 namespace convfuzz {
 
-// The limits keep every size and index within 64 bits, and a case within a workstation's reach.
-inline constexpr int64_t kMaxDimension = int64_t{1} << 24;
+// The limits keep a case within a workstation's reach.
 inline constexpr int64_t kMaxElements = int64_t{1} << 27;  // Of all inputs, or outputs, or weights.
 inline constexpr int64_t kMaxProducts = int64_t{1} << 37;
 inline constexpr size_t kMaxInputs = 16;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 #include "harness/triage/grouping.h"
 
 namespace convfuzz {

@@ -27,7 +27,7 @@ class Examination {
 
   // A job takes a few cases to every backend and variant, so that the reference runs them once.
   void RunCases() {
-    const std::unique_ptr<Oracle> oracle = campaign_.oracle().Remembering();
+    const Checker checker = Checker::Remembering();
     std::deque<WorkerRunner> runners;
     for (const Target& target : campaign_.targets())
       runners.emplace_back(target, campaign_.limits());
@@ -35,7 +35,7 @@ class Examination {
       for (size_t target = 0; target < runners.size(); ++target) {
         for (size_t variant = 0; variant < VariantsOf(target).size(); ++variant) {
           if (campaign_.limits().should_stop()) return;
-          Run({target, variant, first}, *oracle, runners[target]);
+          Run({target, variant, first}, checker, runners[target]);
         }
       }
     }
@@ -57,11 +57,12 @@ class Examination {
     for (size_t next = next_failure_++; next < failed_.size(); next = next_failure_++) {
       if (campaign_.limits().should_stop()) return;
       Slot& slot = *failed_[next];
-      const Placement placement = campaign_.Place(slot.target, *slot.failure, runners[slot.target]);
+      const Placement placement =
+          campaign_.docket().Place(slot.target, *slot.failure, runners[slot.target]);
       if (!placement.unexplained) slot.row->finding = placement.id;
       if (placement.unexplained && triage) slot.row->finding = WorkUp(slot, *placement.unexplained);
     }
-    while (triage && campaign_.TriageNext()) {
+    while (triage && campaign_.docket().TriageNext()) {
     }
   }
 
@@ -94,7 +95,7 @@ class Examination {
         slot.row->finding = KeepUntriaged(slot.target, *slot.failure);
       rows.push_back(*std::move(slot.row));
     }
-    campaign_.AddRows(std::move(rows));
+    campaign_.scoreboard().AddRows(std::move(rows));
   }
 
  private:
@@ -116,32 +117,34 @@ class Examination {
   // Failures that pass alone have no trigger to tell them apart, so one of a signature stands for
   // all.
   std::string WorkUp(const Slot& slot, const Failure& failure) {
-    if (!slot.row->passes_alone) return campaign_.WorkUp(slot.target, failure);
+    if (!slot.row->passes_alone) return campaign_.docket().WorkUp(slot.target, failure);
     const std::lock_guard lock(loose_mutex_);
     std::string& id = loose_[{slot.target, failure.signature}];
-    if (id.empty()) id = campaign_.WorkUp(slot.target, failure);
+    if (id.empty()) id = campaign_.docket().WorkUp(slot.target, failure);
     return id;
   }
 
   std::string KeepUntriaged(size_t target, const Failure& failure) {
-    return campaign_.Keep(Finding::Untriaged(failure, campaign_.targets()[target].description));
+    return campaign_.docket().Keep(
+        Finding::Untriaged(failure, campaign_.targets()[target].description));
   }
 
-  void Run(const Chunk& chunk, const Oracle& oracle, Runner& runner) {
+  void Run(const Chunk& chunk, const Checker& checker, Runner& runner) {
     const Description& backend = campaign_.targets()[chunk.target].description;
     const Variant& variant = backend.variants[chunk.variant];
     std::vector<Case> batch;
     for (const NamedCase& c : cases_.subspan(chunk.first_case) | std::views::take(chunk_))
       batch.push_back(c.spelled);
-    std::vector<Outcome> outcomes = oracle.Check(batch, variant, runner, false);
+    std::vector<Outcome> outcomes = checker.Check(batch, variant, runner, false);
     for (size_t i = 0; i < batch.size(); ++i) {
       Outcome& outcome = outcomes[i];
       // A failure's verdict comes from a new worker, so that it does not depend on what ran before
       // it. One that does depend on that is a failure all the same.
       bool needs_history = false;
-      if (outcome.failing && outcome.history.count > 0 && !backend.IsSlow()) {
+      if (outcome.failing && outcome.history.count > 0 &&
+          campaign_.targets()[chunk.target].budget().AffordsRestarts()) {
         runner.Restart();
-        Outcome alone = oracle.CheckOne(batch[i], variant, runner);
+        Outcome alone = checker.CheckOne(batch[i], variant, runner);
         needs_history = !alone.failing;
         if (alone.failing) {
           outcome = std::move(alone);
@@ -150,7 +153,7 @@ class Examination {
       }
       if (!needs_history) outcome.history = {};
       const size_t index = chunk.first_case + i;
-      campaign_.Count(chunk.target, variant, batch[i], traits_[index], outcome);
+      campaign_.scoreboard().Count(chunk.target, variant, batch[i], traits_[index], outcome);
       Slot& slot =
           slots_[first_slots_[chunk.target] + index * backend.variants.size() + chunk.variant];
       slot.row = {cases_[index].name, backend.name,      variant.options,

@@ -2,17 +2,18 @@
 #include <gmock/gmock.h>
 
 #include "backends/planted/faults.h"
+#include "fuzzers/testing/shared_data.h"
 #include "fuzzers/testing/test_rig.h"
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
-#include "harness/case/files.h"
+#include "harness/check/checker.h"
 #include "harness/conform/changes.h"
 #include "harness/conform/combinations.h"
 #include "harness/conform/suite.h"
 #include "harness/generate/feedback.h"
 #include "harness/generate/generator.h"
 #include "harness/import/import.h"
-#include "oracles/reference_oracle.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
 
 namespace convfuzz {
 namespace {
@@ -60,8 +61,7 @@ size_t CountCaught(const std::vector<Case>& cases) {
     // No other case can switch the fault on.
     return std::ranges::any_of(cases, [&](const Case& c) {
       return condition.Matches(TraitsOf(c)) &&
-             IsFailure(
-                 ReferenceOracle().CheckOne(c, worker.variants()[0], worker.runner()).verdict);
+             IsFailure(Checker().CheckOne(c, worker.variants()[0], worker.runner()).verdict);
     });
   });
 }
@@ -93,7 +93,7 @@ size_t CountReached(const std::filesystem::path& folder, const std::string& file
 
 TEST(Suite, OtherProjectsShapesReachUnderHalfOfThePlantedFaults) {
   const std::filesystem::path data = CONVFUZZ_SHARED_DIR "/data";
-  if (!exists(data)) GTEST_SKIP() << data << " is absent";
+  CONVFUZZ_NEED_SHARED(exists(data));
   const size_t onnx = CountReached(data / "onnx-vectors", "model.onnx");
   const size_t benchdnn = CountReached(data / "benchdnn-shapes", "");
   fmt::print("ONNX's vectors reach {}, and benchdnn's shapes {}\n", onnx, benchdnn);

@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
-#include "harness/case/files.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
 
 namespace convfuzz {
 

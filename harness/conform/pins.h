@@ -7,7 +7,7 @@
 #include <string>
 
 #include "harness/campaign/results.h"
-#include "harness/worker/worker_runner.h"
+#include "harness/run/worker_runner.h"
 
 namespace convfuzz {
 

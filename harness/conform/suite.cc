@@ -2,8 +2,8 @@
 
 #include "harness/campaign/results_file.h"
 #include "harness/case/case_file.h"
-#include "harness/case/files.h"
-#include "harness/case/json.h"
+#include "harness/format/json.h"
+#include "harness/system/files.h"
 
 namespace convfuzz {
 

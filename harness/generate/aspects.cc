@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/generate/repair.h"
 
 namespace convfuzz {
@@ -191,7 +191,7 @@ void DrawLayout(Case& c, Random& random) {
 void DrawBefore(Case& c, Random& random) {
   c.before.clear();
   if (!random.Chance(0.1)) return;
-  PadStep pad{random.Chance(0.35) ? PadMode::kZeros : random.PickFrom(AllValues<PadMode>())};
+  node::Pad pad{random.Chance(0.35) ? PadMode::kZeros : random.PickFrom(AllValues<PadMode>())};
   const bool symmetric = random.Chance(0.5);
   for (size_t axis = 0; axis < c.rank(); ++axis) {
     const int64_t begin = random.Between(0, 2);
@@ -201,17 +201,8 @@ void DrawBefore(Case& c, Random& random) {
 }
 
 Step DrawStep(Random& random) {
-  Step step{random.Chance(0.25) ? StepKind::kRelu : random.PickFrom(AllValues<StepKind>())};
-  if (step.kind == StepKind::kClamp) {
-    step.min = random.Pick({-4.0F, -1.0F, -1.0F, 0.0F, 1.0F});
-    step.max = step.min + random.Pick({2.0F, 2.0F, 5.0F, 8.0F});
-  } else if (step.kind == StepKind::kConv) {
-    step.kernel = random.Pick({1, 3});
-    step.padding = step.kernel / 2;
-    step.stride = random.Pick({1, 1, 2});
-    step.out_channels = random.Pick({1, 2, 3, 8, 16});
-    step.groups = random.Pick({1, 2});  // Repair makes any above 1 depthwise.
-  }
+  Step step = random.Chance(0.25) ? Step{node::Relu{}} : random.PickFrom(Step::All());
+  step.Visit([&](auto& node) { node.Draw(random); });
   return step;
 }
 

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "harness/case/case.h"
-#include "harness/case/random.h"
+#include "harness/tensor/random.h"
 
 namespace convfuzz {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/case/spelling.h"
 #include "harness/case/validate.h"
 #include "harness/generate/repair.h"
@@ -77,7 +77,7 @@ void DropAxis(Case& c, size_t axis) {
   }
   for (PerAxis& amount : c.output_padding) drop(amount.values);
   drop(c.padding.pairs);
-  for (PadStep& pad : c.before) drop(pad.padding);
+  for (node::Pad& pad : c.before) drop(pad.padding);
   for (Dims& shape : c.inputs) shape.erase(shape.begin() + 2 + axis);
 }
 
@@ -93,7 +93,7 @@ void AddAxis(Case& c) {
   add(c.padding.symmetric, 0);
   for (PerAxis& amount : c.output_padding) add(amount, 0);
   if (!c.padding.pairs.empty()) c.padding.pairs.insert(c.padding.pairs.begin(), {0, 0});
-  for (PadStep& pad : c.before) pad.padding.insert(pad.padding.begin(), {0, 0});
+  for (node::Pad& pad : c.before) pad.padding.insert(pad.padding.begin(), {0, 0});
   for (Dims& shape : c.inputs) shape.insert(shape.begin() + 2, 1);
 }
 
@@ -216,7 +216,7 @@ void AddSizeEdits(Edits& edits, const Change& change) {
     const auto add = [&](const Edit& edit) {
       edits.insert(edits.end(), {KeepingOutputs(edit), edit});
     };
-    for (PerAxis Case::* member : {&Case::dilation, &Case::stride, &Case::kernel}) {
+    for (PerAxis node::Convolution::* member : {&Case::dilation, &Case::stride, &Case::kernel}) {
       add([=](Case& c) { ChangeAxis(c.*member, c, axis, change, 1); });
     }
     for (const int ends : {3, 1, 2}) {
@@ -235,7 +235,7 @@ void AddSizeEdits(Edits& edits, const Change& change) {
         if (c.padding.kind == PaddingKind::kPairs) change_pairs(c, c.padding.pairs);
       });
       edits.emplace_back([=](Case& c) {
-        for (PadStep& pad : c.before) change_pairs(c, pad.padding);
+        for (node::Pad& pad : c.before) change_pairs(c, pad.padding);
       });
     }
     edits.emplace_back([=](Case& c) {
@@ -249,14 +249,15 @@ void AddSizeEdits(Edits& edits, const Change& change) {
       if (c.layout) (*c.layout).*gap = std::max<int64_t>(0, change((*c.layout).*gap));
     });
   }
-  for (int64_t Step::* size : {&Step::out_channels, &Step::stride, &Step::groups, &Step::kernel}) {
-    edits.emplace_back([=](Case& c) {
-      for (Step& step : c.then) {
-        if (step.kind != StepKind::kConv) continue;
-        step.*size = positive(step.*size);
-        step.padding = std::min(step.padding, step.kernel / 2);
-      }
-    });
+  for (const Step& kind : Step::All()) {
+    for (size_t which = 0; which < kind.Visit([](auto& node) { return node.kSizes; }); ++which) {
+      edits.emplace_back([=](Case& c) {
+        for (Step& step : c.then) {
+          if (step.node.index() == kind.node.index())
+            step.Visit([&](auto& node) { node.Resize(which, positive); });
+        }
+      });
+    }
   }
 }
 
@@ -268,7 +269,7 @@ void AddSpellingEdits(Edits& edits) {
       for (PerAxis& amount : c.output_padding) change(amount, c);
       if (c.padding.kind != PaddingKind::kSymmetric) c.padding.symmetric = PerAxis::Scalar(0);
     });
-    for (PerAxis Case::* member : {&Case::kernel, &Case::stride, &Case::dilation}) {
+    for (PerAxis node::Convolution::* member : {&Case::kernel, &Case::stride, &Case::dilation}) {
       edits.emplace_back([=](Case& c) { change(c.*member, c); });
     }
     edits.emplace_back([=](Case& c) {
@@ -312,13 +313,13 @@ void AddSwaps(Edits& edits) {
   }
   for (const PadMode mode : AllValues<PadMode>()) {
     edits.emplace_back([mode](Case& c) {
-      for (PadStep& pad : c.before) pad.mode = mode;
+      for (node::Pad& pad : c.before) pad.mode = mode;
     });
   }
-  for (const StepKind kind : AllValues<StepKind>()) {
+  for (const Step& kind : Step::All()) {
     for (size_t i = 0; i < 3; ++i) {
       edits.emplace_back([=](Case& c) {
-        if (i < c.then.size() && c.then[i].kind != kind) c.then[i] = {kind};
+        if (i < c.then.size() && c.then[i].node.index() != kind.node.index()) c.then[i] = kind;
       });
     }
   }

@@ -4,15 +4,10 @@
 #include <array>
 #include <bit>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 
 namespace convfuzz {
 namespace {
-
-uint64_t Mix(uint64_t hash, uint64_t value) {
-  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-  return hash ^ hash >> 29;
-}
 
 // How a size meets vector loops: its order of magnitude, and the widest vector that divides it.
 uint64_t TailClass(int64_t size) {
@@ -55,12 +50,6 @@ void ForEachPair(const TraitSet& traits, Visit visit) {
 }
 
 }  // namespace
-
-uint64_t HashText(std::string_view text) {
-  uint64_t hash = text.size();
-  for (const unsigned char c : text) hash = Mix(hash, c);
-  return hash;
-}
 
 std::vector<uint64_t> FeaturesOf(const Case& c, const TraitSet& traits, std::string_view path) {
   const uint64_t base = HashText(path);

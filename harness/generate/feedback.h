@@ -8,11 +8,9 @@
 
 #include "harness/case/case.h"
 #include "harness/case/traits.h"
+#include "harness/format/hash.h"
 
 namespace convfuzz {
-
-// A hash that is the same on every platform.
-uint64_t HashText(std::string_view text);
 
 // One hash per feature of a case that ran on `path`.
 std::vector<uint64_t> FeaturesOf(const Case& c, const TraitSet& traits, std::string_view path);

@@ -66,7 +66,7 @@ TEST(Edits, GiveCasesThatSurviveTheirFiles) {
 TEST(Search, GivesOnlyWhatTheFilterAdmits) {
   const TraitSet wanted = TraitsNamed(std::vector<std::string>{"transposed", "grouped"});
   Random random(4);
-  Search search(Search::Mode::kFast);
+  Search search(/*guided=*/true);
   const auto filter = [&](const TraitSet& traits) { return TraitPattern{wanted}.Misses(traits); };
   for (int i = 0; i < 50; ++i) {
     const Case c = search.Next(random, filter).value().spelled;
@@ -79,7 +79,7 @@ TEST(Search, ReachesACornerThatBlindDrawsDoNot) {
   const TraitPattern corner = TraitPattern::Parse(std::vector<std::string>{
       "rank=3", "dtype=qint16", "batch_large", "pad_mode=circular", "then=batch_norm"});
   Random random(5);
-  Search search(Search::Mode::kFast);
+  Search search(/*guided=*/true);
   std::vector<Case> kin;
   for (int i = 0; i < 40; ++i) {
     const auto next = search.Next(random, [&](auto& traits) { return corner.Misses(traits); }, kin);
@@ -90,9 +90,10 @@ TEST(Search, ReachesACornerThatBlindDrawsDoNot) {
 }
 
 TEST(Search, GuidanceCoversMoreTriplesThanBlindDraws) {
-  const auto covered = [](Search::Mode mode) {
+  const auto covered = [](bool guided, bool frugal = false) {
     Random random(6);
-    Search search(mode);
+    Search search(guided);
+    search.set_frugal(frugal);
     TripleCoverage coverage;
     int64_t count = 0;
     for (int i = 0; i < 100; ++i) {
@@ -103,15 +104,16 @@ TEST(Search, GuidanceCoversMoreTriplesThanBlindDraws) {
     }
     return count;
   };
-  const int64_t blind = covered(Search::Mode::kBlind);
-  EXPECT_GT(covered(Search::Mode::kFast), 2 * blind);
-  EXPECT_GT(covered(Search::Mode::kSlow), 1.5 * blind);
+  const int64_t blind = covered(/*guided=*/false);
+  EXPECT_GT(covered(/*guided=*/true), 2 * blind);
+  EXPECT_GT(covered(/*guided=*/true, /*frugal=*/true), 1.5 * blind);
 }
 
 TEST(Search, ASlowBackendThatFailsGetsLighterCases) {
   const auto traits_tried = [](bool passes) {
     Random random(6);
-    Search search(Search::Mode::kSlow);
+    Search search(/*guided=*/true);
+    search.set_frugal(true);
     // That a saved corpus once passed must not count.
     for (int i = 0; i < 100; ++i) search.Adopt(WithTraits(Generate(random)), "gemm");
     size_t count = 0;
@@ -127,7 +129,7 @@ TEST(Search, ASlowBackendThatFailsGetsLighterCases) {
 
 TEST(Search, KeepsACaseOnlyForANewFeature) {
   const Case c = ParseCase(R"({"inputs": [[1, 1, 4]], "out_channels": 1, "kernel": 2})");
-  Search search(Search::Mode::kFast);
+  Search search(/*guided=*/true);
   EXPECT_TRUE(search.Learn(WithTraits(c), "gemm"));
   EXPECT_FALSE(search.Learn(WithTraits(c), "gemm"));
   EXPECT_TRUE(search.Learn(WithTraits(c), "direct"));

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/case/traits.h"
 #include "harness/case/validate.h"
 #include "harness/generate/aspects.h"

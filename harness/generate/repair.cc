@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 
 namespace convfuzz {
 namespace {
@@ -17,7 +17,7 @@ void RepairRanks(Case& c) {
     FitRank(*argument, rank);
   }
   if (c.padding.kind == PaddingKind::kPairs) c.padding.pairs.resize(rank);
-  for (PadStep& pad : c.before) pad.padding.resize(rank);
+  for (node::Pad& pad : c.before) pad.padding.resize(rank);
   if (c.output_padding.size() > 1) c.output_padding.resize(c.inputs.size(), c.output_padding[0]);
   for (PerAxis& amount : c.output_padding) FitRank(amount, rank);
 }
@@ -38,11 +38,8 @@ void RepairPadding(Case& c) {
     }
     int64_t size = c.inputs[0][2 + axis];
     for (const Dims& shape : c.inputs) size = std::min(size, shape[2 + axis]);
-    for (PadStep& pad : c.before) {
-      for (int64_t& amount : pad.padding[axis]) {
-        if (pad.mode == PadMode::kReflect) amount = std::min(amount, size - 1);
-        if (pad.mode == PadMode::kCircular) amount = std::min(amount, size);
-      }
+    for (node::Pad& pad : c.before) {
+      for (int64_t& amount : pad.padding[axis]) amount = std::min(amount, pad.Widest(size));
     }
   }
   if (!c.transposed() || c.padding.IsAutomatic()) c.output_padding = {PerAxis::Scalar(0)};
@@ -70,17 +67,10 @@ void RepairTypes(Case& c) {
 }
 
 void RepairSteps(Case& c) {
-  if (c.OutputType() != c.dtype) {
-    std::erase_if(c.then, [](const Step& step) { return step.kind == StepKind::kConv; });
-  }
-  c.data.reach_bounds &= std::ranges::any_of(c.then, &Step::HasUpperBound);
+  if (c.OutputType() != c.dtype) std::erase_if(c.then, std::mem_fn(&Step::Convolves));
+  c.data.reach_bounds &= std::ranges::any_of(c.then, [](auto& s) { return s.Focus().has_value(); });
   int64_t channels = c.out_channels;
-  for (Step& step : c.then) {
-    if (step.kind != StepKind::kConv) continue;
-    // A depthwise one stays depthwise.
-    if (step.groups > 1) step.groups = step.out_channels = channels;
-    channels = step.out_channels;
-  }
+  for (Step& step : c.then) step.Visit([&](auto& node) { node.Repair(channels); });
 }
 
 }  // namespace

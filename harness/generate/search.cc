@@ -34,7 +34,7 @@ void AddToSample(std::vector<Case>& sample, size_t limit, const Case& c, Random&
 // novel cases keeps their rare traits and gives new combinations of them.
 Case Search::Propose(Random& random) const {
   const double source = random.Unit();
-  if (mode_ == Mode::kBlind || source < 0.4 || novel_.size() < 2) return Generate(random);
+  if (!guided_ || source < 0.4 || novel_.size() < 2) return Generate(random);
   const auto pick = [&](double novel_share) -> const Case& {
     const std::vector<Case>& pool =
         corpus_.empty() || random.Chance(novel_share) ? novel_ : corpus_;
@@ -69,7 +69,7 @@ void Search::Climb(Candidate& best, int64_t steps, Random& random, const Objecti
   // Each trait that a case piles on takes more runs to shrink away, and may meet a bug that hides
   // the rest. So the fewer cases pass, the lighter they get: triples grow with the cube of traits.
   const double passing = std::min(1.0, static_cast<double>(passed_ + 1) / (chosen_ + 2));
-  const double restraint = mode_ == Mode::kSlow ? 3 - 1.5 * passing * passing : 0;
+  const double restraint = frugal_ ? 3 - 1.5 * passing * passing : 0;
   const auto novelty = [&](const TraitSet& traits) {
     return triples_.CountNew(traits) / std::pow(traits.count(), restraint);
   };
@@ -97,10 +97,9 @@ void Search::Climb(Candidate& best, int64_t steps, Random& random, const Objecti
 std::optional<Candidate> Search::Next(Random& random, const Objections& objections,
                                       std::span<const Case> kin) {
   std::optional<Candidate> next = Admissible(random, objections, kin);
-  if (!next || mode_ == Mode::kBlind) return next;
+  if (!next || !guided_) return next;
   ++chosen_;
-  const int64_t steps =
-      mode_ == Mode::kSlow ? kMaxClimb : std::min(kMaxClimb, kFadingSteps / chosen_);
+  const int64_t steps = frugal_ ? kMaxClimb : std::min(kMaxClimb, kFadingSteps / chosen_);
   if (steps > 0) Climb(*next, steps, random, objections);
   return next;
 }
@@ -111,7 +110,7 @@ bool Search::Learn(const Candidate& candidate, std::string_view path) {
 }
 
 bool Search::Adopt(const Candidate& candidate, std::string_view path) {
-  if (mode_ == Mode::kBlind || !features_.Add(candidate.spelled, candidate.traits, path) ||
+  if (!guided_ || !features_.Add(candidate.spelled, candidate.traits, path) ||
       corpus_.size() == kMaxCorpus) {
     return false;
   }

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "harness/case/random.h"
 #include "harness/generate/feedback.h"
+#include "harness/tensor/random.h"
 
 namespace convfuzz {
 
@@ -23,15 +23,15 @@ void AddToSample(std::vector<Case>& sample, size_t limit, const Case& c, Random&
 // Not thread-safe. Its memory is bounded, however long it runs.
 class Search {
  public:
-  enum class Mode : uint8_t {
-    kBlind,  // Only generates.
-    kFast,   // For a backend that runs a case in about the time that it takes to draw one.
-    kSlow,   // For one where every run counts, those that shrink a failure too.
-  };
   // How many of the caller's rules a case breaks.
   using Objections = std::function<int(const TraitSet&)>;
 
-  explicit Search(Mode mode) : mode_(mode) {}
+  // Without guidance it only generates.
+  explicit Search(bool guided) : guided_(guided) {}
+
+  // For a backend where every run counts, those that shrink a failure too. Otherwise a case is
+  // taken to run in about the time that it takes to draw one.
+  void set_frugal(bool frugal) { frugal_ = frugal; }
 
   // A case with no objections; nothing, if a few hundred tries find none. `kin` are earlier cases
   // that had none, which help where the rules leave little.
@@ -52,7 +52,8 @@ class Search {
                                       std::span<const Case> kin) const;
   void Climb(Candidate& best, int64_t steps, Random& random, const Objections& objections);
 
-  Mode mode_;
+  bool guided_;
+  bool frugal_ = false;
   int64_t chosen_ = 0;
   int64_t passed_ = 0;
   TripleCoverage triples_;

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <set>
 
-#include "harness/case/error.h"
 #include "harness/import/benchdnn_descriptor.h"
 #include "harness/import/benchdnn_options.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 namespace {

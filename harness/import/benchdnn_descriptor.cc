@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <charconv>
 
-#include "harness/case/error.h"
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/case/validate.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 namespace {
@@ -137,15 +137,15 @@ Layer ParseDescriptor(std::string_view text, Op op) {
     return {descriptor.name(), "", std::unexpected("its sizes need negative padding")};
   }
   return {descriptor.name(), "",
-          Case{.op = op,
-               .inputs = {conv.InputShape()},
-               .out_channels = conv.out_channels,
-               .kernel = Spelled(conv.Each(&Axis::kernel)),
-               .stride = Spelled(conv.Each(&Axis::stride)),
-               .dilation = Spelled(conv.Each(&Axis::dilation)),
-               .padding = Spelled(padding),
-               .output_padding = {Spelled(conv.Each(&Axis::output_padding))},
-               .groups = conv.groups}};
+          Case{{.op = op,
+                .out_channels = conv.out_channels,
+                .kernel = Spelled(conv.Each(&Axis::kernel)),
+                .stride = Spelled(conv.Each(&Axis::stride)),
+                .dilation = Spelled(conv.Each(&Axis::dilation)),
+                .padding = Spelled(padding),
+                .output_padding = {Spelled(conv.Each(&Axis::output_padding))},
+                .groups = conv.groups},
+               {conv.InputShape()}}};
 }
 
 }  // namespace convfuzz

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 namespace {
@@ -141,7 +141,7 @@ TEST(Benchdnn, WhatNoCaseCanSayIsSkippedUnlessBare) {
   for (const auto& [options, reason] : std::map<std::string, std::string>{
            {"--dir=BWD_WB", "backward"},
            {"--attr-post-ops=gelu_erf", "gelu_erf"},
-           {"--attr-post-ops=relu:0.1", "relu:0.1"},
+           {"--attr-post-ops=relu:-0.1", "relu:-0.1"},
            {"--attr-post-ops=sum:0.5", "sum:0.5"},
            {"--attr-post-ops=add:f32", "add:f32"},
            {"--attr-post-ops=mul:f32:per_oc", "mul:f32"},

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 namespace {

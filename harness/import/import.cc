@@ -4,11 +4,11 @@
 
 #include <limits>
 
-#include "harness/case/error.h"
-#include "harness/case/files.h"
 #include "harness/import/benchdnn.h"
 #include "harness/import/onednn_log.h"
 #include "harness/import/onnx.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
 
 namespace convfuzz {
 namespace {

@@ -3,10 +3,11 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include "fuzzers/testing/shared_data.h"
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
-#include "harness/case/files.h"
 #include "harness/import/case_folder.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
 
 namespace convfuzz {
 namespace {
@@ -57,7 +58,7 @@ TEST_F(Import, APathThatSaysDeconvIsTransposedUnlessTheOptionDiffers) {
 }
 
 TEST_F(Import, ReadsEveryLayerOfThreeRealModels) {
-  if (!fs::exists(data_ / "onnx-models")) GTEST_SKIP() << data_ << " has no onnx-models";
+  CONVFUZZ_NEED_SHARED(fs::exists(data_ / "onnx-models"));
   // The number of convolutions in each published architecture.
   for (const auto& [name, count] : std::map<std::string, size_t>{{"light_resnet50.onnx", 53},
                                                                  {"light_shufflenet.onnx", 49},
@@ -70,7 +71,7 @@ TEST_F(Import, ReadsEveryLayerOfThreeRealModels) {
 }
 
 TEST_F(Import, ReadsEveryLineOfOneDnnsLists) {
-  if (!fs::exists(data_ / "benchdnn-shapes")) GTEST_SKIP() << data_ << " has no benchdnn-shapes";
+  CONVFUZZ_NEED_SHARED(fs::exists(data_ / "benchdnn-shapes"));
   std::vector<std::string> skipped;
   for (const fs::path& list : fs::directory_iterator(data_ / "benchdnn-shapes")) {
     const Imported imported = ImportFile(list, {.batch = 1});

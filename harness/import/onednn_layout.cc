@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/import/words.h"
 
 namespace convfuzz {

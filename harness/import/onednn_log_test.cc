@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "harness/case/case_file.h"
-#include "harness/case/files.h"
+#include "harness/system/files.h"
 
 namespace convfuzz {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/case/validate.h"
 #include "harness/import/words.h"
 
@@ -29,11 +29,23 @@ std::optional<Step> ActivationStep(std::string_view name, const PostOpParts& par
   const auto alpha = NumberIn<float>(PartOr(parts, 1, "0"));
   const auto beta = NumberIn<float>(PartOr(parts, 2, "0"));
   if (NumberIn<float>(PartOr(parts, 3, "1")) != 1) return std::nullopt;
-  if (name == "relu") return alpha == 0 ? std::optional(Step{StepKind::kRelu}) : std::nullopt;
+  if (name == "relu" && alpha == 0) return Step{node::Relu{}};
+  if (name == "relu") {
+    return node::LeakyRelu::Takes(alpha)
+               ? std::optional(Step{node::LeakyRelu{.slope = NumberIn<double>(parts[1])}})
+               : std::nullopt;
+  }
+  if (name == "logistic") return Step{node::Sigmoid{}};
+  if (name == "hardswish") {
+    // Version 2's has no parameters, and a log rounds a sixth.
+    const bool is_usual =
+        (alpha == 0 && beta == 0) || (std::abs(6 * alpha - 1) < 1e-4 && beta == 0.5);
+    return is_usual ? std::optional(Step{node::Hardswish{}}) : std::nullopt;
+  }
   const auto [min, max] = name == "clip" ? std::pair{alpha, beta} : std::pair{0.0F, alpha};
-  if (min == 0 && max == 6) return Step{StepKind::kRelu6};
-  if (min == 0 && max > 0 && std::isinf(max)) return Step{StepKind::kRelu};
-  return Step{StepKind::kClamp, min, max};
+  if (min == 0 && max == 6) return Step{node::Relu6{}};
+  if (min == 0 && max > 0 && std::isinf(max)) return Step{node::Relu{}};
+  return Step{node::Clamp{.min = min, .max = max}};
 }
 
 // sum:SCALE:ZERO_POINT:TYPE. Between codes, the first two only bring the addend to the sum's scale.
@@ -43,7 +55,7 @@ std::optional<Step> SumStep(const PostOpParts& parts, const OnednnProblem& probl
   const std::string& type = problem.destination.type;
   const bool is_plain = IsCoded(c.dtype) ? scale > 0 : scale == 1 && zero_point == 0;
   if (!is_plain || PartOr(parts, 3, type) != type) return std::nullopt;
-  return Step{StepKind::kResidualAdd};
+  return Step{node::ResidualAdd{}};
 }
 
 // add:TYPE:MASK, whose mask has a bit for each dimension that the addend has in full.
@@ -56,8 +68,8 @@ std::optional<Step> AddStep(const PostOpParts& parts, const Dims& shape) {
   int long_dimensions = 0;
   for (size_t i = 0; i < shape.size(); ++i) long_dimensions |= shape[i] != 1 ? 1 << i : 0;
   if (mask != -1 && (mask & long_dimensions) == (2 & long_dimensions))
-    return Step{StepKind::kChannelAdd};
-  if ((mask & long_dimensions) == long_dimensions) return Step{StepKind::kResidualAdd};
+    return Step{node::ChannelAdd{}};
+  if ((mask & long_dimensions) == long_dimensions) return Step{node::ResidualAdd{}};
   return std::nullopt;
 }
 
@@ -71,19 +83,18 @@ std::optional<Step> DepthwiseStep(const PostOpParts& parts, const OnednnProblem&
     throw InputError(
         fmt::format("dw has \"{}\" where k3s1p1 or the like should be", Excerpt(sizes)));
   }
-  const Step step{.kind = StepKind::kConv,
-                  .out_channels = shape[1],
-                  .kernel = NumberIn<int32_t>(sizes.substr(1, s - 1)),
-                  .stride = NumberIn<int32_t>(sizes.substr(s + 1, p - s - 1)),
-                  .padding = NumberIn<int32_t>(sizes.substr(p + 1)),
-                  .groups = shape[1]};
+  const node::LaterConv step{.out_channels = shape[1],
+                             .kernel = NumberIn<int32_t>(sizes.substr(1, s - 1)),
+                             .stride = NumberIn<int32_t>(sizes.substr(s + 1, p - s - 1)),
+                             .padding = NumberIn<int32_t>(sizes.substr(p + 1)),
+                             .groups = shape[1]};
   if (step.stride < 1 || PartOr(parts, 2, "f32") != problem.destination.type) return std::nullopt;
   for (size_t i = 2; i < shape.size(); ++i) {
     if ((shape[i] + 2 * step.padding - step.kernel) / step.stride != (shape[i] - 1) / step.stride) {
       return std::nullopt;
     }
   }
-  return step;
+  return Step{step};
 }
 
 std::optional<Step> StepOf(std::string entry, const OnednnProblem& problem, const Case& c) {
@@ -91,7 +102,8 @@ std::optional<Step> StepOf(std::string entry, const OnednnProblem& problem, cons
   const PostOpParts parts = SplitAt(entry, ':');
   const std::string_view name = PostOpName(parts[0]);
   const Dims shape = Resolve(c, 0).ShapeBefore(c.then, c.then.size());
-  if (name == "relu" || name == "clip" || name == "bounded_relu" || name == "brelu") {
+  if (name == "relu" || name == "clip" || name == "bounded_relu" || name == "brelu" ||
+      name == "logistic" || name == "hardswish") {
     return ActivationStep(name, parts);
   }
   if (name == "sum") return SumStep(parts, problem, c);
@@ -112,8 +124,8 @@ void ReadOnednnPostOps(const OnednnProblem& problem, Case& c) {
     if (c.then.size() >= kMaxSteps)
       throw Skip{fmt::format("it has more than {} post-ops", kMaxSteps)};
     c.then.push_back(*step);
-    if (step->kind == StepKind::kConv && problem.depthwise_has_bias) {
-      c.then.push_back({StepKind::kChannelAdd});
+    if (step->Is<node::LaterConv>() && problem.depthwise_has_bias) {
+      c.then.push_back({node::ChannelAdd{}});
     }
   }
 }

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "harness/case/error.h"
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/import/onnx_geometry.h"
 #include "harness/import/onnx_model.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 namespace {

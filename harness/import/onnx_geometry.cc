@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <set>
 
-#include "harness/case/error.h"
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/case/validate.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 namespace {
@@ -108,12 +108,12 @@ Case ReadOnnxGeometry(const OnnxNode& node, const Dims& input, const Dims& weigh
   if (node.integers.contains("kernel_shape") && node.integers.at("kernel_shape") != kernel) {
     throw InputError(fmt::format("kernel_shape is not the weights' {}", kernel));
   }
-  Case c{.op = node.op == "ConvTranspose" ? Op::kConvTranspose : Op::kConv,
-         .inputs = {input},
-         .kernel = Spelled(kernel),
-         .stride = Spelled(Attribute(node, "strides", rank, 1, 1)),
-         .dilation = Spelled(Attribute(node, "dilations", rank, 1, 1)),
-         .groups = Attribute(node, "group", 1, 1, 1)[0]};
+  Case c{{.op = node.op == "ConvTranspose" ? Op::kConvTranspose : Op::kConv,
+          .kernel = Spelled(kernel),
+          .stride = Spelled(Attribute(node, "strides", rank, 1, 1)),
+          .dilation = Spelled(Attribute(node, "dilations", rank, 1, 1)),
+          .groups = Attribute(node, "group", 1, 1, 1)[0]},
+         {input}};
   c.out_channels = c.transposed() ? weight[1] * c.groups : weight[0];
   const int64_t in_channels = c.transposed() ? weight[0] : weight[1] * c.groups;
   if (in_channels != input[1]) {

@@ -5,9 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "harness/case/error.h"
 #include "harness/import/layer.h"
 #include "harness/import/onnx_schemas.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 namespace {

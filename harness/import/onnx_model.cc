@@ -5,10 +5,10 @@
 
 #include <cstring>
 
-#include "harness/case/error.h"
 #include "harness/import/onnx_external.h"
 #include "harness/import/onnx_inference.h"
 #include "harness/import/onnx_schemas.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 namespace {

@@ -11,8 +11,8 @@
 #include <string_view>
 #include <vector>
 
-#include "harness/case/error.h"
 #include "harness/import/layer.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 

@@ -1,11 +1,9 @@
-find_package(tomlplusplus REQUIRED)
-
 convfuzz_library(
   triage
-  SOURCES attribution.cc bounds.cc comparison.cc condition.cc cure.cc evidence.cc facet.cc failure.cc
-          finding.cc grouping.cc known_issues.cc known_issues_file.cc ledger.cc minimize.cc retrace.cc
-          survey.cc toml.cc triage.cc trigger.cc
-  LINKS convfuzz_generate convfuzz_worker tomlplusplus::tomlplusplus)
+  SOURCES attribution.cc bounds.cc comparison.cc condition.cc cure.cc evidence.cc facet.cc
+          failure.cc finding.cc grouping.cc known_issues.cc known_issues_file.cc ledger.cc
+          minimize.cc prober.cc retrace.cc survey.cc triage.cc trigger.cc
+  LINKS convfuzz_check convfuzz_generate convfuzz_toml)
 convfuzz_test(
   triage
   SOURCES bounds_test.cc known_issues_test.cc minimize_test.cc triage_test.cc

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/triage/cure.h"
 
 namespace convfuzz {
@@ -62,8 +62,8 @@ std::optional<Condition> Remnant(const Facet& facet, const Failure& failure,
 
 class Attributor {
  public:
-  Attributor(const Causes& causes, const Oracle& oracle, Runner& runner)
-      : causes_(causes), oracle_(oracle), runner_(runner) {}
+  Attributor(const Causes& causes, const Checker& checker, Runner& runner)
+      : causes_(causes), checker_(checker), runner_(runner) {}
 
   Attribution Explain(const Failure& failure, size_t cures) {
     const TraitSet traits = TraitsOf(failure.spelled);
@@ -104,7 +104,7 @@ class Attributor {
       if (other.facet.HasFamily(failure.signature.family)) others.push_back(&other.facet.trigger);
     }
     const std::vector<Case> cures = CuresOf(failure.spelled, trigger, count, taken_out_, others);
-    return oracle_.Check(cures, failure.variant, runner_, false);
+    return checker_.Check(cures, failure.variant, runner_, false);
   }
 
   // To widen a facet takes more than to lie in one: a cure that still fails may show the true
@@ -149,16 +149,16 @@ class Attributor {
   }
 
   const Causes& causes_;
-  const Oracle& oracle_;
+  const Checker& checker_;
   Runner& runner_;
   std::vector<const Condition*> taken_out_;
 };
 
 }  // namespace
 
-Attribution Attribute(const Failure& failure, const Causes& causes, const Oracle& oracle,
+Attribution Attribute(const Failure& failure, const Causes& causes, const Checker& checker,
                       Runner& runner, size_t cures) {
-  return Attributor(causes, oracle, runner).Explain(failure, cures);
+  return Attributor(causes, checker, runner).Explain(failure, cures);
 }
 
 bool SeemsExplained(const Failure& failure, const Causes& causes) {

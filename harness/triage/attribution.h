@@ -1,11 +1,12 @@
 // The test of cause. A failure belongs to a finding or a known issue if its error fits what was
-// recorded, and taking the trigger out cures it. docs/findings.md gives the reasons.
+// recorded, and taking the trigger out cures it. docs/triage.md gives the reasons.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "harness/run/budget.h"
 #include "harness/triage/facet.h"
 
 namespace convfuzz {
@@ -30,11 +31,11 @@ struct Attribution {
 };
 
 // Runs up to `cures` cases on the failure's variant, and more if those fail too.
-Attribution Attribute(const Failure& failure, const Causes& causes, const Oracle& oracle,
+Attribution Attribute(const Failure& failure, const Causes& causes, const Checker& checker,
                       Runner& runner, size_t cures);
 
 // How many cures a failure on this backend is worth.
-inline size_t CuresFor(const Description& backend) { return backend.IsSlow() ? 1 : 3; }
+inline size_t CuresFor(const Budget& budget) { return budget.Runs(1, 1, 3); }
 
 // Whether the failure looks explained, without running anything.
 bool SeemsExplained(const Failure& failure, const Causes& causes);

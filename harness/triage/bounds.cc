@@ -7,7 +7,7 @@
 #include <ranges>
 #include <set>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/generate/generator.h"
 #include "harness/generate/repair.h"
 

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "harness/case/case_file.h"
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/triage/cure.h"
 #include "harness/triage/minimize.h"
 

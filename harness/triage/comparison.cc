@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "harness/format/printable.h"
+
 namespace convfuzz {
 namespace {
 
@@ -23,11 +25,9 @@ std::vector<ComparedValue> Compare(const Mismatch& mismatch, size_t limit) {
     ComparedValue value{
         {}, expected.values[i], expected.Low(i), expected.High(i), mismatch.actual[i]};
     if (mismatch.actual.size() > limit && !value.wrong()) continue;
-    value.index = expected.shape;
-    auto rest = static_cast<int64_t>(i);
-    for (size_t dim = expected.shape.size(); dim-- > 0; rest /= expected.shape[dim]) {
-      value.index[dim] = rest % expected.shape[dim];
-    }
+    value.index = IndexOf(static_cast<int64_t>(i), expected.shape);
+    for (size_t dim = 0; dim < mismatch.origin.size(); ++dim)
+      value.index[dim] += mismatch.origin[dim];
     values.push_back(std::move(value));
   }
   return values;
@@ -71,22 +71,6 @@ std::string FormatEvidence(const Evidence& evidence, std::string_view indent) {
   }
   if (!evidence.outcome.log.empty()) line("stderr:", "\n" + evidence.outcome.log);
   return text;
-}
-
-std::string Printable(std::string_view text, std::string_view indent) {
-  std::string printable;
-  for (const char c : text.substr(0, text.find_last_not_of('\n') + 1)) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (c == '\n') {
-      printable += '\n';
-      printable += indent;
-    } else if ((byte < ' ' && c != '\t') || byte == 0x7f) {
-      printable += fmt::format("\\x{:02x}", byte);
-    } else {
-      printable += c;
-    }
-  }
-  return printable;
 }
 
 }  // namespace convfuzz

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/worker/oracle.h"
+#include "harness/check/checker.h"
 
 namespace convfuzz {
 
@@ -16,7 +16,7 @@ struct ComparedValue {
   double high = 0;
   double actual = 0;
 
-  bool wrong() const { return !(actual >= low && actual <= high); }
+  bool wrong() const { return !IsAdmitted(expected, low, high, actual); }
 };
 
 // Every element if there are at most `limit`; otherwise the first `limit` wrong ones.
@@ -27,9 +27,5 @@ std::string FormatComparison(const std::vector<ComparedValue>& values, std::stri
 
 // The verdict, its reason, and whatever else the evidence holds, in lines that start with `indent`.
 std::string FormatEvidence(const Evidence& evidence, std::string_view indent);
-
-// `text` with control characters spelled out, so that a backend cannot drive the terminal, and
-// with `indent` after each line end.
-std::string Printable(std::string_view text, std::string_view indent = "");
 
 }  // namespace convfuzz

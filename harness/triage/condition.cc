@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <regex>
 
-#include "harness/case/error.h"
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/case/validate.h"
 #include "harness/generate/generator.h"
 #include "harness/generate/repair.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 namespace {

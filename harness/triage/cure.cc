@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/generate/edits.h"
 #include "harness/generate/generator.h"
 

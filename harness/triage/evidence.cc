@@ -3,23 +3,24 @@
 #include <algorithm>
 #include <cmath>
 
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 #include "harness/triage/retrace.h"
+#include "oracles/fill.h"
 
 namespace convfuzz {
 namespace {
 
 constexpr size_t kStoredValues = 256;
 
-size_t OpinionsWorthAsking(const Description& backend, Verdict kind) {
+size_t OpinionsWorthAsking(const Budget& budget, Verdict kind) {
   if (kind == Verdict::kHang) return 2;
-  return backend.IsSlow() ? 3 : 32;
+  return budget.Runs(4, 3, 32);
 }
 
 }  // namespace
 
 void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& variant,
-                 const Oracle& oracle, Runner& runner) {
+                 Runner& runner) {
   const Outcome& outcome = evidence.outcome;
   if (Signature::Of(outcome) == finding.signature) {
     finding.minimal = *outcome.failing;
@@ -42,27 +43,26 @@ void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& vari
   if (evidence.expected.empty() && (evidence.mismatch || IsPossible(Resolve(finding.minimal))))
     return;
   try {
-    finding.reproducer = runner.Export(variant, oracle.Fill(finding.minimal), evidence.expected)
-                             .value_or(Reproducer{});
+    finding.reproducer =
+        runner.Export(variant, Fill(finding.minimal), evidence.expected).value_or(Reproducer{});
   } catch (const HarnessError& error) {
     finding.reproducer.notes = std::string("No program could be exported: ") + error.what();
   }
 }
 
 std::vector<Opinion> GatherOpinions(const Finding& finding, const Target& target,
-                                    std::span<const Target> all, const Oracle& oracle,
+                                    std::span<const Target> all, const Checker& checker,
                                     const Limits& limits) {
   std::vector<Opinion> opinions;
   for (const Target& other : all) {
     // A fast backend's findings do not wait for a framework to start.
-    if (other.description.IsSlow() && !target.description.IsSlow()) continue;
-    WorkerRunner runner(other,
-                        other.description.IsSlow() ? limits : Impatient(limits, other.description));
-    size_t left = OpinionsWorthAsking(other.description, finding.signature.kind);
+    if (other.budget().IsTight() && !target.budget().IsTight()) continue;
+    WorkerRunner runner(other, Impatient(limits, other));
+    size_t left = OpinionsWorthAsking(other.budget(), finding.signature.kind);
     for (const Variant& variant : other.description.variants) {
       if (&other == &target && variant.options == finding.variant) continue;
       if (left-- == 0) break;
-      const Evidence evidence = oracle.Examine(finding.minimal, variant, runner);
+      const Evidence evidence = checker.Examine(finding.minimal, variant, runner);
       const std::vector<ComparedValue> values = evidence.mismatch
                                                     ? Compare(*evidence.mismatch, kStoredValues)
                                                     : std::vector<ComparedValue>{};

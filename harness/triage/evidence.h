@@ -5,18 +5,18 @@
 #include <span>
 #include <vector>
 
+#include "harness/run/worker_runner.h"
 #include "harness/triage/finding.h"
-#include "harness/worker/worker_runner.h"
 
 namespace convfuzz {
 
 // Adds what `evidence` shows of the finding's minimal case, and the program that shows it.
 void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& variant,
-                 const Oracle& oracle, Runner& runner);
+                 Runner& runner);
 
 // Asks the other variants and backends about the finding's minimal case.
 std::vector<Opinion> GatherOpinions(const Finding& finding, const Target& target,
-                                    std::span<const Target> all, const Oracle& oracle,
+                                    std::span<const Target> all, const Checker& checker,
                                     const Limits& limits);
 
 }  // namespace convfuzz

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "harness/case/traits.h"
-#include "harness/worker/oracle.h"
+#include "harness/check/checker.h"
 
 namespace convfuzz {
 

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "harness/case/traits.h"
+#include "harness/check/checker.h"
 #include "harness/triage/comparison.h"
 #include "harness/triage/facet.h"
 #include "harness/triage/trigger.h"
-#include "harness/worker/oracle.h"
 
 namespace convfuzz {
 

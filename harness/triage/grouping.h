@@ -1,5 +1,5 @@
 // Decides which findings share a cause: those that the same change cures, and whose errors agree.
-// It only arranges findings that are all new. docs/findings.md gives the reasons.
+// It only arranges findings that are all new. docs/triage.md gives the reasons.
 #pragma once
 
 #include <vector>

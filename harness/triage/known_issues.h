@@ -1,5 +1,5 @@
 // The known-issue file: failures that a user has accepted, which leave a run green.
-// docs/findings.md describes the format.
+// docs/known-issues.md describes the format.
 #pragma once
 
 #include <filesystem>

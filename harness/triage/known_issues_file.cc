@@ -4,11 +4,11 @@
 #include <sstream>
 
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
-#include "harness/case/files.h"
-#include "harness/case/json.h"
+#include "harness/format/json.h"
+#include "harness/format/toml.h"
+#include "harness/system/error.h"
+#include "harness/system/files.h"
 #include "harness/triage/known_issues.h"
-#include "harness/triage/toml.h"
 
 namespace convfuzz {
 namespace {

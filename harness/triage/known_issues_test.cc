@@ -4,7 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "harness/case/case_file.h"
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "harness/case/case_file.h"
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/generate/edits.h"
 #include "harness/generate/generator.h"
 
@@ -41,12 +41,12 @@ double GeometryComplexity(const Case& c) {
   // Padding costs more than the input that it stands in for, however it is spelled.
   for (const Axis& axis : Resolve(c, 0).conv.axes) total += 1.5 * (axis.pad_begin + axis.pad_end);
   total += static_cast<int>(c.padding.kind) + 0.1 * Size(c.padding.symmetric, rank, 0);
-  for (const PadStep& pad : c.before) {
+  for (const node::Pad& pad : c.before) {
     total += 2 * kFeature + static_cast<int>(pad.mode) + 1.5 * Size(pad.padding);
   }
   for (const Step& step : c.then) {
-    total += kFeature + static_cast<int>(step.kind) + step.out_channels + step.kernel +
-             step.stride + step.groups;
+    total +=
+        1.5 * kFeature + step.node.index() + step.Visit([](auto& node) { return node.Size(); });
   }
   return total;
 }

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "harness/case/case_file.h"
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/generate/generator.h"
 #include "harness/triage/trigger.h"
 

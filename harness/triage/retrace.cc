@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/worker/selection.h"
+#include "oracles/fill.h"
 
 namespace convfuzz {
 
@@ -19,7 +20,7 @@ std::optional<Variant> BaseVariant(const Description& backend, const std::string
   return std::nullopt;
 }
 
-std::optional<Variant> Retrace(const Case& c, const Description& backend, const Oracle& oracle,
+std::optional<Variant> Retrace(const Case& c, const Description& backend, const Checker& checker,
                                Runner& runner) {
   if (!c.found_on) return std::nullopt;
   std::optional<Variant> variant = BaseVariant(backend, c.found_on->options);
@@ -27,7 +28,7 @@ std::optional<Variant> Retrace(const Case& c, const Description& backend, const 
     return variant;
   }
   const Variant then = WithOptions(*variant, c.found_on->options);
-  const Outcome outcome = oracle.Check({&c, 1}, *variant, runner, true)[0];
+  const Outcome outcome = checker.Check({&c, 1}, *variant, runner, true)[0];
   for (const std::string& alternative : outcome.alternatives) {
     if (WithOptions(then, alternative).options == then.options)
       return WithOptions(*variant, alternative);
@@ -46,22 +47,25 @@ bool PassesOnSamePath(const Case& c, const std::set<std::string>& families,
   return families.empty() || families.contains(outcome.path.family);
 }
 
-void ReplayHistory(std::span<const Trial> history, const Variant& variant, const Oracle& oracle,
-                   Runner& runner) {
+void ReplayHistory(std::span<const Trial> history, const Variant& variant, Runner& runner) {
   runner.Restart();
   for (const Trial& trial : history) {
     Variant earlier = variant;
     earlier.options = trial.options;
-    const Problem problem = oracle.Fill(trial.spelled);
+    const Problem problem = Fill(trial.spelled);
     Task task{&problem};
     for (size_t i = 0; i < problem.inputs.size(); ++i) task.inputs.push_back(i);
     runner.Execute(earlier, {&task, 1});
   }
 }
 
-Limits Impatient(Limits limits, const Description& backend) {
-  const double full = limits.timeout_seconds > 0 ? limits.timeout_seconds : backend.timeout_seconds;
-  limits.timeout_seconds = std::min(full, std::max(0.2, full / (backend.IsSlow() ? 3 : 40)));
+Limits Impatient(Limits limits, const Target& target) {
+  const double full =
+      limits.timeout_seconds > 0 ? limits.timeout_seconds : target.description.timeout_seconds;
+  // The first case of a process also pays for the library's warm-up.
+  const Budget budget = target.budget();
+  limits.timeout_seconds = std::min(
+      full, std::max({0.2, full / 40, 20 * budget.case_seconds, 3 * budget.start_seconds}));
   return limits;
 }
 

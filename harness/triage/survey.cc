@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 #include "harness/generate/generator.h"
 #include "harness/generate/search.h"
 #include "harness/worker/selection.h"
@@ -85,13 +85,13 @@ std::vector<const Sample*> MostVaried(std::vector<const Sample*> samples, size_t
 class Surveyor {
  public:
   Surveyor(const Facet& facet, std::vector<Failure> seen, const Causes& others,
-           const SurveyEffort& effort, const Oracle& oracle, Runner& runner)
+           const SurveyEffort& effort, const Checker& checker, Runner& runner)
       : own_(std::move(seen)),
         variant_(own_[0].variant),
         avoid_(AvoidedBy(variant_)),
         causes_(others),
         effort_(effort),
-        oracle_(oracle),
+        checker_(checker),
         runner_(runner),
         region_{{facet.core.any() ? facet.core : facet.trigger.traits.present},
                 facet.trigger.bounds},
@@ -175,13 +175,13 @@ class Surveyor {
     std::vector<Case> cases;
     cases.reserve(batch.size());
     for (const Candidate& candidate : batch) cases.push_back(candidate.spelled);
-    std::vector<Outcome> outcomes = oracle_.Check(cases, variant_, runner_, false);
+    std::vector<Outcome> outcomes = checker_.Check(cases, variant_, runner_, false);
     for (size_t i = 0; i < batch.size() && !effort_.is_out_of_time(); ++i) {
       Outcome& outcome = outcomes[i];
       if (IsComputed(outcome.verdict) && !outcome.blind) samples_.push_back({batch[i], outcome});
       if (!IsFailure(outcome.verdict)) continue;
       Failure failure = Failure::Of(outcome, variant_);
-      Attribution found = Attribute(failure, causes_, oracle_, runner_, effort_.cures);
+      Attribution found = Attribute(failure, causes_, checker_, runner_, effort_.cures);
       if (found.unexplained) result_.unexplained.push_back(*std::move(found.unexplained));
       if (found.cause != &causes_.back()) continue;
       // With nothing to take out, only its own implementation is evidence.
@@ -212,7 +212,7 @@ class Surveyor {
     cases.reserve(chosen.size());
     for (const Sample* sample : chosen) cases.push_back(sample->candidate.spelled);
     if (effort_.rounds > 1) runner_.Restart();
-    const std::vector<Outcome> again = oracle_.Check(cases, variant_, runner_, false);
+    const std::vector<Outcome> again = checker_.Check(cases, variant_, runner_, false);
     for (size_t i = 0; i < cases.size(); ++i) {
       const Outcome& first = chosen[i]->outcome;
       if (again[i].verdict != first.verdict || again[i].path != first.path) continue;
@@ -232,7 +232,7 @@ class Surveyor {
   std::vector<TraitPattern> avoid_;
   Causes causes_;  // The facet's own is the last.
   const SurveyEffort& effort_;
-  const Oracle& oracle_;
+  const Checker& checker_;
   Runner& runner_;
   Condition region_;
   bool possible_;
@@ -247,8 +247,8 @@ class Surveyor {
 }  // namespace
 
 SurveyResult Survey(Facet& facet, std::vector<Failure> seen, const Causes& others,
-                    const SurveyEffort& effort, const Oracle& oracle, Runner& runner) {
-  return Surveyor(facet, std::move(seen), others, effort, oracle, runner).Run(facet);
+                    const SurveyEffort& effort, const Checker& checker, Runner& runner) {
+  return Surveyor(facet, std::move(seen), others, effort, checker, runner).Run(facet);
 }
 
 }  // namespace convfuzz

@@ -24,6 +24,6 @@ struct SurveyResult {
 // Records the error in `facet`, and widens it to the failures that prove to be its own. `seen` are
 // failures that are known to be, its witness's first. `others` are the causes found before it.
 SurveyResult Survey(Facet& facet, std::vector<Failure> seen, const Causes& others,
-                    const SurveyEffort& effort, const Oracle& oracle, Runner& runner);
+                    const SurveyEffort& effort, const Checker& checker, Runner& runner);
 
 }  // namespace convfuzz

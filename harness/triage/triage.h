@@ -3,9 +3,9 @@
 
 #include <vector>
 
+#include "harness/run/worker_runner.h"
 #include "harness/triage/attribution.h"
 #include "harness/triage/finding.h"
-#include "harness/worker/worker_runner.h"
 
 namespace convfuzz {
 
@@ -18,7 +18,7 @@ struct TriageResult {
 // Shrinking never steps onto a failure that one of `others` seems to explain, or a rare bug would
 // slide into a common one beside it. Starts its own workers. Throws Interrupted when `limits` say
 // to stop.
-TriageResult Triage(const Failure& failure, const Target& target, const Oracle& oracle,
+TriageResult Triage(const Failure& failure, const Target& target, const Checker& checker,
                     const Limits& limits, const Causes& others);
 
 }  // namespace convfuzz

@@ -7,8 +7,8 @@
 #include "backends/planted/faults.h"
 #include "fuzzers/testing/test_rig.h"
 #include "harness/case/case_file.h"
+#include "harness/check/checker.h"
 #include "harness/generate/search.h"
-#include "oracles/reference_oracle.h"
 
 namespace convfuzz {
 namespace {
@@ -19,17 +19,17 @@ class PlantedTriage {
       : worker_("planted", fmt::format("mode=plain,faults={}", faults)) {}
 
   Outcome Check(const Case& c) {
-    return oracle_.CheckOne(c, worker_.variants()[0], worker_.runner());
+    return checker_.CheckOne(c, worker_.variants()[0], worker_.runner());
   }
 
   TriageResult Of(const Outcome& outcome) {
-    return Triage(Failure::Of(outcome, worker_.variants()[0]), worker_.target(), oracle_, {}, {});
+    return Triage(Failure::Of(outcome, worker_.variants()[0]), worker_.target(), checker_, {}, {});
   }
 
   // Of the first generated case that has `condition` and fails.
   Finding OfGenerated(const TraitPattern& condition) {
     Random random(1);
-    Search search(Search::Mode::kBlind);
+    Search search(/*guided=*/false);
     for (int i = 0; i < 1000; ++i) {
       const auto next = search.Next(random, [&](auto& traits) { return condition.Misses(traits); });
       const Outcome outcome = next ? Check(next->spelled) : Outcome{};
@@ -40,7 +40,7 @@ class PlantedTriage {
 
  private:
   TestWorker worker_;
-  ReferenceOracle oracle_;
+  Checker checker_;
 };
 
 TEST(Triage, NamesTheConditionOfNinePlantedFaultsInTen) {

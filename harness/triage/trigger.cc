@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "harness/case/case_file.h"
-#include "harness/case/geometry.h"
-#include "harness/case/json.h"
-#include "harness/case/random.h"
+#include "harness/case/graph.h"
+#include "harness/format/json.h"
 #include "harness/generate/edits.h"
 #include "harness/generate/generator.h"
+#include "harness/tensor/random.h"
 #include "harness/triage/minimize.h"
 
 namespace convfuzz {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "harness/case/problem.h"
+#include "harness/case/traits.h"
 #include "harness/worker/options.h"
 
 namespace convfuzz {
@@ -40,6 +41,18 @@ struct Numerics {
   // A code is found by counting steps up from the lowest one, so its error follows that distance.
   bool counts_from_lowest = false;
 
+  static constexpr auto Schema() {
+    return std::tuple(
+        Key("accumulator", &Numerics::accumulator),
+        Key("rounds_either_way", &Numerics::rounds_either_way),
+        Key("winograd_growth", &Numerics::winograd_growth),
+        Key("requantization_bits", &Numerics::requantization_bits),
+        Key("rounds_twice", &Numerics::rounds_twice), Key("narrow_int8", &Numerics::narrow_int8),
+        Key("halves_weights", &Numerics::halves_weights),
+        Key("counts_from_lowest", &Numerics::counts_from_lowest),
+        Key("dynamic_levels", &Numerics::dynamic_levels),
+        Key("deterministic", &Numerics::deterministic), Key("source", &Numerics::source));
+  }
   bool operator==(const Numerics&) const = default;
 };
 
@@ -53,6 +66,14 @@ struct Variant {
   std::vector<std::vector<std::string>> avoid;
   // It checks only what a framework lowers, and runs nothing on the backend under test.
   bool lowering_only = false;
+  // Set by the driver, not by an adapter: the description's features.
+  TraitSet features;
+
+  static constexpr auto Schema() {
+    return std::tuple(Key("options", &Variant::options), Key("process", &Variant::process),
+                      Key("numerics", &Variant::numerics), Key("avoid", &Variant::avoid),
+                      Key("lowering_only", &Variant::lowering_only));
+  }
 };
 
 struct Description {
@@ -68,8 +89,11 @@ struct Description {
   int batch = 1;
   // How long one request of one small case may take before it counts as a hang.
   double timeout_seconds = 10;
-  // Set by the protocol, not by an adapter: whether its worker reads problems as plain bytes.
-  bool reads_packed = false;
+  // The traits, of those that `convfuzz traits` marks as features, that the adapter understands. It
+  // is never given a case that has another.
+  std::vector<std::string> features;
+  // Set by the protocol, not by an adapter: which plain bytes its worker reads problems in.
+  int64_t packed_layout = 0;
   // Likewise: the instruction sets of the CPU that the worker runs on.
   std::string cpu_features;
 
@@ -78,8 +102,16 @@ struct Description {
     return device.empty() ? cpu_features : device + "; " + cpu_features;
   }
 
-  // A slow backend gets fewer, better chosen cases, and fewer runs per finding.
-  bool IsSlow() const { return batch > 1 || timeout_seconds > 20; }
+  static constexpr auto Schema() {
+    return std::tuple(
+        Key("name", &Description::name, Presence::kRequired),
+        Key("version", &Description::version, Presence::kRequired),
+        Key("device", &Description::device), Key("cpu_features", &Description::cpu_features),
+        Key("unavailable", &Description::unavailable), Key("variants", &Description::variants),
+        Key("settings", &Description::settings), Key("features", &Description::features),
+        Key("batch", &Description::batch), Key("timeout_seconds", &Description::timeout_seconds),
+        Key("packed_layout", &Description::packed_layout));
+  }
 };
 
 // The code that a library chose for a problem.
@@ -87,6 +119,10 @@ struct Path {
   std::string name;    // As in "brgconv:avx512_core".
   std::string family;  // What is common to paths that share their source, as in "brgconv".
 
+  static constexpr auto Schema() {
+    return std::tuple(Key("name", &Path::name, Presence::kRequired),
+                      Key("family", &Path::family, Presence::kAlways));
+  }
   bool operator==(const Path&) const = default;
 };
 
@@ -149,6 +185,11 @@ struct Reproducer {
   std::vector<ExportedFile> files;
   std::string command;  // A shell line that builds and runs it in its folder.
   std::string notes;    // Markdown for the upstream report, such as a benchdnn line.
+
+  static constexpr auto Schema() {
+    return std::tuple(Key("files", &Reproducer::files, Presence::kRequired),
+                      Key("command", &Reproducer::command), Key("notes", &Reproducer::notes));
+  }
 };
 
 // An exception from any of these counts as the adapter's fault, never the library's.

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "harness/case/geometry.h"
+#include "harness/case/graph.h"
 
 namespace convfuzz {
 namespace {

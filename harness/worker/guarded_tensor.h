@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "harness/case/tensor.h"
+#include "harness/guard/guarded_buffer.h"
+#include "harness/tensor/tensor.h"
 #include "harness/worker/backend.h"
-#include "harness/worker/guarded_buffer.h"
 
 namespace convfuzz {
 

@@ -4,7 +4,7 @@
 
 #include <ranges>
 
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "harness/case/error.h"
+#include "harness/system/error.h"
 
 namespace convfuzz {
 
@@ -21,6 +21,10 @@ std::vector<Variant> SelectVariants(const Description& description, const Option
     throw InputError(fmt::format("{} has no option \"{}\"; it has: {}", description.name, key,
                                  fmt::join(keys, ", ")));
   }
+  // A worker may be newer than its driver, and know more features.
+  TraitSet features;
+  for (size_t i = 0; i < AllTraits().size(); ++i)
+    features[i] = std::ranges::count(description.features, AllTraits()[i].name) > 0;
   std::vector<Variant> selected;
   for (const Variant& variant : description.variants) {
     const Options own(variant.options);
@@ -29,7 +33,7 @@ std::vector<Variant> SelectVariants(const Description& description, const Option
       return value ? *value == option.second
                    : std::ranges::count(description.settings, option.first) > 0;
     });
-    if (matches) selected.push_back(WithOptions(variant, options.Text()));
+    if (matches) selected.emplace_back(WithOptions(variant, options.Text())).features = features;
   }
   return selected;
 }
@@ -45,6 +49,9 @@ Variant WithOptions(Variant variant, std::string_view options) {
 std::vector<TraitPattern> AvoidedBy(const Variant& variant) {
   std::vector<TraitPattern> patterns(variant.avoid.size());
   std::ranges::transform(variant.avoid, patterns.begin(), TraitPattern::Parse);
+  for (size_t i = 0; i < AllTraits().size(); ++i) {
+    if (AllFeatures()[i] && !variant.features[i]) patterns.emplace_back().present.set(i);
+  }
   return patterns;
 }
 

@@ -16,7 +16,8 @@ std::vector<Variant> SelectVariants(const Description& description, const Option
 // `variant` with more options, which replace any of the same key.
 Variant WithOptions(Variant variant, std::string_view options);
 
-// The variant's `avoid` hints. Throws InputError for an unknown trait.
+// The variant's `avoid` hints, and the features that it lacks. Throws InputError for an unknown
+// trait.
 std::vector<TraitPattern> AvoidedBy(const Variant& variant);
 
 int CountHolding(std::span<const TraitPattern> patterns, const TraitSet& traits);

@@ -56,6 +56,9 @@ class Description:
     unavailable: str = ""  # Why the backend cannot run here, and how to mend that.
     batch: int = 1  # How many problems `Backend.prepare_batch` should get.
     timeout_seconds: float = 10
+    # The traits, of those that `convfuzz traits` marks as features, that the adapter understands.
+    # It is never given a case that has another.
+    features: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

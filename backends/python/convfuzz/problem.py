@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,8 +61,9 @@ class Step:
 
     op: str
     operands: list[Tensor]
-    bounds: tuple[float, float] | None = None  # What an activation clamps to.
+    bounds: tuple[float, float] | None = None  # For an activation that only clamps.
     conv: Geometry | None = None  # A second convolution, on the first input.
+    fields: Json = field(default_factory=dict)  # As spelled, such as a leaky_relu's "slope".
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class Problem:
             if op == "clamp":
                 bounds = (float(fields["min"]), float(fields["max"]))
             conv = Geometry.decode(next(later_convs)) if op == "conv" else None
-            return Step(op, operands, bounds, conv)
+            return Step(op, operands, bounds, conv, fields)
 
         return cls(
             case,

@@ -6,26 +6,19 @@ import argparse
 import ctypes
 import gc
 import importlib
+import json
 import os
 import sys
 import warnings
+from pathlib import Path
 
 from convfuzz.fork import serve_forks
 from convfuzz.frames import PROTOCOL, Channel
 
 _M_PERTURB = -6  # From malloc.h.
 
-# For each backend: its class in the module of its name, and the packages that it needs. The
-# command's build reads the names from here.
-FRAMEWORKS = {
-    "pytorch": ("PyTorch", "torch numpy"),
-    "executorch": ("ExecuTorch", "executorch torch"),
-    "onnxruntime": ("OnnxRuntime", "onnxruntime onnx"),
-    "litert": ("LiteRt", "ai-edge-litert"),
-    "ncnn": ("Ncnn", "ncnn"),
-    "openvino": ("OpenVino", "openvino onnx"),
-    "opencv": ("OpenCv", "opencv-python-headless onnx"),
-}
+# For each backend: its class in the module of its name, and the packages that it needs.
+FRAMEWORKS = json.loads(Path(__file__).with_name("frameworks.json").read_text())
 
 
 def _serve_unavailable(channel: Channel, name: str, reason: str) -> None:
@@ -39,7 +32,7 @@ def main() -> None:
     parser.add_argument("--fork", action="store_true", help="only make workers, for convfuzz")
     arguments = parser.parse_args()
     name = arguments.name
-    class_name, packages = FRAMEWORKS[name]
+    class_name, packages = FRAMEWORKS[name]["class"], FRAMEWORKS[name]["packages"]
 
     channel = Channel.take_standard_streams()
     # Deprecation notices would bury the last words of a worker that dies.

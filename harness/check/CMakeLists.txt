@@ -1,0 +1,8 @@
+convfuzz_library(
+  check
+  SOURCES checker.cc relations.cc
+  LINKS convfuzz_oracles convfuzz_run)
+convfuzz_test(
+  check
+  SOURCES checker_test.cc
+  LINKS convfuzz_check)

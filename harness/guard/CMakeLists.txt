@@ -1,0 +1,1 @@
+convfuzz_library(guard SOURCES guarded_buffer.cc)

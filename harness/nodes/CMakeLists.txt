@@ -1,0 +1,4 @@
+convfuzz_library(
+  nodes
+  SOURCES convolution.cc geometry.cc step.cc
+  LINKS convfuzz_tensor)

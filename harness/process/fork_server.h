@@ -1,0 +1,28 @@
+// Starts a framework's workers as copies of one process that has imported it and run nothing.
+// Importing takes seconds, and each finding needs a dozen new workers.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "harness/process/process.h"
+
+namespace convfuzz {
+
+// Thread-safe, but make it on a thread that outlives it. The other half is `convfuzz/fork.py`.
+class ForkServer {
+ public:
+  ForkServer(const Command& command, Limits limits);
+
+  // A child of this process that leads its own group, with these pipes as its standard streams and
+  // its lifeline. Nothing if the server cannot make one; it is then not asked again.
+  std::optional<pid_t> Fork(const std::array<int, 4>& pipes);
+
+ private:
+  std::mutex mutex_;
+  std::unique_ptr<Process> server_;
+};
+
+}  // namespace convfuzz

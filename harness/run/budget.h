@@ -1,0 +1,44 @@
+// How many runs a backend can afford, going by what its runs have cost.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <mutex>
+#include <vector>
+
+namespace convfuzz {
+
+// Each use says how many seconds its runs are worth, and between which numbers they must stay. Most
+// backends are far from the edge, so that a machine's load does not change what a seed does.
+struct Budget {
+  double case_seconds = 0;
+  double start_seconds = 0;  // From a new process to the end of its first case.
+
+  int Runs(double seconds, int fewest, int most) const {
+    return Affords(most, seconds) ? most
+                                  : std::max(fewest, static_cast<int>(seconds / case_seconds));
+  }
+  bool Affords(int runs, double seconds) const { return runs * case_seconds <= seconds; }
+  // Whether a case takes too long to be run by the hundred, as where each is compiled.
+  bool IsTight() const { return !Affords(100, 25); }
+  // Whether each failure can have a new process.
+  bool AffordsRestarts() const { return start_seconds <= 4 && !IsTight(); }
+};
+
+// The median of the latest measurements. Thread-safe.
+class CostMeter {
+ public:
+  void AddCase(double seconds) { Add(cases_, seconds); }
+  void AddStart(double seconds) { Add(starts_, seconds); }
+  // Until a case has run, a worker that is slow to start is taken to be slow to run.
+  Budget budget() const;
+
+ private:
+  void Add(std::vector<double>& latest, double seconds);
+
+  mutable std::mutex mutex_;
+  std::vector<double> cases_;
+  std::vector<double> starts_;
+};
+
+}  // namespace convfuzz

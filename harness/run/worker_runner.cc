@@ -1,0 +1,195 @@
+#include "harness/run/worker_runner.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "harness/system/error.h"
+#include "harness/system/stopwatch.h"
+#include "harness/wire/replies.h"
+#include "harness/wire/requests.h"
+
+namespace convfuzz {
+namespace {
+
+// The slowest reference kernels and software drivers are several times faster than this.
+constexpr double kProductsPerSecond = 5e6;
+constexpr int kMaxNotes = 100;
+constexpr size_t kHistoryLength = 1024;
+
+// Sends one request that is about no case. Throws HarnessError unless `read` accepts its reply.
+template <typename Read>
+auto Ask(Process& process, const Frame& request, double seconds, Read read) {
+  process.Send(request);
+  std::string failure = "sent only notes";
+  try {
+    for (int notes = 0; notes <= kMaxNotes; ++notes) {
+      const Process::Event event = process.Await(seconds);
+      if (event != Process::Event::kFrame) {
+        failure = event == Process::Event::kDied ? process.death() : "passed its limits";
+        break;
+      }
+      if (!IsNote(process.frame())) return read(process.frame());
+    }
+  } catch (const InputError& error) {
+    failure = fmt::format("broke the protocol: {}", error.what());
+  }
+  std::string log = process.log();
+  log.erase(log.find_last_not_of('\n') + 1);
+  throw HarnessError(fmt::format("the worker {}{}{}", failure, log.empty() ? "" : ":\n", log));
+}
+
+// Feeds frames to `read` until it has the reply. If there is none, records why and returns false.
+template <typename Read>
+bool AwaitReply(Process& process, double seconds, Execution& execution, Read read) {
+  Process::Event event = Process::Event::kTimedOut;
+  try {
+    for (int notes = 0; notes <= kMaxNotes; ++notes) {
+      const Process::Event next = process.Await(seconds);
+      if (next != Process::Event::kFrame) {
+        event = next;
+        break;
+      }
+      if (read(process.frame())) return true;
+    }
+  } catch (const InputError& error) {
+    execution.status = Status::kHarnessError;
+    execution.reason = fmt::format("the worker broke the protocol: {}", error.what());
+    return false;
+  }
+  execution.ending = event == Process::Event::kTimedOut ? Ending::kHung : Ending::kCrashed;
+  execution.log = process.log();
+  if (event == Process::Event::kOutOfMemory) {
+    execution.status = Status::kMemory;
+    execution.reason = "passed its memory limit";
+  } else if (event == Process::Event::kTimedOut) {
+    execution.reason = fmt::format("gave no answer in {:.0f} s", seconds);
+  } else if (execution.status != Status::kMemory) {
+    execution.reason = process.death();
+  }
+  return false;
+}
+
+}  // namespace
+
+Description Describe(const Command& command, std::string_view options, const Limits& limits) {
+  Process process(command, limits);
+  return Ask(process, WriteRequest(DescribeRequest{std::string(options)}), kStartSeconds,
+             ReadDescription);
+}
+
+WorkerRunner::WorkerRunner(const Target& target, Limits limits)
+    : target_(target), limits_(std::move(limits)) {
+  if (limits_.timeout_seconds == 0) limits_.timeout_seconds = target.description.timeout_seconds;
+}
+
+WorkerRunner::Worker& WorkerRunner::Started(const Variant& variant) {
+  Worker& worker = workers_[variant.process];
+  if (worker.process && worker.log->size() >= 2 * kHistoryLength) {
+    worker.log =
+        std::make_shared<std::vector<Trial>>(worker.log->end() - kHistoryLength, worker.log->end());
+    // What a library caches or leaks over many cases is no one case's fault.
+    if (worker.process->ResidentBytes() > limits_.memory_bytes / 4) worker.process.reset();
+  }
+  if (worker.process) return worker;
+  const Stopwatch starting;
+  auto process = std::make_unique<Process>(target_.command, limits_);
+  static const Frame ping = WriteRequest(PingRequest{TraitNames(~TraitSet())});
+  Ask(*process, ping, kStartSeconds, [](const FrameView&) {});
+  worker = {std::move(process), std::make_shared<std::vector<Trial>>(), starting.Seconds()};
+  restart_seconds_ += starting.Seconds();
+  return worker;
+}
+
+double WorkerRunner::TimeLimit(std::span<const Task> tasks) const {
+  double seconds = 0;
+  for (const Task& task : tasks) {
+    seconds += limits_.timeout_seconds +
+               static_cast<double>(LoopTurns(task.problem->graphs)) / kProductsPerSecond;
+  }
+  return seconds;
+}
+
+size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task> tasks,
+                                   size_t batch, std::span<Execution> executions) {
+  Worker& worker = Started(variant);
+  // Handed back only after the last reply, so that an interruption leaves none half read.
+  std::unique_ptr<Process> process = std::move(worker.process);
+  process->ClearLog();
+  Stopwatch running;
+  size_t timed_from = 0;  // The first case of a process pays for its warm-up.
+  const bool packed = target_.description.packed_layout == PackedLayout();
+  const auto group_at = [&](size_t first) {
+    return tasks.subspan(first, std::min(batch, tasks.size() - first));
+  };
+  for (size_t first = 0; first < tasks.size(); first += batch) {
+    const std::span<const Task> group = group_at(first);
+    process->Send(WriteRequest(PrepareRequest::Of(variant.options, group, packed)));
+    for (size_t i = 0; i < group.size(); ++i)
+      process->Send(WriteRequest(RunRequest{i, group[i].inputs}));
+  }
+  const auto await = [&](std::span<const Task> about, Execution& execution, auto read) {
+    const Stopwatch waiting;
+    if (AwaitReply(*process, TimeLimit(about), execution, read)) return true;
+    restart_seconds_ += waiting.Seconds();
+    return false;
+  };
+  for (size_t first = 0; first < tasks.size(); first += batch) {
+    const std::span<const Task> group = group_at(first);
+    const std::span<Execution> answers = executions.subspan(first, group.size());
+    for (size_t i = 0; i < group.size(); ++i) {
+      answers[i] = {.history = {worker.log, worker.log->size()}};
+      worker.log->push_back({group[i].problem->spelled, variant.options});
+    }
+    if (!await(group, answers[0],
+               [&](const FrameView& frame) { return ReadPrepareReply(frame, answers); })) {
+      if (group.size() == 1) return first + 1;
+      for (size_t done = 0; done < group.size();) {
+        done += RunUntilDeath(variant, group.subspan(done), 1, answers.subspan(done));
+      }
+      return first + group.size();
+    }
+    for (size_t i = 0; i < group.size(); ++i) {
+      if (!await(group.subspan(i, 1), answers[i],
+                 [&](const FrameView& frame) { return ReadRunReply(frame, answers[i]); })) {
+        return first + i + 1;
+      }
+      if (const auto starting = std::exchange(worker.start_seconds, std::nullopt)) {
+        target_.costs->AddStart(*starting + std::exchange(running, {}).Seconds() / group.size());
+        timed_from = group.size();
+      }
+    }
+  }
+  // A case that is declined at once, or a large one, says little of the rest.
+  const auto is_ordinary = [](const Task& task) {
+    return LoopTurns(task.problem->graphs) < kProductsPerSecond;
+  };
+  if (const auto ran =
+          std::ranges::count_if(executions.first(tasks.size()).subspan(timed_from), &Execution::ok);
+      ran > 0 && std::ranges::all_of(tasks, is_ordinary))
+    target_.costs->AddCase(running.Seconds() / ran);
+  worker.process = std::move(process);
+  return tasks.size();
+}
+
+std::vector<Execution> WorkerRunner::Send(const Variant& variant, std::span<const Task> tasks) {
+  std::vector<Execution> executions(tasks.size());
+  for (size_t done = 0; done < tasks.size();) {
+    done += RunUntilDeath(variant, tasks.subspan(done), target_.description.batch,
+                          std::span(executions).subspan(done));
+  }
+  return executions;
+}
+
+std::optional<Reproducer> WorkerRunner::Export(const Variant& variant, const Problem& problem,
+                                               const Expectation& expected) {
+  Worker& worker = Started(variant);
+  std::unique_ptr<Process> process = std::move(worker.process);
+  const Task task{&problem};
+  auto reproducer = Ask(*process, WriteRequest(ExportRequest{variant.options, problem, expected}),
+                        TimeLimit({&task, 1}), ReadReproducer);
+  worker.process = std::move(process);
+  return reproducer;
+}
+
+}  // namespace convfuzz

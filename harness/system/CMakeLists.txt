@@ -1,0 +1,1 @@
+convfuzz_library(system SOURCES files.cc host.cc)

@@ -1,0 +1,14 @@
+// The one test of whether a value is right. Exported programs hold a copy of the function's text.
+#pragma once
+
+#include <cmath>
+
+namespace convfuzz {
+
+// NaN is right where it is expected, and where a sum may overflow both ways.
+inline bool IsAdmitted(double expected, double low, double high, double actual) {
+  if (std::isnan(actual)) return std::isnan(expected) || (low == -HUGE_VAL && high == HUGE_VAL);
+  return actual >= low && actual <= high;
+}
+
+}  // namespace convfuzz

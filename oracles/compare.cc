@@ -1,0 +1,71 @@
+#include "oracles/compare.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace convfuzz {
+namespace {
+
+Comparison CompareTo(std::shared_ptr<const Prediction> prediction,
+                     std::span<const Answered> answers) {
+  for (const auto& [run, input, outputs] : answers) {
+    for (size_t output = 0; output < outputs.size(); ++output) {
+      const ExpectedTensor& expected = prediction->expected[input][output];
+      std::vector<double> values = outputs[output].Values();
+      size_t wrong = 0;
+      for (size_t i = 0; i < values.size(); ++i) wrong += expected.Admits(i, values[i]) ? 0 : 1;
+      if (wrong == 0) continue;
+      std::string reason = fmt::format("{} of {} values are wrong", wrong, values.size());
+      Mismatch mismatch{input, output, expected, expected.shape, std::move(values)};
+      return {std::move(prediction), std::move(mismatch), run, std::move(reason)};
+    }
+  }
+  return {std::move(prediction)};
+}
+
+std::string DescribeError(const Expectation& exact, std::span<const Answered> answers,
+                          const std::optional<ChosenQuantization>& chosen) {
+  double largest = 0;
+  for (const auto& [run, input, outputs] : answers) {
+    for (size_t output = 0; output < outputs.size(); ++output) {
+      const std::vector<double> values = outputs[output].Values();
+      for (size_t i = 0; i < values.size(); ++i)
+        largest = std::max(largest, std::abs(values[i] - exact[input][output].values[i]));
+    }
+  }
+  if (chosen && chosen->output)
+    return fmt::format("{:.0f} codes off", largest / chosen->output->quantization.Scale());
+  return fmt::format("{:.6g}{} off", largest, IsCoded(answers[0].outputs[0].type) ? " codes" : "");
+}
+
+}  // namespace
+
+Comparison Compare(Solution& solution, std::span<const Answered> answers, const Numerics& declared,
+                   const std::optional<ChosenQuantization>& chosen) {
+  const auto under = [&](bool narrow_int8, std::optional<bool> halves_weights) {
+    Numerics numerics = declared;
+    numerics.narrow_int8 = narrow_int8;
+    numerics.halves_weights = halves_weights;
+    return CompareTo(solution.For(std::move(numerics), chosen), answers);
+  };
+  Comparison strict = under(false, std::nullopt);
+  if (!strict.mismatch || !declared.narrow_int8) return strict;
+  Comparison allowed = under(true, declared.halves_weights);
+  if (allowed.mismatch) return allowed;
+  // A library may take another kernel for each input or convolution.
+  const auto fits_alone = [&](bool halves) {
+    return declared.halves_weights ? declared.halves_weights == halves
+                                   : !under(true, halves).mismatch;
+  };
+  const std::string_view how = fits_alone(false) ? "pairs of products saturate"
+                               : fits_alone(true)
+                                   ? "weights are halved"
+                                   : "pairs of products saturate, and weights are halved";
+  allowed.reason = fmt::format("narrow_int8 ({}): up to {}", how,
+                               DescribeError(strict.prediction->expected, answers, chosen));
+  return allowed;
+}
+
+}  // namespace convfuzz
