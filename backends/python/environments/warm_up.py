@@ -11,6 +11,8 @@ MODULES = [
     "cloudpickle",
     "onnx",
     "onnxruntime",
+    "MNN",
+    "tvm.relax.frontend.onnx",
     "ai_edge_litert.schema_py_generated",
     "executorch.backends.cadence.aot.compiler_funcs",
     "executorch.backends.cadence.aot.ref_implementations",

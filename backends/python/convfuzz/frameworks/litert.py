@@ -45,6 +45,7 @@ _SYMMETRIC_INPUT = dataclasses.replace(
     source=f"{_NUMERICS.source}; kernels/conv.cc: EvalHybrid quantizes its input to -127..127",
 )
 
+_FEATURES = ("then=leaky_relu", "then=hardswish", "then=sigmoid")
 _SPECIFICATION = "the quantization specification has "
 _LIMITS = [
     limits.only_dtypes("no kernel takes it", "f32", "qint8", "quint8", "qint16", "qint8_dynamic"),
@@ -66,6 +67,7 @@ _LIMITS = [
     Limit(_SPECIFICATION + "symmetric int8 weights", "weight_zero_point !dtype=quint8"),
     Limit(_SPECIFICATION + "a bias at the scale of the products", "bias_scale"),
     Limit(_SPECIFICATION + "constant weights", "quantized runtime_weights"),
+    Limit(_SPECIFICATION + "one scale for LOGISTIC", "quantized !dtype=qint8_dynamic then=sigmoid"),
     Limit("int16 is symmetric", "dtype=qint16 input_zero_point", "dtype=qint16 output_zero_point"),
     Limit(
         "there is no such operator", "then=batch_norm", "pad_mode=replicate", "pad_mode=circular"
@@ -80,7 +82,7 @@ class LiteRt(ScriptBackend):
             for kernels in _RESOLVERS
         ]
         version = importlib.metadata.version("ai-edge-litert")
-        return Description("litert", version, variants, settings=["threads"])
+        return Description("litert", version, variants, ["threads"], features=_FEATURES)
 
     def script(self, problem: Problem, variant: Options) -> Script:
         limits.enforce(_LIMITS, problem)

@@ -15,6 +15,7 @@ from convfuzz.tensor import STORAGE, Array, Tensor
 
 _Activation = schema.ActivationFunctionType
 _ACTIVATIONS = {(0.0, np.inf): "RELU", (0.0, 6.0): "RELU6", (-1.0, 1.0): "RELU_N1_TO_1"}
+_CURVES = {"leaky_relu": "LEAKY_RELU", "hardswish": "HARD_SWISH", "sigmoid": "LOGISTIC"}
 # Operator codes beyond this need the newer of the schema's two fields.
 _LAST_SHORT_CODE = 127
 
@@ -198,6 +199,11 @@ class LiteRtModel:
             return self._forward(x, step.conv, False, step.operands[0], None)
         if step.bounds:
             return self._activate(x, step.bounds, may_fuse)
+        if step.op in _CURVES:
+            is_leaky = step.op == "leaky_relu"
+            options = schema.LeakyReluOptionsT(step.fields["slope"]) if is_leaky else None
+            output = self._tensor(self._stored, self._shape(x))
+            return self._add(_CURVES[step.op], [x], output, options)
         operand = step.operands[0]
         if step.op == "residual_add":
             addend = self._feed(operand, [channels_last(each.values) for each in step.operands])

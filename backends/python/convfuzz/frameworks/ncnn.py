@@ -10,20 +10,27 @@ from convfuzz import limits
 from convfuzz.assemble import Entry, assemble
 from convfuzz.backend import Description, Numerics, Operator, Options, Path, Progress, Variant
 from convfuzz.expression import quoted, variable
-from convfuzz.frameworks.ncnn_model import CONV_LAYER, NcnnModel, layer_type
+from convfuzz.frameworks.ncnn_model import CONV_LAYER, NcnnModel, grids, layer_type
 from convfuzz.frameworks.programs import ncnn as program
 from convfuzz.frameworks.transforms import WINOGRAD_GROWTH
 from convfuzz.limits import Limit
 from convfuzz.problem import Geometry, Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator
+from convfuzz.tensor import Array
+
+_FEATURES = ("then=leaky_relu", "then=hardswish", "then=sigmoid")
 
 
 def _limits(device: str) -> list[Limit]:
     found = [
         limits.only_dtypes(
-            "this variant takes floats", "f32", "f16" if device == "vulkan" else "bf16"
+            "no layer takes it here", "f32", "qint8", "f16" if device == "vulkan" else "bf16"
         ),
-        Limit("a network computes in one type", "mixed_weights", "mixed_output"),
+        Limit("a network computes in one type", "mixed_weights", "float mixed_output"),
+        Limit("an int8 layer gives int8 or f32", "mixed_output !output_dtype=f32"),
+        Limit("int8 is forward and 2-D", "quantized transposed", "quantized !rank=2"),
+        Limit("int8 is symmetric", "input_zero_point", "weight_zero_point", "output_zero_point"),
+        Limit("a group has one scale", "grouped per_channel out_channels_several"),
         Limit("a Mat is channels-first", "layout=channels_last", "weight_layout=channels_last"),
         Limit("a Mat is dense", "noncontiguous"),
         Limit("a Mat cannot be empty", "empty_batch"),
@@ -63,11 +70,20 @@ class Ncnn(ScriptBackend):
             unavailable=unavailable,
             # On Vulkan, each new network compiles shaders.
             timeout_seconds=60 if gpus and options.get("device") != "cpu" else 10,
+            features=_FEATURES,
         )
 
     def script(self, problem: Problem, variant: Options) -> Script:
         limits.enforce(_limits(variant["device"]), problem)
         model, batched = NcnnModel(problem), "batched" in problem.traits
+
+        def run(net: ncnn.Net, *arrays: Array) -> list[Array]:
+            outputs = quoted(program.extract)(
+                net, *arrays, names=list(model.feeds), outputs=model.outputs, batched=batched
+            )
+            has_codes, scale = problem.output.dtype == "qint8", problem.output.scale
+            return quoted(program.dequantized)(outputs, scale) if has_codes else outputs
+
         entries: dict[str, Entry] = {
             "load": lambda: quoted(program.load_net)(
                 variable("param"),
@@ -77,19 +93,19 @@ class Ncnn(ScriptBackend):
                 winograd=variant["winograd"] == "on",
                 threads=int(variant.get("threads", 1)),
             ),
-            "run": lambda net, *arrays: quoted(program.extract)(
-                net, *arrays, names=list(model.feeds), outputs=model.outputs, batched=batched
-            ),
+            "run": run,
         }
         files = {
             "param": ("model.param", model.param().encode()),
             "weights": ("model.bin", model.weights),
         }
         inputs = list(zip(*model.feeds.values()))
-        return assemble(entries, inputs, files=files, output_dtype=problem.dtype)
+        dtype = "f32" if problem.dtype == "qint8" else problem.dtype
+        return assemble(entries, inputs, files=files, output_dtype=dtype)
 
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
         layer, device = layer_type(problem.conv, problem.transposed), variant["device"]
+        layer += ":int8" * (problem.dtype == "qint8")
         path = Path(f"{device}:{layer}", f"{device}:{layer}")
         operator = ScriptOperator(self, self.script(problem, variant), path, progress)
         net = operator.advance("load")
@@ -99,6 +115,9 @@ class Ncnn(ScriptBackend):
             operator.delegated = conv.support_bf16_storage
         elif problem.dtype == "f16":
             operator.delegated = net.opt.use_fp16_packed or net.opt.use_fp16_storage
+        elif problem.dtype == "qint8":
+            operator.delegated = net.opt.use_int8_inference
+            operator.quantization = grids(problem)
         if device == "vulkan" and not conv.support_vulkan:
             operator.delegated = False
             operator.path = Path(f"cpu:{layer}", f"cpu:{layer}")
@@ -111,7 +130,8 @@ class Ncnn(ScriptBackend):
         )
         convs = [step.conv for step in problem.then if step.conv]
         convs += [] if problem.transposed else [problem.conv]
-        if variant["winograd"] == "on" and any(map(_may_use_winograd, convs)):
+        in_floats = problem.dtype != "qint8"  # Its integer transforms are exact.
+        if in_floats and variant["winograd"] == "on" and any(map(_may_use_winograd, convs)):
             operator.numerics = dataclasses.replace(
                 operator.numerics, winograd_growth=WINOGRAD_GROWTH
             )

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from convfuzz.backend import Grid, Quantization, StepGrids
 from convfuzz.problem import BATCH_NORM_EPSILON, Geometry, Pad, Problem, Step
-from convfuzz.tensor import Array
+from convfuzz.tensor import Array, Tensor
 
 _MAGIC = 7767517
 _ARRAY = -23300  # An array's parameter number counts down from here.
 _RAW_FLOATS = bytes(4)  # The tag before a weight that is stored as float32.
+_INT8 = (0x000D4B38).to_bytes(4, "little")  # The tag before a weight that is stored as codes.
+_REQUANTIZES = 100  # Added to `int8_scale_term`.
 _NAMED_PADDING = {"same": -233, "same_upper": -233, "same_lower": -234}
 _PAD_TYPES = {"zeros": 0, "replicate": 1, "reflect": 2}
 # Each field's parameter number on the width, height and depth axes.
@@ -22,6 +25,11 @@ _AXIS_PARAMETERS = {
     "pad_begin": (4, 14, 24),
     "pad_end": (15, 16, 17),
 }
+_ACTIVATIONS: dict[str, tuple[str, int, Sequence[float]]] = {
+    "relu": ("ReLU", 1, []),
+    "sigmoid": ("Sigmoid", 4, []),
+    "hardswish": ("HardSwish", 6, [1 / 6, 0.5]),
+}
 
 CONV_LAYER = "conv"
 
@@ -31,6 +39,7 @@ class NcnnModel:
         self._problem = problem
         self._layers: list[tuple[str, str, Sequence[str], Sequence[str], dict[int, object]]] = []
         self.weights = b""
+        self._stores_codes = problem.output.dtype == "qint8"
         self.feeds: dict[str, list[Array]] = {}  # For each input blob, its array in each run.
 
         x = self._feed("x", [tensor.real() for tensor in problem.inputs])
@@ -45,7 +54,7 @@ class NcnnModel:
                 x = f"{x}_on"
             else:
                 x = self._apply(f"then{index}", step, x)
-        self.outputs = [x, *seen]
+        self.outputs = [self._quantize(x) if self._stores_codes else x, *seen]
 
     def param(self) -> str:
         blobs = sum(len(outputs) for _, _, _, outputs, _ in self._layers)
@@ -70,23 +79,53 @@ class NcnnModel:
     def _store(self, *arrays: Array) -> None:
         self.weights += b"".join(array.astype(np.float32).tobytes() for array in arrays)
 
-    def _conv_parameters(self, conv: Geometry, weight: Array) -> dict[int, object]:
-        parameters: dict[int, object] = {0: conv.out_channels, 6: weight.size}
+    def _conv_parameters(
+        self, conv: Geometry, weight: Tensor, bias: Tensor | None, input_scale: float
+    ) -> dict[int, object]:
+        """Stores the layer's tensors too."""
+        parameters: dict[int, object] = {0: conv.out_channels, 6: weight.values.size}
         for field, numbers in _AXIS_PARAMETERS.items():
             parameters.update(zip(numbers, reversed(conv.each(field))))
         if conv.groups > 1:
             parameters[7] = conv.groups
-        self.weights += _RAW_FLOATS
-        self._store(weight)
+        if weight.scales:
+            self.weights += _INT8 + weight.values.tobytes() + bytes(-weight.values.size % 4)
+        else:
+            self.weights += _RAW_FLOATS
+            self._store(weight.values)
+        if bias:
+            parameters[5] = 1
+            self._store(bias.real())
+        if weight.scales:
+            # As ncnn2int8 writes them: codes per unit, for each output channel or else each group.
+            parameters[8] = 1 if conv.groups > 1 else 2
+            count = conv.groups if conv.groups > 1 else conv.out_channels
+            self._store(1 / np.resize(weight.scales, count), np.array(1 / input_scale))
         return parameters
+
+    def _requantize(self) -> bool:
+        """Has the last layer give codes, as ncnn2int8 does between convolutions, if it can."""
+        kind, _, _, _, parameters = self._layers[-1]
+        if "Convolution" not in kind:
+            return False
+        parameters[8] = _REQUANTIZES + (1 if "DepthWise" in kind else 2)
+        self._store(np.array(1 / self._problem.output.scale))
+        return True
+
+    def _quantize(self, x: str) -> str:
+        if self._requantize():
+            return x
+        self._store(np.array(1 / self._problem.output.scale))
+        return self._add("Quantize", [x], {0: 1})
 
     def _convolve(self, x: str) -> str:
         problem, conv = self._problem, self._problem.conv
-        weight = problem.real_weight()
+        weight, (scale,) = problem.weight, problem.inputs[0].scales or (1,)
         if problem.transposed:
             # Within each group, ncnn keeps output channels outermost.
-            weight = weight.reshape(conv.groups, -1, *weight.shape[1:]).swapaxes(1, 2)
-        parameters = self._conv_parameters(conv, weight)
+            values = weight.values.reshape(conv.groups, -1, *weight.values.shape[1:])
+            weight = Tensor(weight.dtype, values.swapaxes(1, 2))
+        parameters = self._conv_parameters(conv, weight, problem.bias, scale)
         padding = problem.case.get("padding")
         if problem.transposed:
             parameters.update(zip((18, 19, 20), reversed(conv.each("output_padding"))))
@@ -94,28 +133,26 @@ class NcnnModel:
             for field in ("pad_begin", "pad_end"):
                 numbers = _AXIS_PARAMETERS[field][: problem.rank]
                 parameters.update(dict.fromkeys(numbers, _NAMED_PADDING[padding]))
-        if problem.bias:
-            parameters[5] = 1
-            self._store(problem.bias.real())
         return self._add(layer_type(conv, problem.transposed), [x], parameters, CONV_LAYER)
 
     def _apply(self, name: str, step: Step, x: str) -> str:
         kind, _, _, _, before = self._layers[-1]
-        if step.bounds and "onvolution" in kind and 9 not in before:
-            # Fused, as ncnnoptimize and pnnx leave it.
-            low, high = step.bounds
-            before.update(
-                {9: 1} if step.op == "relu" else {9: 3, _ARRAY - 10: f"2,{low:e},{high:e}"}
-            )
+        if activation := _activation(step):
+            layer, number, arguments = activation
+            texts = [f"{argument:.8e}" for argument in arguments]
+            if "onvolution" not in kind or 9 in before:
+                return self._add(layer, [x], dict(enumerate(texts)))
+            before[9] = number  # Fused, as ncnnoptimize and pnnx leave it.
+            if texts:
+                before[_ARRAY - 10] = ",".join([str(len(texts)), *texts])
             return x
-        if step.op == "relu":
-            return self._add("ReLU", [x], {})
-        if step.bounds:
-            return self._add("Clip", [x], dict(enumerate(f"{bound:e}" for bound in step.bounds)))
-        operands = [operand.real() for operand in step.operands]
         if step.conv:
-            parameters = self._conv_parameters(step.conv, operands[0])
+            if self._stores_codes:
+                self._requantize()
+            scale = self._problem.output.scale
+            parameters = self._conv_parameters(step.conv, step.operands[0], None, scale)
             return self._add(layer_type(step.conv, transposed=False), [x], parameters)
+        operands = [operand.real() for operand in step.operands]
         if step.op == "residual_add":
             return self._add("BinaryOp", [x, self._feed(name, operands)], {})
         channels = len(operands[0])
@@ -127,6 +164,31 @@ class NcnnModel:
         gamma, beta, mean, variance = operands
         self._store(gamma, mean, variance, beta)
         return self._add("BatchNorm", [x], {0: channels, 1: f"{BATCH_NORM_EPSILON:e}"})
+
+
+def grids(problem: Problem) -> Quantization:
+    """An int8 network takes floats, and rounds to -127..127 where a convolution reads a value."""
+
+    def grid(*scales: float) -> Grid:
+        return Grid(scales, 0, -127, 127)
+
+    stored = grid(problem.output.scale) if problem.output.dtype == "qint8" else None
+    steps = [
+        StepGrids(stored, grid(*step.operands[0].scales)) if step.conv else StepGrids()
+        for step in problem.then
+    ]
+    return Quantization(
+        grid(*problem.inputs[0].scales), grid(*problem.weight.scales), stored, steps
+    )
+
+
+def _activation(step: Step) -> tuple[str, int, Sequence[float]] | None:
+    """Its layer, its `activation_type` inside a convolution, and the arguments of either."""
+    if step.op == "leaky_relu":
+        return "ReLU", 2, [step.fields["slope"]]
+    if step.bounds and step.op != "relu":
+        return "Clip", 3, step.bounds
+    return _ACTIVATIONS.get(step.op)
 
 
 def layer_type(conv: Geometry, transposed: bool) -> str:

@@ -21,6 +21,7 @@ _AUTO_PAD = {
     "same_lower": "SAME_LOWER",
 }
 _PAD_MODES = {"zeros": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+_CURVES = {"hardswish": "HardSwish", "sigmoid": "Sigmoid"}
 
 CONV_NODE = "conv"
 
@@ -181,6 +182,11 @@ class OnnxModel:
         if step.bounds:
             bounds = [self._constant(float_type(bound)) for bound in step.bounds]
             return self._add("Clip", [self._load(x), *bounds])
+        if step.op == "leaky_relu":
+            slope = float(step.fields["slope"])
+            return self._add("LeakyRelu", [self._load(self._store(x))], alpha=slope)
+        if step.op in _CURVES:
+            return self._add(_CURVES[step.op], [self._load(self._store(x))])
         operand = step.operands[0]
         if step.conv and self._stores_codes and not self._qdq:
             inputs = [self._store(x), *self._grid(self._stored), self._constant(operand.values)]

@@ -17,6 +17,7 @@ from convfuzz.script import Script
 from convfuzz.tensor import STORAGE, Array
 
 MODEL = variable("model")  # The bytes of the model, in the script.
+FEATURES = ("then=leaky_relu", "then=hardswish", "then=sigmoid")  # What a model can hold.
 
 _COMMON_LIMITS = [
     Limit("tensors are dense and channels-first", "layout=channels_last", "noncontiguous"),

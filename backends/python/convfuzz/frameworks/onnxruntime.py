@@ -8,18 +8,12 @@ from dataclasses import replace
 import onnxruntime
 
 from convfuzz import limits
-from convfuzz.backend import (
-    Description,
-    Numerics,
-    Operator,
-    Options,
-    Path,
-    Progress,
-    Variant,
-)
+from convfuzz.assemble import Entry
+from convfuzz.backend import Description, Numerics, Operator, Options, Path, Progress, Variant
 from convfuzz.expression import quoted, variable
+from convfuzz.frameworks import onnxruntime_webgpu as webgpu
 from convfuzz.frameworks.onnx_model import CONV_NODE, Qdq
-from convfuzz.frameworks.onnx_script import FORMS, MODEL, form_numerics, onnx_script
+from convfuzz.frameworks.onnx_script import FEATURES, FORMS, MODEL, form_numerics, onnx_script
 from convfuzz.frameworks.onnxruntime_graph import optimized_convs
 from convfuzz.frameworks.programs import onnxruntime as program
 from convfuzz.frameworks.saturation import this_host
@@ -62,7 +56,7 @@ class OnnxRuntime(ScriptBackend):
         onnxruntime.set_default_logger_severity(3)  # Errors only.
 
     def describe(self, options: Options) -> Description:
-        providers = onnxruntime.get_available_providers()
+        providers = [name for name in onnxruntime.get_available_providers() if "WebGpu" not in name]
         if options.get("provider") != _NOT_FOR_COMPUTE.removesuffix(_SUFFIX):
             providers = [name for name in providers if name != _NOT_FOR_COMPUTE]
         variants = [
@@ -76,19 +70,21 @@ class OnnxRuntime(ScriptBackend):
             for form, found in FORMS.items()
             for level in _LEVELS
         ]
-        return Description("onnxruntime", onnxruntime.__version__, variants, settings=["threads"])
+        version = onnxruntime.__version__
+        found = Description("onnxruntime", version, variants, ["threads"], features=FEATURES)
+        return webgpu.added_to(found, options)
 
     def script(self, problem: Problem, variant: Options) -> Script:
         level, provider = _LEVELS[variant["optimization"]], variant["provider"] + _SUFFIX
-        return onnx_script(
-            problem,
-            variant["form"],
-            _QDQ,
-            program.infer,
-            options=quoted(program.session_options)(level, threads=int(variant.get("threads", 1))),
-            load=lambda: quoted(program.open_session)(MODEL, variable("options"), provider),
-            declines=lambda error, stage: quoted(program.is_documented)(error, MODEL),
-        )
+        threads = int(variant.get("threads", 1))
+        entries: dict[str, Entry] = {
+            "options": quoted(program.session_options)(level, threads=threads),
+            "load": lambda: quoted(program.open_session)(MODEL, variable("options"), provider),
+            "declines": lambda error, stage: quoted(program.is_documented)(error, MODEL),
+        }
+        if variant["provider"] == webgpu.NAME:
+            entries.update(webgpu.entries(variant))
+        return onnx_script(problem, variant["form"], _QDQ, program.infer, **entries)
 
     def summarize(self, error: Exception) -> str:
         # What is wrong comes last, after the node, the source file and the function's signature.
@@ -102,6 +98,10 @@ class OnnxRuntime(ScriptBackend):
             "session.record_ep_graph_assignment_info", "1"
         )
         session = operator.advance("load")
+        if provider == webgpu.NAME:
+            if not webgpu.read_placement(operator, problem, variant) and problem.dtype != "f32":
+                _read_kernels(operator, problem, variant)
+            return operator
         assigned = _assignment(session)
         if assigned:
             operator.path = Path(":".join(assigned), ":".join(assigned))

@@ -8,7 +8,7 @@ from convfuzz import limits
 from convfuzz.backend import Description, Numerics, Operator, Options, Path, Progress, Variant
 from convfuzz.expression import quoted
 from convfuzz.frameworks.onnx_model import Qdq
-from convfuzz.frameworks.onnx_script import FORMS, MODEL, form_numerics, onnx_script
+from convfuzz.frameworks.onnx_script import FEATURES, FORMS, MODEL, form_numerics, onnx_script
 from convfuzz.frameworks.programs import opencv as program
 from convfuzz.problem import Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator, summarize
@@ -33,7 +33,7 @@ class OpenCv(ScriptBackend):
             )
             for form, found in FORMS.items()
         ]
-        return Description("opencv", cv2.__version__, variants, settings=["threads"])
+        return Description("opencv", cv2.__version__, variants, ["threads"], features=FEATURES)
 
     def script(self, problem: Problem, variant: Options) -> Script:
         return onnx_script(

@@ -20,7 +20,7 @@ from convfuzz.backend import (
 )
 from convfuzz.expression import quoted
 from convfuzz.frameworks.onnx_model import Qdq
-from convfuzz.frameworks.onnx_script import FORMS, MODEL, form_numerics, onnx_script
+from convfuzz.frameworks.onnx_script import FEATURES, FORMS, MODEL, form_numerics, onnx_script
 from convfuzz.frameworks.programs import openvino as program
 from convfuzz.frameworks.saturation import has_single_channels, this_host
 from convfuzz.limits import Limit
@@ -68,7 +68,9 @@ class OpenVino(ScriptBackend):
         ]
         version = openvino.__version__.partition("-")[0]
         # It compiles a model in some 50 ms, so it is triaged as a slow backend.
-        return Description("openvino", version, variants, settings=["threads"], timeout_seconds=30)
+        return Description(
+            "openvino", version, variants, ["threads"], timeout_seconds=30, features=FEATURES
+        )
 
     def script(self, problem: Problem, variant: Options) -> Script:
         limits.enforce(_LIMITS, problem)

@@ -37,6 +37,12 @@ def extract(
     return [to_array(batched, *extractor.extract(name)) for name in outputs]
 
 
+def dequantized(outputs: list[Any], scale: float) -> list[Any]:
+    """The first output holds codes, which `extract` has cast to floats."""
+    first, *others = outputs
+    return [first * np.float32(scale) if isinstance(first, np.ndarray) else first, *others]
+
+
 def to_array(batched: bool, status: int, mat: ncnn.Mat) -> Array | SimpleNamespace:
     if status:
         raise RuntimeError(f"extract returned {status}")
