@@ -26,7 +26,8 @@ foreach(header
         harness/case/case.h harness/case/graph.h harness/case/problem.h harness/case/traits.h
         harness/format/names.h harness/format/schema.h harness/guard/guard_side.h
         harness/guard/guarded_buffer.h harness/tensor/admitted.h harness/tensor/dims.h
-        harness/tensor/dtype.h harness/tensor/tensor.h harness/worker/backend.h
+        harness/tensor/dtype.h harness/tensor/tensor.h harness/tensor/view.h
+        harness/case/invalid.h harness/worker/backend.h
         harness/worker/guarded_tensor.h harness/worker/options.h
         fuzzers/libfuzzer/linked_backends.h fuzzers/worker/worker_main.h)
   cmake_path(GET header PARENT_PATH folder)

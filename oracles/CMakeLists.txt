@@ -1,10 +1,10 @@
 convfuzz_library(
   oracles
-  SOURCES blocks.cc chosen_grids.cc compare.cc crop.cc diagnose.cc enclosure.cc exact_plan.cc
+  SOURCES backward.cc specials.cc blocks.cc chosen_grids.cc compare.cc crop.cc diagnose.cc enclosure.cc exact_plan.cc
           expect.cc fast_reference.cc fill.cc judge.cc locate.cc narrow_int8.cc projection.cc
           reference.cc rounding.cc solution.cc
   LINKS convfuzz_worker)
 convfuzz_test(
   oracles
-  SOURCES blocks_test.cc expect_test.cc fill_test.cc reference_test.cc
+  SOURCES backward_test.cc specials_test.cc blocks_test.cc expect_test.cc fill_test.cc reference_test.cc
   LINKS convfuzz_oracles convfuzz_generate convfuzz_import)

@@ -63,7 +63,7 @@ bool IsJudgedInBlocks(const Problem& problem) {
     return Elements(graph.conv.OutputShape()) > kLargestHeld;
   };
   return (!problem.IsHeld() || std::ranges::any_of(problem.graphs, is_large)) &&
-         CanCrop(problem.spelled);
+         CanBeJudgedInBlocks(problem.spelled);
 }
 
 std::vector<Box> TileOutput(const Geometry& conv, int64_t elements) {

@@ -16,7 +16,7 @@ TEST(Blocks, CoverTheOutputOnceAndEachHasTheValuesOfTheWhole) {
   Random random(3);
   for (int tested = 0; tested < 400;) {
     const Case c = Generate(random);
-    if (!CanCrop(c) || !IsPossible(Resolve(c)) || c.data.mode != DataMode::kExact ||
+    if (!CanBeJudgedInBlocks(c) || !HasAnswer(c) || c.data.mode != DataMode::kExact ||
         WorkOf(c) > 40'000)
       continue;
     ++tested;

@@ -35,11 +35,6 @@ Tensor CropOperand(const Tensor& tensor, const Box& box) {
 
 }  // namespace
 
-bool CanCrop(const Case& c) {
-  return c.before.empty() && c.dtype != DType::kQint8Dynamic &&
-         std::ranges::none_of(c.then, &Step::Convolves);
-}
-
 Box InputBox(const Geometry& conv, const Box& box) {
   const int64_t groups = std::max<int64_t>(1, box.shape[1] / conv.group_out());
   Box in{{box.first[0], box.first[1] / conv.group_out() * conv.group_in()},

@@ -6,9 +6,6 @@
 
 namespace convfuzz {
 
-// Not so where a pad or a second convolution moves elements, or a scale depends on a whole input.
-bool CanCrop(const Case& c);
-
 // The inputs that the outputs in `box` read.
 Box InputBox(const Geometry& conv, const Box& box);
 

@@ -182,6 +182,7 @@ class Diagnoser {
 
   // In the order in which they are preferred as the description.
   Marks Run(size_t run) && {
+    if (TrySpecials()) return std::move(marks_);
     if (IsUnwritten(mismatch_)) {
       Say("the wrong values are poison: they were never written, or read from outside a buffer");
     }
@@ -207,6 +208,23 @@ class Diagnoser {
   ExpectedTensor Predicted(const Problem& altered, const Numerics& assumed) const {
     return Predict(altered, assumed, execution_.quantization)
         .expected[mismatch_.input][mismatch_.output];
+  }
+
+  bool TrySpecials() {
+    if (std::ranges::none_of(AllValues<Special>(),
+                             [&](Special one) { return problem_.spelled.HasSpecial(one); }))
+      return false;
+    const auto should_be_finite = [&](size_t i) {
+      return std::isfinite(mismatch_.expected.values[i]);
+    };
+    const auto is_finite = [&](size_t i) { return std::isfinite(mismatch_.actual[i]); };
+    if (Every([&](size_t i) { return should_be_finite(i) && !is_finite(i); })) {
+      Say("a NaN or an infinity reached outputs whose window holds none");
+    } else if (Every([&](size_t i) { return !should_be_finite(i); })) {
+      Say(Every(is_finite) ? "a NaN or an infinity was lost"
+                           : "a NaN or an infinity became another value");
+    }
+    return !marks_.fitting.empty();
   }
 
   void TrySlips() {
@@ -314,7 +332,8 @@ Checksum ChecksumOf(const Mismatch& mismatch) {
     const auto weight = static_cast<double>(1 + (i * 37 + mismatch.input * 11) % 61);
     const double value = mismatch.actual[i];
     sum.value += weight * (std::isfinite(value) ? value : 0.375);
-    sum.slack += weight * (2 * (expected.High(i) - expected.Low(i)));
+    const double width = expected.High(i) - expected.Low(i);
+    sum.slack += std::isnan(width) ? 0 : weight * 2 * width;
   }
   return sum;
 }

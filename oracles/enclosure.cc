@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "oracles/rounding.h"
+#include "oracles/specials.h"
 
 namespace convfuzz {
 namespace {
@@ -19,10 +20,6 @@ constexpr int kRoundingsOfAnIntegerSum = 6;
 constexpr int kRoundingsOfWinograd = 48;
 
 DType SumType(const Arithmetic& arithmetic) { return arithmetic.accumulator.value_or(DType::kF32); }
-
-double UnitRoundoff(DType type, const Numerics& numerics) {
-  return std::ldexp(1, (numerics.rounds_either_way ? 1 : 0) - Facts(type).precision);
-}
 
 // The relative error of `count` roundings in a row: (1 + u)^count - 1.
 double Compound(int64_t count, const Arithmetic& arithmetic) {
@@ -69,6 +66,19 @@ void ForEachElement(const Enclosure& tensor, Visit visit) {
   }
 }
 
+// With each element rounded either way to that many bits. Exact data stays as it is.
+Enclosure Shortened(Enclosure tensor, int bits) {
+  const auto to_bits = [bits](double x, double (*round)(double)) {
+    const double unit = x == 0 ? 1 : std::ldexp(1, std::ilogb(x) + 1 - bits);
+    return round(x / unit) * unit;
+  };
+  tensor.Unfold();
+  for (double& low : tensor.low) low = to_bits(low, std::floor);
+  for (double& high : tensor.high) high = to_bits(high, std::ceil);
+  tensor.Fold();
+  return tensor;
+}
+
 // An upper bound on any output's sum of product magnitudes, without computing them all.
 double RoughMagnitude(const Geometry& conv, const Enclosure& input, const Enclosure& weight) {
   const int64_t window = conv.Volume(&Axis::kernel);
@@ -103,9 +113,18 @@ Enclosure Dequantize(const Tensor& tensor, const Geometry* conv) {
   return real;
 }
 
+double UnitRoundoff(DType type, const Numerics& numerics) {
+  return std::ldexp(1, (numerics.rounds_either_way ? 1 : 0) - Facts(type).precision);
+}
+
+bool SumsExactly(const std::vector<double>& values, double magnitude, DType type) {
+  return HoldsExactly(type, Grain(values), magnitude);
+}
+
 double Largest(const std::vector<double>& values) {
   double largest = 0;
-  for (const double value : values) largest = std::max(largest, std::abs(value));
+  for (const double value : values)
+    largest = std::max(largest, std::abs(value) < kInfinity ? std::abs(value) : 0);
   return largest;
 }
 
@@ -114,7 +133,7 @@ void Enclosure::Unfold() {
 }
 
 void Enclosure::Fold() {
-  if (low != high) return;
+  if (low != value || high != value) return;
   low.clear();
   high.clear();
 }
@@ -130,6 +149,20 @@ void Enclosure::Include(const Enclosure& other) {
 
 Enclosure Convolve(const Geometry& conv, const Enclosure& input, const Enclosure& weight,
                    const Enclosure* bias, const Arithmetic& arithmetic, bool keep_magnitude) {
+  if (HasSpecials(input) || HasSpecials(weight) || (bias != nullptr && HasSpecials(*bias))) {
+    const std::optional<Enclosure> finite_bias =
+        bias != nullptr ? std::optional(FinitePart(*bias)) : std::nullopt;
+    Enclosure output = Convolve(conv, FinitePart(input), FinitePart(weight),
+                                finite_bias ? &*finite_bias : nullptr, arithmetic, keep_magnitude);
+    AddSpecials(conv, input, weight, bias, arithmetic, output);
+    return output;
+  }
+  if (const int bits = arithmetic.numerics.operand_bits; bits > 0) {
+    Arithmetic after = arithmetic;
+    after.numerics.operand_bits = 0;
+    return Convolve(conv, Shortened(input, bits), Shortened(weight, bits), bias, after,
+                    keep_magnitude);
+  }
   const auto sum = [&](const std::vector<double>& x, const std::vector<double>& w,
                        const std::vector<double>& b) {
     Enclosure result{conv.OutputShape(), arithmetic.reference(conv, x, w)};
@@ -219,11 +252,15 @@ void MapThrough(Enclosure& tensor, const Curve& curve, const Arithmetic& arithme
     for (const double turn : curve.turns) {
       if (turn > tensor.low[i] && turn < tensor.high[i]) include(turn);
     }
-    tensor.value[i] = curve.value(tensor.value[i]);
-    tensor.low[i] = low;
-    tensor.high[i] = high;
+    const auto beyond = [](double x) { return std::abs(x) > 0x1p150 ? x * kInfinity : x; };
+    const bool has_numbers = !std::isnan(tensor.low[i]);
+    const bool may_be_nan =
+        std::isnan(curve.value(tensor.low[i])) || tensor.high[i] - tensor.low[i] == kInfinity;
+    tensor.value[i] = may_be_nan ? NAN : curve.value(tensor.value[i]);
+    tensor.low[i] = has_numbers ? beyond(low) : NAN;
+    tensor.high[i] = has_numbers ? beyond(high) : NAN;
     // No later addend can be folded through it into the sum.
-    tensor.magnitude[i] = std::max(-low, high);
+    tensor.magnitude[i] = tensor.FiniteMagnitude(i);
   }
   tensor.Fold();
 }

@@ -3,6 +3,7 @@
 // the interval is a point. docs/numerics.md has the derivations.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <vector>
@@ -12,6 +13,7 @@
 
 namespace convfuzz {
 
+// A NaN is admitted where `value` is one, and no number is where the interval's ends are.
 struct Enclosure {
   Dims shape;
   std::vector<double> value;
@@ -25,6 +27,11 @@ struct Enclosure {
   bool IsPoint() const { return low.empty(); }
   double Low(size_t i) const { return IsPoint() ? value[i] : low[i]; }
   double High(size_t i) const { return IsPoint() ? value[i] : high[i]; }
+  // The larger of its interval's finite ends, or 0.
+  double FiniteMagnitude(size_t i) const {
+    return std::max(std::isfinite(Low(i)) ? std::abs(Low(i)) : 0,
+                    std::isfinite(High(i)) ? std::abs(High(i)) : 0);
+  }
   // Gives every element an interval of its own, if it had none.
   void Unfold();
   // The reverse, if every interval is a point.
@@ -47,7 +54,13 @@ struct Enclosure {
 // The real numbers that a tensor stands for. A weight's `conv` says which scale each element has.
 Enclosure Dequantize(const Tensor& tensor, const Geometry* conv = nullptr);
 
-// The largest magnitude, or 0.
+// The relative error of one rounding.
+double UnitRoundoff(DType type, const Numerics& numerics);
+
+// Whether any sum of these values, of magnitudes up to `magnitude`, is a number of `type`.
+bool SumsExactly(const std::vector<double>& values, double magnitude, DType type);
+
+// The largest finite magnitude, or 0.
 double Largest(const std::vector<double>& values);
 
 // How one backend computes one problem.

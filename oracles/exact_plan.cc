@@ -29,6 +29,19 @@ int64_t Capacity(const Case& c) {
   return capacity;
 }
 
+// The terms of an element of the input's gradient, and of the weight's or the bias's; 0 if not
+// wanted.
+std::pair<int64_t, int64_t> GradientSums(const Case& c) {
+  std::pair<int64_t, int64_t> terms;
+  for (size_t input = 0; input < c.inputs.size() && !c.gradients.empty(); ++input) {
+    const Geometry conv = Resolve(c, input).conv;
+    if (c.Wants(Gradient::kInput)) terms.first = conv.group_out() * conv.Volume(&Axis::kernel);
+    if (c.Wants(Gradient::kWeight) || c.Wants(Gradient::kBias))
+      terms.second = std::max(terms.second, conv.batch * conv.Volume(&Axis::output));
+  }
+  return terms;
+}
+
 // Half the width of the narrowest focus, or 0.
 double ClampRadius(const Case& c) {
   double radius = 0;
@@ -69,13 +82,33 @@ ExactPlan PlanExactData(const Case& c) {
   budget = std::max<int64_t>(budget - plan.addend * addends, 4);
 
   const int64_t taps = Resolve(c, 0).conv.Taps();
-  plan.passes = (taps + budget - 1) / budget;
+  const auto [spread_over, summed_over] = GradientSums(c);
+  plan.passes = (std::max(taps, spread_over) + budget - 1) / budget;
   const int64_t live = (taps + plan.passes - 1) / plan.passes;
   const int64_t product = budget / live;
   // Coded weights are levels times 2, 4 or 8, and only those within 64 are safe on every backend.
   plan.weight = std::min({static_cast<int64_t>(std::sqrt(product)), magnitude, int64_t{8}});
   const int64_t widest = IsCoded(c.dtype) ? static_cast<int64_t>(Facts(c.dtype).max) : 4096;
   plan.input = std::min({product / plan.weight, magnitude * magnitude, widest});
+
+  if (!c.gradients.empty()) {
+    const auto share = [](int64_t terms, int64_t parts) {
+      return std::max<int64_t>(1, (terms + parts - 1) / parts);
+    };
+    // One value repeated has no share to leave out.
+    if (c.output_gradient_view.value_or(View{}).step > 0)
+      plan.gradient_passes = share(summed_over, budget);
+    if (spread_over > 0 && plan.passes > 1 && plan.gradient_passes > 1)
+      plan.dense_passes = plan.passes;
+    const int64_t beside_weight = std::max<int64_t>(1, budget / share(spread_over, plan.passes));
+    const int64_t beside_input =
+        std::max<int64_t>(1, budget / share(summed_over, plan.gradient_passes));
+    plan.gradient =
+        std::min({static_cast<int64_t>(std::sqrt(std::min(beside_weight, beside_input))), magnitude,
+                  int64_t{8}});
+    plan.weight = std::min(plan.weight, beside_weight / plan.gradient);
+    plan.input = std::min(plan.input, beside_input / plan.gradient);
+  }
 
   if (clamp_radius > 0) {
     const double spread = std::sqrt(live) * (plan.input + 1) * (plan.weight + 1) / 4;

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <ranges>
 
 #include "harness/system/error.h"
+#include "oracles/backward.h"
 #include "oracles/chosen_grids.h"
 #include "oracles/enclosure.h"
 #include "oracles/narrow_int8.h"
@@ -44,6 +47,7 @@ class Walker : Computation {
     x_ = Input(input);
     step_ = nullptr;
     outputs_.assign(1, {});
+    tape_.clear();
     problem_.Compute(input, *this);
     Enclosure& x = x_;
     const std::optional<Grid>& grid = chosen_ ? chosen_->output : output_grid_;
@@ -53,6 +57,7 @@ class Walker : Computation {
     outputs_[0] = Output(std::move(x), grid);
     elements_ += pinned_.size();
     open_ += std::ranges::count(pinned_, false);
+    if (!c_.gradients.empty()) WalkBack(input);
     return std::move(outputs_);
   }
 
@@ -82,10 +87,51 @@ class Walker : Computation {
     EnterStep(x_, *step_, grids_.input);
   }
 
-  void Pad(const node::Pad& pad) override { PadWith(x_, pad); }
+  // Keeps what turns the gradient of a primitive's output into that of its input.
+  template <typename Make>
+  void Record(Make make) {
+    if (!c_.gradients.empty()) tape_.emplace_back(make());
+  }
+
+  void RecordCurve(const Curve& curve) {
+    Record([&] {
+      // A backend takes the slope at the value as it has it, or as it has stored it.
+      Enclosure input = x_;
+      MayRound(input, [&](Enclosure& copy) { Store(copy, std::nullopt); });
+      return [=, this](Enclosure& gradient) { ThroughCurve(gradient, curve, input, arithmetic_); };
+    });
+  }
+
+  void WalkBack(size_t input) {
+    Enclosure gradient = Dequantize(problem_.output_gradients[input]);
+    for (const auto& step_back : tape_ | std::views::reverse) {
+      step_back(gradient);
+      MayRound(gradient, [&](Enclosure& copy) { Store(copy, std::nullopt); });
+    }
+    gradients_[0] = std::move(gradient);
+    for (const Gradient which : AllValues<Gradient>()) {
+      if (c_.Wants(which))
+        outputs_.push_back(Output(std::move(gradients_[static_cast<size_t>(which)]), std::nullopt));
+    }
+  }
+
+  void Pad(const node::Pad& pad) override {
+    if (c_.Wants(Gradient::kInput))
+      Record([&] { return [&](Enclosure& gradient) { ThroughPad(gradient, pad, arithmetic_); }; });
+    PadWith(x_, pad);
+  }
 
   void Convolve(const Geometry& conv, const Tensor& tensor, const Tensor* bias) override {
     if (step_ == nullptr) {
+      Record([&] {
+        return [&, input = x_](Enclosure& gradient) {
+          if (c_.Wants(Gradient::kWeight))
+            gradients_[1] = WeightGradient(conv, gradient, input, arithmetic_);
+          if (c_.Wants(Gradient::kBias)) gradients_[2] = BiasGradient(conv, gradient, arithmetic_);
+          if (c_.Wants(Gradient::kInput))
+            gradient = InputGradient(conv, gradient, weight_, arithmetic_);
+        };
+      });
       x_ = Sum(conv, {x_, GridFor(problem_.inputs[0], chosen_ ? chosen_->input : std::nullopt)},
                {weight_, GridFor(tensor, chosen_ ? chosen_->weight : std::nullopt)},
                bias != nullptr ? &*bias_ : nullptr, !std::ranges::all_of(c_.then, &Step::Clamps));
@@ -94,6 +140,11 @@ class Walker : Computation {
       return;
     }
     const Enclosure weight = Weight(tensor, conv, grids_.operand);
+    Record([&] {
+      return [&, weight](Enclosure& gradient) {
+        gradient = InputGradient(conv, gradient, weight, arithmetic_);
+      };
+    });
     x_ = Sum(conv, {x_, chosen_ ? grids_.input : output_grid_},
              {weight, GridFor(tensor, grids_.operand)}, nullptr, true);
     accumulator_unit_ = problem_.output_quantization.Scale() * tensor.quantization.Scale();
@@ -105,13 +156,21 @@ class Walker : Computation {
   }
 
   void Clamp(double min, double max) override {
+    if (!c_.gradients.empty()) RecordCurve(ClampCurve(min, max));
     Pin(x_, min, max);
+    for (size_t i = 0; arithmetic_.numerics.clamp_drops_nan && i < x_.value.size(); ++i) {
+      if (!std::isnan(x_.value[i])) continue;
+      x_.Unfold();
+      x_.low[i] = min;
+      x_.high[i] = max < HUGE_VAL ? max : std::fmax(min, x_.high[i]);
+    }
     for (std::vector<double>* values : {&x_.value, &x_.low, &x_.high}) {
       for (double& value : *values) value = std::clamp(value, min, max);
     }
   }
 
   void Map(const Curve& curve) override {
+    RecordCurve(curve);
     // Where the curve is nearly flat, it hides as much as a clamp.
     for (size_t i = 0; i < x_.value.size(); ++i) {
       const double x = x_.value[i];
@@ -132,6 +191,14 @@ class Walker : Computation {
   }
 
   void Scale(const std::vector<double>& factors) override {
+    Record([&] {
+      return [factors, this](Enclosure& gradient) {
+        gradient.magnitude.resize(gradient.value.size());
+        for (size_t i = 0; i < gradient.value.size(); ++i)
+          gradient.magnitude[i] = gradient.FiniteMagnitude(i);
+        ScaleChannels(gradient, factors, arithmetic_);
+      };
+    });
     ScaleChannels(x_, factors, arithmetic_);
   }
 
@@ -254,7 +321,7 @@ class Walker : Computation {
     }
     if (x.magnitude.empty()) return;
     for (size_t i = 0; i < x.value.size(); ++i) {
-      x.magnitude[i] = std::max({x.magnitude[i], -x.Low(i), x.High(i)});
+      x.magnitude[i] = std::max(x.magnitude[i], x.FiniteMagnitude(i));
     }
   }
 
@@ -302,6 +369,8 @@ class Walker : Computation {
   ChosenQuantization::AtStep grids_;
   ExpectedTensor stored_;  // What entered the step, as an output would hold it.
   std::vector<ExpectedTensor> outputs_;
+  std::vector<std::function<void(Enclosure&)>> tape_;
+  std::array<Enclosure, 3> gradients_;
   double accumulator_unit_ = 0;
   std::vector<char> pinned_;  // Per element: a clamp or saturation decided it.
   size_t elements_ = 0;
@@ -313,7 +382,7 @@ class Walker : Computation {
 Prediction Predict(const Problem& problem, const Numerics& numerics,
                    const std::optional<ChosenQuantization>& chosen, Reference reference) {
   const auto is_possible = [](const Graph& graph) { return graph.conv.IsPossible(); };
-  if (std::ranges::none_of(problem.graphs, is_possible)) return {};
+  if (problem.spelled.IsInvalid() || std::ranges::none_of(problem.graphs, is_possible)) return {};
   Walker walker(problem, numerics, chosen, reference);
   Prediction prediction;
   for (size_t i = 0; i < problem.inputs.size(); ++i) {

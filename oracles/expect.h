@@ -16,8 +16,9 @@ struct Prediction {
   std::string fault;
 };
 
-// An input that has no output expects nothing. With `chosen`, the outputs are the dequantized f32
-// that a framework gives. Throws InputError if `chosen` does not fit the problem.
+// An invalid case, or an input that has no output, expects nothing. With `chosen`, the outputs are
+// the dequantized f32 that a framework gives. Throws InputError if `chosen` does not fit the
+// problem.
 Prediction Predict(const Problem& problem, const Numerics& numerics = {},
                    const std::optional<ChosenQuantization>& chosen = std::nullopt,
                    Reference reference = FastReference);

@@ -8,8 +8,8 @@ namespace convfuzz {
 namespace {
 
 using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-using View = Eigen::Map<Matrix, 0, Eigen::OuterStride<>>;
-using ConstView = Eigen::Map<const Matrix, 0, Eigen::OuterStride<>>;
+using Strided = Eigen::Map<Matrix, 0, Eigen::OuterStride<>>;
+using ConstStrided = Eigen::Map<const Matrix, 0, Eigen::OuterStride<>>;
 
 // How many doubles the unfolded matrix may hold, so that it stays in the cache.
 constexpr int64_t kTileElements = 1 << 17;
@@ -81,12 +81,12 @@ std::vector<double> FastReference(const Geometry& conv, std::span<const double> 
     for (int64_t slice = 0; slice < conv.batch * conv.groups; ++slice) {
       const double* in = &input[slice * conv.group_in() * inputs];
       double* out = &output[slice * conv.group_out() * outputs];
-      const ConstView filters(&weight[slice % conv.groups * window_channels * rows],
-                              window_channels, rows, Eigen::OuterStride<>(rows));
+      const ConstStrided filters(&weight[slice % conv.groups * window_channels * rows],
+                                 window_channels, rows, Eigen::OuterStride<>(rows));
       double* cell = unfolded.data();
       if (conv.transposed) {
-        unfolded.noalias() = filters.transpose() * ConstView(in + first, window_channels, count,
-                                                             Eigen::OuterStride<>(inputs));
+        unfolded.noalias() = filters.transpose() * ConstStrided(in + first, window_channels, count,
+                                                                Eigen::OuterStride<>(inputs));
         for (int64_t channel = 0; channel < field_channels; ++channel, out += outputs) {
           for (const int32_t place : places) {
             if (place >= 0) out[place] += *cell;
@@ -97,7 +97,7 @@ std::vector<double> FastReference(const Geometry& conv, std::span<const double> 
         for (int64_t channel = 0; channel < field_channels; ++channel, in += inputs) {
           for (const int32_t place : places) *cell++ = place >= 0 ? in[place] : 0;
         }
-        View(out + first, window_channels, count, Eigen::OuterStride<>(outputs)).noalias() =
+        Strided(out + first, window_channels, count, Eigen::OuterStride<>(outputs)).noalias() =
             filters * unfolded;
       }
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <functional>
 #include <ranges>
 
@@ -12,7 +13,15 @@ namespace convfuzz {
 namespace {
 
 // Each tensor has its own stream, so that changing one part of a case leaves the others' data.
-enum Stream : uint64_t { kScales = 1, kWeight, kBias, kInputs = 100, kSteps = 1000 };
+enum Stream : uint64_t {
+  kScales = 1,
+  kWeight,
+  kBias,
+  kInputs = 100,
+  kOutputGradients = 200,
+  kSpecials = 300,
+  kSteps = 1000
+};
 
 // Weight codes this near the middle of their range are safe on every backend: two of them times 255
 // fit in 16 bits.
@@ -36,6 +45,38 @@ double Code(int32_t zero_point, double offset, double lowest, double highest) {
   if (code >= lowest && code <= highest) return code;
   return std::clamp(zero_point - offset, lowest, highest);
 }
+
+// Gives `tensor` another shape, if there is one, and ones for values.
+void Reshape(Tensor& tensor, const std::optional<Dims>& shape) {
+  if (!shape) return;
+  Quantization quantization = std::move(tensor.quantization);
+  tensor = Tensor::From(tensor.type, *shape, std::vector(Elements(*shape), 1.0));
+  tensor.quantization = std::move(quantization);
+}
+
+// Repeats the start of a tensor, so that gigabytes are made as fast as they are copied. The period
+// is a prime, which no overflow of an index is a multiple of.
+class PeriodicSource : public TensorSource {
+ public:
+  static constexpr size_t kPeriod = 1'048'573;
+
+  explicit PeriodicSource(const Tensor& tensor)
+      : width_(Facts(tensor.type).bytes), start_(kPeriod * width_) {
+    tensor.Read(0, start_);
+  }
+
+  void Read(int64_t first, std::span<std::byte> bytes) const override {
+    for (size_t at = first % kPeriod * width_; !bytes.empty(); at = 0) {
+      const size_t count = std::min(bytes.size(), start_.size() - at);
+      std::memcpy(bytes.data(), &start_[at], count);
+      bytes = bytes.subspan(count);
+    }
+  }
+
+ private:
+  size_t width_;
+  std::vector<std::byte> start_;
+};
 
 class SeededSource : public TensorSource {
  public:
@@ -81,6 +122,11 @@ class Filler : public std::enable_shared_from_this<Filler> {
       problem.operands.push_back(
           c_.then[i].Visit([&](const auto& node) { return node.Operands(source); }));
     }
+    for (size_t i = 0; i < c_.inputs.size() && !c_.gradients.empty(); ++i)
+      problem.output_gradients.push_back(OutputGradient(i));
+    Reshape(problem.weight, c_.invalid.weight_shape);
+    if (problem.bias) Reshape(*problem.bias, c_.invalid.bias_shape);
+    for (Tensor& input : problem.inputs) Reshape(input, c_.invalid.input_shape);
     problem.output_quantization = output_;
     problem.spelled.note.clear();
     problem.spelled.found_on.reset();
@@ -97,12 +143,15 @@ class Filler : public std::enable_shared_from_this<Filler> {
     const bool own_scale = zero_points_.per_channel && c_.quantization.weight_scale.empty();
     return own_scale ? 2 << ((channel + channel / 3 + c_.seed) % 3) : 2;
   }
+  double Signed(double value) const { return c_.data.one_sign ? std::abs(value) : value; }
+  int64_t Pass() const { return c_.data.sparse_pass.value_or(0) % plan_.AllPasses(); }
   int64_t WeightReach() const { return c_.data.full_range ? 127 : kNarrowWeightReach; }
 
   // The weight scale that gives real-valued sums of `taps` products a spread of `wanted`.
   double RealWeightScale(int64_t taps, double input_spread, double wanted) const {
     const double code_spread = IsCoded(c_.WeightType()) ? WeightReach() * 0.6 : 0.6;
-    const double scale = wanted / (std::sqrt(taps) * input_spread * code_spread);
+    const double scale =
+        wanted / ((c_.data.one_sign ? taps : std::sqrt(taps)) * input_spread * code_spread);
     return IsCoded(c_.WeightType()) ? scale : std::ldexp(1, std::max(std::ilogb(scale), -6));
   }
 
@@ -152,6 +201,8 @@ class Filler : public std::enable_shared_from_this<Filler> {
           type, [keep = shared_from_this(), produce](int64_t first, std::span<double> values) {
             produce(first, values);
           });
+      if (Elements(tensor.shape) > Footprint::kLargestSentWhole)
+        tensor.source = std::make_shared<PeriodicSource>(tensor);
       return tensor;
     }
     std::vector<double> drawn(given.empty() ? Elements(tensor.shape) : 0);
@@ -173,19 +224,61 @@ class Filler : public std::enable_shared_from_this<Filler> {
                     });
   }
 
-  Tensor Input(size_t index) const {
-    static const std::vector<double> none;
-    const DType type = c_.dtype == DType::kQint8Dynamic ? DType::kF32 : c_.dtype;
+  double InputValue(Random& random, DType type) const {
     const DTypeFacts facts = Facts(type);
+    if (!exact_ && !IsCoded(type)) return Signed(Real(random));
+    if (!exact_)
+      return random.Between(c_.data.one_sign ? input_.zero_point : static_cast<int64_t>(facts.min),
+                            static_cast<int64_t>(facts.max));
+    const double level = Signed(Level(random, plan_.input));
+    return IsCoded(type) ? Code(input_.zero_point, level, facts.min, facts.max) : level;
+  }
+
+  Tensor Input(size_t index) const {
+    const DType type = c_.dtype == DType::kQint8Dynamic ? DType::kF32 : c_.dtype;
+    const int64_t count = Elements(c_.inputs[index]);
+    std::vector<std::pair<int64_t, double>> specials;
+    Random places(c_.seed, kSpecials + index);
+    for (const Special special : c_.data.special) {
+      const int64_t reach =
+          count <= Footprint::kLargestSentWhole ? count : int64_t{PeriodicSource::kPeriod};
+      for (int64_t left = count < 16 ? 1 : places.Between(1, 2); left > 0; --left)
+        specials.emplace_back(places.Between(0, reach - 1), ValueOf(special));
+    }
+    return MakeFrom(type, c_.inputs[index], input_, GivenFor(c_.tensors.inputs, index),
+                    [=, this](int64_t first, std::span<double> values) {
+                      Random random(c_.seed, kInputs + index);
+                      random.Skip(first);
+                      for (double& value : values) value = InputValue(random, type);
+                      for (const auto& [place, value] : specials) {
+                        if (place >= first && place - first < std::ssize(values))
+                          values[place - first] = value;
+                      }
+                    });
+  }
+
+  Tensor OutputGradient(size_t index) const {
+    const Dims shape = graphs_[index].ShapeBefore(c_.then, c_.then.size());
+    const int64_t plane = Elements({shape.begin() + 2, shape.end()});
+    const int64_t passes = exact_ && Pass() >= plan_.dense_passes ? plan_.gradient_passes : 1;
+    const Random start(c_.seed, kOutputGradients + index);
+    const bool broadcast = c_.output_gradient_view.value_or(View{}).step == 0;
     return Make(
-        type, c_.inputs[index], input_, c_.tensors.inputs.empty() ? none : c_.tensors.inputs[index],
-        Random(c_.seed, kInputs + index), [=, this](Random& random, int64_t) -> double {
-          if (!exact_) {
-            return IsCoded(type) ? random.Between(facts.min, facts.max) : Real(random);
-          }
-          const double level = Level(random, plan_.input);
-          return IsCoded(type) ? Code(input_.zero_point, level, facts.min, facts.max) : level;
+        c_.dtype, shape, {}, GivenFor(c_.tensors.output_gradients, index), start,
+        [=, this, channels = shape[1]](Random& random, int64_t i) {
+          if (broadcast) random = start;
+          const double value = Signed(exact_ ? Level(random, plan_.gradient) : Real(random));
+          const int64_t row = i / plane;
+          const int64_t term = row / channels * plane + i % plane;
+          return (term + row % channels) % passes == (Pass() - plan_.dense_passes) % passes ? value
+                                                                                            : 0;
         });
+  }
+
+  static const std::vector<double>& GivenFor(const std::vector<std::vector<double>>& lists,
+                                             size_t input) {
+    static const std::vector<double> none;
+    return lists.empty() ? none : lists[input];
   }
 
   // A weight's stored value, from its offset in codes or its real value. Code -128 is left out,
@@ -201,8 +294,8 @@ class Filler : public std::enable_shared_from_this<Filler> {
   }
 
   double RealWeight(Random& random, double scale) const {
-    if (!IsCoded(c_.WeightType())) return Real(random) * scale;
-    return StoreWeight(c_.data.full_range ? Level(random, 127) : 2 * Level(random, 32), 0);
+    if (!IsCoded(c_.WeightType())) return Signed(Real(random)) * scale;
+    return StoreWeight(Signed(c_.data.full_range ? Level(random, 127) : 2 * Level(random, 32)), 0);
   }
 
   // The level of the exact weight before `index`. It depends on those before it as far back as they
@@ -225,7 +318,7 @@ class Filler : public std::enable_shared_from_this<Filler> {
   void ExactWeights(int64_t first, std::span<double> values) const {
     const Geometry& conv = graphs_[0].conv;
     const int64_t window = conv.Volume(&Axis::kernel);
-    const int64_t pass = c_.data.sparse_pass.value_or(0) % plan_.passes;
+    const int64_t pass = Pass() % plan_.passes;
     Random random(c_.seed, kWeight);
     random.Skip(first);
     int64_t channel = 0;
@@ -240,9 +333,9 @@ class Filler : public std::enable_shared_from_this<Filler> {
               i % window;
       }
       ++i;
-      double level = Level(random, plan_.weight);
+      double level = Signed(Level(random, plan_.weight));
       // Equal neighbours would hide that a tiny kernel was flipped or transposed.
-      if (level == previous && plan_.weight > 1) level = -level;
+      if (level == previous && plan_.weight > 1) level = Signed(-level);
       previous = level;
       if (plan_.passes > 1 && (tap++ + channel) % plan_.passes != pass) level = 0;
       value = StoreWeight(level * WeightStep(channel), level * unit_);
@@ -379,7 +472,8 @@ class Filler : public std::enable_shared_from_this<Filler> {
 Problem Fill(const Case& c) { return std::make_shared<Filler>(c)->Fill(); }
 
 int64_t CountSparsePasses(const Case& c) {
-  return c.data.mode == DataMode::kExact && c.tensors.weight.empty() ? PlanExactData(c).passes : 1;
+  return c.data.mode == DataMode::kExact && c.tensors.weight.empty() ? PlanExactData(c).AllPasses()
+                                                                     : 1;
 }
 
 }  // namespace convfuzz

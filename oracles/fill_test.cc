@@ -112,10 +112,11 @@ TEST(Fill, WeightCodesStayWhereSixteenBitPairsCannotSaturate) {
 }
 
 TEST(Fill, ExactDataLeavesOneRightAnswer) {
-  // A square root, a curve and a backend's own choice of scale are not exact.
+  // A square root, a curve and a backend's own choice of scale are not exact, and no NaN equals
+  // another.
   const TraitSet inexact = TraitsNamed(
-      std::vector<std::string>{"data=real", "then=batch_norm", "then=leaky_relu", "then=hardswish",
-                               "then=sigmoid", "dtype=qint8_dynamic"});
+      std::vector<std::string>{"data=real", "special_values", "then=batch_norm", "then=leaky_relu",
+                               "then=hardswish", "then=sigmoid", "dtype=qint8_dynamic"});
   Random random(1);
   for (int i = 0; i < 3000; ++i) {
     const Case c = Generate(random);

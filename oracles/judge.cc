@@ -37,8 +37,14 @@ Verdict VerdictWithoutOutputs(const Execution& execution, bool possible) {
 void JudgeImpossible(const Task& task, const Execution& execution, Outcome& outcome) {
   outcome.verdict = Verdict::kRejected;
   for (size_t run = 0; run < execution.runs.size(); ++run) {
-    if (task.problem->graphs[task.inputs[run]].conv.IsPossible()) continue;
-    for (const Tensor& output : execution.runs[run].outputs) {
+    const Problem& problem = *task.problem;
+    if (problem.graphs[task.inputs[run]].conv.IsPossible() && !problem.spelled.IsInvalid())
+      continue;
+    // The gradients of an empty result are not empty.
+    const std::span<const Tensor> outputs = execution.runs[run].outputs;
+    for (const Tensor& output :
+         outputs.first(problem.spelled.gradients.empty() ? outputs.size()
+                                                         : std::min<size_t>(1, outputs.size()))) {
       if (Elements(output.shape) == 0 &&
           std::ranges::all_of(output.shape, [](int64_t n) { return n >= 0; })) {
         continue;
@@ -93,7 +99,9 @@ class RunJudge {
               fmt::format("an output is {} where {} is due", Name(outputs[i].type), Name(type)));
         if (outputs[i].shape == due[i].shape) continue;
         Fail(Verdict::kWrongShape,
-             fmt::format("gave the shape {} instead of {}", outputs[i].shape, due[i].shape), run);
+             fmt::format("gave the shape {} instead of {}{}", outputs[i].shape, due[i].shape,
+                         due[i].gradient ? " for " + due[i].name : ""),
+             run);
         judgement_.mismatch = {input, i, {type, due[i].shape}, outputs[i].shape};
         outcome_.diagnosis.instead = DiagnoseShape(due[i].shape, outputs[i].shape);
         return false;
@@ -160,6 +168,10 @@ class RunJudge {
     } else if (comparison.mismatch) {
       Fail(Verdict::kWrongValues, std::move(comparison.reason), comparison.run);
       Mismatch& mismatch = judgement_.mismatch.emplace(*std::move(comparison.mismatch));
+      mismatch.gradient =
+          OutputsOf(problem.spelled, problem.graphs[mismatch.input])[mismatch.output].gradient;
+      if (mismatch.gradient)
+        outcome_.reason += fmt::format(" in the {}'s gradient", Name(*mismatch.gradient));
       if (comparison.run != task_.inputs[comparison.run]) mismatch.where = "only on the second run";
       // A block has no run before it to be stale from.
       const size_t run = &problem == &solution_.problem() ? comparison.run : 0;
@@ -179,10 +191,31 @@ class RunJudge {
   Outcome& outcome_ = judgement_.outcome;
 };
 
+// The backend has given outputs for arguments that a malformed case would hold.
+void JudgeInvalid(const Task& task, const Variant& variant, const Execution& execution,
+                  Judgement& judgement) {
+  Outcome& outcome = judgement.outcome;
+  const Case& c = task.problem->spelled;
+  if (IsMeaningless(c)) return JudgeImpossible(task, execution, outcome);
+  const std::optional<Case> valid = ValidEquivalent(c);
+  if (!valid) {
+    outcome.verdict = Verdict::kUnsupported;
+    outcome.reason =
+        "accepted an unusual argument that has a meaning, so its outputs were not judged";
+    return;
+  }
+  Problem problem = *task.problem;
+  problem.spelled = *valid;
+  problem.graphs = Resolve(*valid);
+  Solution solution(std::move(problem), FastReference);
+  judgement = Judge({&solution.problem(), task.inputs}, variant, execution, solution);
+}
+
 void JudgeExecution(const Task& task, const Variant& variant, const Execution& execution,
                     Solution& solution, Judgement& judgement) {
   Outcome& outcome = judgement.outcome;
-  const bool possible = IsPossible(task.problem->graphs);
+  const bool invalid = task.problem->spelled.IsInvalid();
+  const bool possible = IsPossible(task.problem->graphs) && !invalid;
   if (execution.runs.size() > task.inputs.size() ||
       (execution.ok() && execution.runs.size() < task.inputs.size())) {
     throw InputError(
@@ -190,12 +223,14 @@ void JudgeExecution(const Task& task, const Variant& variant, const Execution& e
   }
   if (!execution.ok()) {
     outcome.verdict = VerdictWithoutOutputs(execution, possible);
+  } else if (invalid) {
+    JudgeInvalid(task, variant, execution, judgement);
   } else if (!possible) {
     JudgeImpossible(task, execution, outcome);
   } else if (!execution.delegated || variant.lowering_only) {
     outcome.verdict = Verdict::kFallback;
   }
-  if (outcome.verdict <= Verdict::kUnsupported && !execution.runs.empty())
+  if (outcome.verdict <= Verdict::kUnsupported && !execution.runs.empty() && !invalid)
     RunJudge(task, execution.numerics ? *execution.numerics : variant.numerics, execution, solution,
              judgement)
         .Judge();

@@ -74,6 +74,12 @@ std::array<bool, kPlaces.size()> PlacesAt(int64_t index, const Dims& shape, cons
 }  // namespace
 
 Marks PlacesOf(const Problem& problem, const Mismatch& mismatch) {
+  if (mismatch.gradient) {
+    Marks marks;
+    marks.Add(fmt::format("the {}'s gradient", Name(*mismatch.gradient)));
+    if (mismatch.input > 0) marks.Add("inputs after the first");
+    return marks;
+  }
   const Dims& shape = mismatch.expected.shape;
   const Graph& graph = problem.graphs[mismatch.input];
   std::array<bool, kPlaces.size()> has_wrong_outside{};
@@ -113,7 +119,7 @@ std::string LocateInBlock(const Problem& problem, const Mismatch& mismatch) {
 std::string Locate(const Problem& problem, const Mismatch& mismatch) {
   const Dims& shape = mismatch.expected.shape;
   const Geometry& conv = problem.graphs[mismatch.input].conv;
-  const bool is_own_output = shape == conv.OutputShape();
+  const bool is_own_output = !mismatch.gradient && shape == conv.OutputShape();
   std::vector<Indices> hit(shape.size());
   bool all_at_border = is_own_output && !conv.transposed;
   size_t wrong = 0;
@@ -124,7 +130,7 @@ std::string Locate(const Problem& problem, const Mismatch& mismatch) {
     auto rest = static_cast<int64_t>(i);
     for (size_t dim = shape.size(); dim-- > 0; rest /= shape[dim]) {
       hit[dim].insert(rest % shape[dim]);
-      if (dim >= 2) at_border |= IsBorder(conv.axes[dim - 2], rest % shape[dim]);
+      if (dim >= 2 && is_own_output) at_border |= IsBorder(conv.axes[dim - 2], rest % shape[dim]);
     }
     all_at_border &= at_border;
   }
@@ -136,22 +142,28 @@ std::string Locate(const Problem& problem, const Mismatch& mismatch) {
     parts.push_back(
         fmt::format("first on input {} of {}", mismatch.input + 1, problem.inputs.size()));
   }
-  if (mismatch.output > 0) add("the second consumer's output");
+  if (mismatch.output > 0)
+    add(mismatch.gradient ? fmt::format("the {}'s gradient", Name(*mismatch.gradient))
+                          : "the second consumer's output");
   if (wrong == mismatch.actual.size()) {
     parts.emplace_back("everywhere");
     return fmt::to_string(fmt::join(parts, "; "));
   }
-  add(DescribeSubset(hit[0], shape[0], "batch items"));
+  std::array<std::string_view, 3> names = {"batch items", "channels", "positions"};
+  if (mismatch.gradient > Gradient::kInput) names = {"output channels", "input channels", "taps"};
+  if (mismatch.gradient == Gradient::kWeight && conv.transposed) std::swap(names[0], names[1]);
+  add(DescribeSubset(hit[0], shape[0], names[0]));
+  if (shape.size() == 1) return fmt::to_string(fmt::join(parts, "; "));
   Indices groups;
   for (const int64_t channel : hit[1]) groups.insert(channel / conv.group_out());
   const bool whole_groups = is_own_output && conv.groups > 1 &&
                             std::ssize(groups) * conv.group_out() == std::ssize(hit[1]);
   add(whole_groups ? DescribeSubset(groups, conv.groups, "groups")
-                   : DescribeSubset(hit[1], shape[1], "channels"));
+                   : DescribeSubset(hit[1], shape[1], names[1]));
   if (all_at_border) add("the border, where windows reach the padding");
   for (size_t dim = 2; dim < shape.size(); ++dim) {
     const char name = "DHW"[dim + 3 - shape.size()];
-    add(DescribeSubset(hit[dim], shape[dim], fmt::format("{} positions", name)));
+    add(DescribeSubset(hit[dim], shape[dim], fmt::format("{} {}", name, names[2])));
   }
   return parts.empty() ? "scattered" : fmt::to_string(fmt::join(parts, "; "));
 }

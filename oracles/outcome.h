@@ -76,6 +76,7 @@ struct Mismatch {
   std::vector<double> actual;
   std::string where;    // As in "only in the last 3 of 19 channels".
   std::string instead;  // What was computed, if a known slip fits: "the bias was dropped".
+  std::optional<Gradient> gradient;  // If the output is one.
   Dims origin;  // Where all this is of one block of a large output, that block's first element.
 };
 

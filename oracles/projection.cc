@@ -4,7 +4,9 @@
 
 namespace convfuzz {
 
-bool IsLinearAndExact(const Case& c) { return c.then.empty() && c.data.mode == DataMode::kExact; }
+bool IsLinearAndExact(const Case& c) {
+  return c.then.empty() && c.data.mode == DataMode::kExact && c.data.special.empty();
+}
 
 bool ProjectionAgrees(const Problem& problem, const Tensor& output, Random& random) {
   const Geometry& conv = problem.graphs[0].conv;

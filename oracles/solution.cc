@@ -36,6 +36,7 @@ std::shared_ptr<Solution> RecentSolutions::Of(const Case& c) {
   for (const Graph& graph : solution->problem().graphs) {
     elements += Elements(graph.input) + Elements(graph.conv.OutputShape());
   }
+  if (!solution->problem().IsHeld()) return solution;
   entries_.push_back({c, solution, elements});
   for (elements_ += elements; entries_.size() > kMaxSolutions || elements_ > kMaxSolutionElements;
        entries_.pop_front()) {

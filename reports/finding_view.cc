@@ -4,6 +4,7 @@
 
 #include "harness/campaign/finding_json.h"
 #include "harness/case/case_file.h"
+#include "harness/triage/hint.h"
 
 namespace convfuzz {
 namespace {
@@ -132,6 +133,7 @@ Json ViewOf(const Finding& finding, const Results& results) {
           {"reason", finding.reason},
           {"where", finding.where},
           {"instead", finding.instead},
+          {"hint", HintFor(finding)},
           {"comparison", FormatComparison(values, "")},
           {"stderr", finding.log},
           {"opinions", OpinionsView(finding)},

@@ -45,6 +45,7 @@ std::span<const Mode> AllModes() { return kModes; }
 Numerics Declare(const Arithmetic& arithmetic) {
   Numerics numerics;
   if (arithmetic.summation == Summation::kWinograd) numerics.winograd_growth = kWinogradGrowth;
+  numerics.spreads_special = numerics.winograd_growth > 0;
   if (arithmetic.summation == Summation::kHalf) numerics.accumulator = DType::kF16;
   numerics.narrow_int8 = arithmetic.summation == Summation::kInt16Pairs;
   if (numerics.narrow_int8) numerics.halves_weights = false;

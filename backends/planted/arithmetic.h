@@ -31,6 +31,9 @@ struct Arithmetic {
   float padding_value = 0;
   double conv_grid = 0;  // If not 0, the first convolution's result is rounded to its multiples.
   std::optional<int64_t> dropped_tap;  // Of the middle output of the first image's last channel.
+  std::optional<int64_t> dropped_gradient_term;  // Of each gradient's middle element.
+  bool wraps_input_index = false;                // At 2^31 elements.
+  bool wraps_output_offset = false;              // At 2^32 bytes.
 };
 
 struct Mode {

@@ -6,18 +6,6 @@
 namespace convfuzz::planted {
 namespace {
 
-constexpr int64_t kOutside = -1;
-
-// The input coordinate that `tap` joins to `output`.
-int64_t Source(const Axis& axis, bool transposed, int64_t output, int64_t tap) {
-  int64_t source = output * axis.stride - axis.pad_begin + tap * axis.dilation;
-  if (transposed) {
-    const int64_t spread = output + axis.pad_begin - tap * axis.dilation;
-    source = spread % axis.stride == 0 ? spread / axis.stride : kOutside;
-  }
-  return source >= 0 && source < axis.input ? source : kOutside;
-}
-
 // Calls `visit(image, group, position, window)` for every window.
 template <typename Visit>
 void ForEachWindow(const Geometry& g, std::span<const float> input, float padding, Visit visit) {

@@ -11,6 +11,18 @@
 
 namespace convfuzz::planted {
 
+inline constexpr int64_t kOutside = -1;
+
+// The input coordinate that `tap` joins to `output`.
+inline int64_t Source(const Axis& axis, bool transposed, int64_t output, int64_t tap) {
+  int64_t source = output * axis.stride - axis.pad_begin + tap * axis.dilation;
+  if (transposed) {
+    const int64_t spread = output + axis.pad_begin - tap * axis.dilation;
+    source = spread % axis.stride == 0 ? spread / axis.stride : kOutside;
+  }
+  return source >= 0 && source < axis.input ? source : kOutside;
+}
+
 struct Convolution {
   Geometry geometry;
   std::vector<float> filters;  // [out channel][tap], the taps ordered [in channel, kernel...].

@@ -42,14 +42,6 @@ void QuantizeDynamically(Operand& x) {
   x = {std::move(x.values), true, scale, static_cast<int>(zero_point)};
 }
 
-// The coordinate that a pad operator copies to `at`, or -1 for a zero.
-int64_t PadSource(PadMode mode, int64_t at, int64_t size) {
-  if (at >= 0 && at < size) return at;
-  if (mode == PadMode::kReflect) return at < 0 ? -at : 2 * (size - 1) - at;
-  if (mode == PadMode::kReplicate) return at < 0 ? 0 : size - 1;
-  return mode == PadMode::kCircular ? (at + size) % size : -1;
-}
-
 void Pad(const node::Pad& pad, Dims& shape, std::vector<float>& values) {
   for (size_t dim = 2; dim < shape.size(); ++dim) {
     const auto [begin, end] = pad.padding[dim - 2];
@@ -73,13 +65,14 @@ class Evaluator {
   Evaluator(const Problem& problem, size_t input, const Arithmetic& arithmetic)
       : problem_(problem), input_(input), arithmetic_(arithmetic) {}
 
-  std::vector<Tensor> Run() {
+  std::vector<Tensor> Run(Trace* trace) {
     const Case& c = problem_.spelled;
     const Graph& graph = problem_.graphs[input_];
     Operand x = Load(problem_.inputs[input_]);
     if (c.dtype == DType::kQint8Dynamic) QuantizeDynamically(x);
     shape_ = graph.input;
     for (const node::Pad& pad : c.before) Pad(pad, shape_, x.values);
+    if (trace != nullptr) trace->padded_input = x.values;
     Conv({graph.conv, {}, arithmetic_.padding_value, arithmetic_.dropped_tap}, x, problem_.weight,
          problem_.bias, 0);
     if (const double grid = arithmetic_.conv_grid; grid != 0) {
@@ -90,6 +83,7 @@ class Evaluator {
     auto later_conv = graph.later_convs.begin();
     for (size_t i = 0; i < c.then.size(); ++i) {
       const Step& step = c.then[i];
+      if (trace != nullptr) trace->entering.push_back(values_);
       if (step.Is<node::SecondConsumer>()) outputs.push_back(Store());
       if (step.Is<node::LaterConv>()) {
         Conv({*later_conv++}, Load(Store()), problem_.operands[i][0], std::nullopt, i + 1);
@@ -235,8 +229,9 @@ Arithmetic Specialize(Arithmetic arithmetic, const Problem& problem) {
   return arithmetic;
 }
 
-std::vector<Tensor> Evaluate(const Problem& problem, size_t input, const Arithmetic& arithmetic) {
-  return Evaluator(problem, input, arithmetic).Run();
+std::vector<Tensor> Evaluate(const Problem& problem, size_t input, const Arithmetic& arithmetic,
+                             Trace* trace) {
+  return Evaluator(problem, input, arithmetic).Run(trace);
 }
 
 }  // namespace convfuzz::planted

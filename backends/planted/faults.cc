@@ -174,6 +174,60 @@ std::span<const Fault> AllFaults() {
   return faults;
 }
 
+std::span<const Fault> ReachFaults() {
+  static const std::vector<Fault> faults = {
+      {"input_gradient_flipped", "the backward pass mirrors the kernel",
+       "wrong_values", {"gradient=input", "kernel_even"},
+       kBackward, FlipKernel},
+      {"weight_gradient_undilated", "the backward pass ignores the dilation",
+       "wrong_values", {"gradient=weight", "dilated", "spatial_kernel"},
+       kBackward, IgnoreDilation},
+      {"bias_gradient_of_one_image", "the backward pass sums only the first image",
+       "wrong_values", {"gradient=bias", "batched"},
+       kBackward, KeepFirstImageOfGradient},
+      {"gradient_skips_activation", "gradients pass through an activation unchanged",
+       "wrong_values", {"gradients", "activation"},
+       kBackward, DropActivations},
+      {"reflected_gradient_misplaced", "the gradient of a reflected pad goes to the edge",
+       "wrong_values", {"gradient=input", "pad_mode=reflect"},
+       kBackward, ReplicateInsteadOfReflecting},
+      {"output_gradient_read_as_dense", "the output gradient's strides are ignored",
+       "wrong_values", {"output_gradient_view", "view=permuted"},
+       kBackward, IgnoreGradientView},
+      {"weight_view_read_as_dense", "the weights' strides are ignored",
+       "wrong_values", {"weight_view", "view=permuted"},
+       kCompute, IgnoreWeightView},
+      {"masked_neighbour", "each output adds its neighbour times zero",
+       "wrong_values", {"special_values", "padded"},
+       kResult, AddMaskedNeighbour},
+      {"relu_drops_nan", "a NaN becomes 0, though no allowance says so",
+       "wrong_values", {"special=nan", "then=relu"},
+       kResult, ZeroNans},
+      {"half_accumulator", "f16 products are summed in f16, though no allowance says so",
+       "wrong_values", {"data=one_sign", "data=real", "dtype=f16"},
+       kCompute, SumInHalves},
+      {"crop_ignored", "a negative padding counts as 0",
+       "wrong_values", {"pad_negative"},
+       kCompute, IgnoreCrops},
+      {"groups_divide_first", "the channels are divided by the groups before those are checked",
+       "crash", {"invalid=groups", "invalid_zero"},
+       kPrepare, Abort},
+      {"dilation_unchecked", "a dilation below 1 is taken",
+       "accepted_invalid", {"invalid=dilation", "meaningless"},
+       kPrepare, Accept},
+      {"split_sum_loses_its_tail", "a large layer's sum leaves out the last input channel",
+       "wrong_values", {"size=layer", "in_channels_wide"},
+       kCompute, SkipLastInputChannel},
+      {"input_index_wraps", "the input's index has 31 bits",
+       "wrong_values", {"size=huge"},
+       kCompute, WrapInputIndex},
+      {"output_offset_wraps", "the output's offset in bytes has 32 bits",
+       "wrong_values", {"size=huge"},
+       kCompute, WrapOutputOffset},
+  };
+  return faults;
+}
+
 std::span<const Fault> ProcessFaults() {
   static const std::vector<Fault> faults = {
       {"after_transposed", "one output is wrong if the process has prepared a transposed case",
@@ -185,13 +239,16 @@ std::span<const Fault> ProcessFaults() {
       {"dropped_tap", "one output lacks the product that the setting `tap` numbers",
        "wrong_values", {},
        kCompute, DropTap},
+      {"dropped_gradient_term", "one element of each gradient lacks the term that `tap` numbers",
+       "wrong_values", {"gradients"},
+       kBackward, DropGradientTerm},
   };
   return faults;
 }
 // clang-format on
 
 const Fault* FindFault(std::string_view name) {
-  for (const std::span<const Fault> faults : {AllFaults(), ProcessFaults()}) {
+  for (const std::span<const Fault> faults : {AllFaults(), ReachFaults(), ProcessFaults()}) {
     const auto found = std::ranges::find(faults, name, &Fault::name);
     if (found != faults.end()) return &*found;
   }

@@ -13,9 +13,10 @@ struct Site;
 // When a fault acts.
 enum class Stage : uint8_t {
   kPrepare,
-  kCompute,  // Before each run computes.
-  kResult,   // After it has computed.
-  kStore,    // After it has written its outputs.
+  kCompute,   // Before each run computes.
+  kResult,    // After it has computed.
+  kBackward,  // Before it computes the gradients.
+  kStore,     // After it has written its outputs.
 };
 
 struct Fault {
@@ -32,10 +33,13 @@ struct Fault {
 // The faults that depend on the case alone.
 std::span<const Fault> AllFaults();
 
+// Faults that need a gradient, a special value, an invalid argument, a view or a large tensor.
+std::span<const Fault> ReachFaults();
+
 // Faults for testing triage and the oracle, which a case's traits do not fully explain.
 std::span<const Fault> ProcessFaults();
 
-// Looks in both lists. Null if there is no such fault.
+// Looks in every list. Null if there is no such fault.
 const Fault* FindFault(std::string_view name);
 
 // A fault as the `faults` setting spells it: its name, or `NAME@TRAIT@TRAIT...` for another

@@ -82,6 +82,19 @@ void AddColumn(Site& site);
 void CorruptAfterTransposed(Site& site);
 void CorruptIfUnlucky(Site& site);
 
+// Gradients, views, special values and sizes.
+void KeepFirstImageOfGradient(Site& site);
+void DropGradientTerm(Site& site);
+void IgnoreGradientView(Site& site);
+void IgnoreWeightView(Site& site);
+void AddMaskedNeighbour(Site& site);
+void ZeroNans(Site& site);
+void SumInHalves(Site& site);
+void IgnoreCrops(Site& site);
+void Accept(Site& site);
+void WrapInputIndex(Site& site);
+void WrapOutputOffset(Site& site);
+
 // Memory.
 void ReadPastInput(Site& site);
 void ReadBeforeInput(Site& site);

@@ -6,9 +6,11 @@
 #include <random>
 #include <ranges>
 
+#include "backends/planted/differentiate.h"
 #include "backends/planted/evaluate.h"
 #include "backends/planted/faults.h"
 #include "backends/planted/injections.h"
+#include "backends/planted/streaming.h"
 #include "harness/system/error.h"
 
 namespace convfuzz {
@@ -78,10 +80,14 @@ class PlantedOperator : public Operator {
     Tensor& weight = site.problem.weight;
     site.input_memory = GuardedTensor::Input(
         "input", site.x(),
-        Strides(site.x().shape, layout.order, layout.input_channel_gap, layout.input_row_gap),
+        c.input_view
+            ? c.input_view->Strides(site.x().shape)
+            : Strides(site.x().shape, layout.order, layout.input_channel_gap, layout.input_row_gap),
         {c.guard});
     site.weight_memory = GuardedTensor::Input(
-        "weights", weight, Strides(weight.shape, c.weight_layout.value_or(Order::kChannelsFirst)),
+        "weights", weight,
+        c.weight_view ? c.weight_view->Strides(weight.shape)
+                      : Strides(weight.shape, c.weight_layout.value_or(Order::kChannelsFirst)),
         {c.guard});
     site.x().bytes = site.input_memory->Read().bytes;
     weight.bytes = site.weight_memory->Read().bytes;
@@ -97,9 +103,16 @@ class PlantedOperator : public Operator {
       site.output_memory.back().Write(result);
     }
     Inject(faults_, Stage::kStore, site);
+    Answer<std::vector<Tensor>> outputs = Collect(site);
+    if (outputs && !c.gradients.empty()) {
+      Site backward{problem_, arithmetic_, history_, input};
+      Inject(faults_, Stage::kBackward, backward);
+      std::ranges::move(Differentiate(backward.problem, input, backward.arithmetic),
+                        std::back_inserter(*outputs));
+    }
     history_.inputs_run.push_back(input);
     history_.last_results = std::move(site.results);
-    return Collect(site);
+    return outputs;
   }
 
  private:
@@ -121,6 +134,35 @@ class PlantedOperator : public Operator {
   History history_;
 };
 
+class StreamingOperator : public Operator {
+ public:
+  StreamingOperator(const Problem& problem, const Arithmetic& arithmetic)
+      : problem_(problem), arithmetic_(arithmetic) {}
+
+  Answer<std::vector<Tensor>> Run(size_t /*input*/) override {
+    std::vector<Tensor> outputs;
+    outputs.push_back(ConvolveInRows(problem_, arithmetic_));
+    return outputs;
+  }
+
+ private:
+  const Problem& problem_;
+  Arithmetic arithmetic_;
+};
+
+// Only the faults of huge tensors act here, since the others work on a copy of the problem.
+Answer<Prepared> PrepareStreaming(const Problem& problem, std::span<const Fault> faults) {
+  if (!SuitsStreaming(problem.spelled))
+    return Refuse(Status::kInexpressible, "only clamps follow a streamed convolution");
+  const History history;
+  Site site{{}, {}, history};
+  for (const Fault& fault : faults) {
+    if (fault.inject == inject::WrapInputIndex || fault.inject == inject::WrapOutputOffset)
+      fault.inject(site);
+  }
+  return Prepared{std::make_unique<StreamingOperator>(problem, site.arithmetic), Numerics{}};
+}
+
 class PlantedBackend : public Backend {
  public:
   Description Describe(const Options& options) override {
@@ -128,7 +170,7 @@ class PlantedBackend : public Backend {
                             .version = "1",
                             .settings = {"faults", "tap"},
                             .timeout_seconds = 1,
-                            .features = {"then=leaky_relu", "then=hardswish", "then=sigmoid"}};
+                            .features = TraitNames(AllFeatures())};
     for (const Mode& mode : AllModes()) {
       description.variants.push_back(
           {.options = fmt::format("mode={}", mode.name), .numerics = Declare(mode.arithmetic)});
@@ -153,13 +195,19 @@ class PlantedBackend : public Backend {
       traits_seen_ |= traits;
       history.unlucky = entropy_() % 3 == 0;
       std::erase_if(faults, [&](const Fault& fault) {
-        return !TraitPattern::Parse(fault.condition).Matches(traits) ||
+        const TraitPattern condition = TraitPattern::Parse(fault.condition);
+        return !condition.Matches(traits) ||
+               (problem.spelled.IsInvalid() &&
+                std::ranges::none_of(fault.condition,
+                                     [](auto& term) { return term.starts_with("invalid"); })) ||
                (!possible && std::ranges::count(fault.condition, "impossible") == 0);
       });
     }
 
+    if (possible && IsStreamed(problem.spelled)) return PrepareStreaming(problem, faults);
     Site site{problem, Specialize(settings->mode.arithmetic, problem), history};
     if (!possible) site.refusal = {Status::kDeclined, "the output would be empty"};
+    if (problem.spelled.IsInvalid()) site.refusal = {Status::kDeclined, "an argument is invalid"};
     Inject(faults, Stage::kPrepare, site);
     if (site.refusal) return std::unexpected(*site.refusal);
     return Prepared{std::make_unique<PlantedOperator>(std::move(site.problem), site.arithmetic,

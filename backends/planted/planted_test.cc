@@ -31,7 +31,7 @@ using testing::HasSubstr;
 // What a correct mode must get: nothing that leaves a case unchecked or excuses more than it
 // declares.
 bool IsDue(Verdict verdict, const Case& c, const Variant& variant) {
-  if (!IsPossible(Resolve(c))) return verdict == Verdict::kRejected;
+  if (!HasAnswer(c)) return verdict == Verdict::kRejected;
   return verdict == Verdict::kPass ||
          (verdict == Verdict::kAllowed && variant.numerics.narrow_int8);
 }
@@ -60,7 +60,7 @@ class Planted : public testing::Test {
 TEST_F(Planted, CorrectModesGiveNoAlarm) {
   const char* asked = std::getenv("CONVFUZZ_SOUNDNESS_CASES");
   const int64_t cases = asked != nullptr ? std::stoll(asked) : 6000;
-  const std::vector<Variant> variants = backend_->Describe({}).variants;
+  const std::vector<Variant> variants = SelectVariants(backend_->Describe({}), {});
   Random random(1);
   int64_t alarms = 0;
   int64_t blind = 0;
@@ -78,9 +78,28 @@ TEST_F(Planted, CorrectModesGiveNoAlarm) {
   EXPECT_LT(blind, cases / 20);
 }
 
+TEST_F(Planted, CorrectModesGiveNoAlarmOnGradientsAndSpecialValues) {
+  const char* asked = std::getenv("CONVFUZZ_SOUNDNESS_CASES");
+  const int64_t cases = asked != nullptr ? std::stoll(asked) : 6000;
+  const std::vector<Variant> variants = SelectVariants(backend_->Describe({}), {});
+  Random random(6);
+  int64_t alarms = 0;
+  for (int64_t i = 0; i < cases && alarms < 20;) {
+    Case c = Generate(random);
+    if (c.gradients.empty() || c.IsInvalid()) continue;
+    if (c.data.special.empty()) c.data.special = {random.PickFrom(AllValues<Special>())};
+    const Variant& variant = variants[i++ % variants.size()];
+    const Outcome outcome = Check(c, variant);
+    if (IsDue(outcome.verdict, c, variant)) continue;
+    ++alarms;
+    ADD_FAILURE() << variant.options << ": " << outcome.reason << "\n"
+                  << FormatCase(outcome.failing.value_or(c));
+  }
+}
+
 // Exact data hides every difference between the modes, so this is where their bounds are tried.
 TEST_F(Planted, CorrectModesGiveNoAlarmOnRealValuedData) {
-  const std::vector<Variant> variants = backend_->Describe({}).variants;
+  const std::vector<Variant> variants = SelectVariants(backend_->Describe({}), {});
   Random random(2);
   for (int i = 0; i < 300; ++i) {
     Case c = Generate(random);
@@ -94,7 +113,7 @@ TEST_F(Planted, CorrectModesGiveNoAlarmOnRealValuedData) {
 
 // The generator leaves these to the seed, but a person's file or an imported model gives them.
 TEST_F(Planted, CorrectModesGiveNoAlarmOnGivenScalesAndMagnitudes) {
-  const std::vector<Variant> variants = backend_->Describe({}).variants;
+  const std::vector<Variant> variants = SelectVariants(backend_->Describe({}), {});
   Random random(5);
   const auto scale = [&]() -> float {
     const double significand = random.Chance(0.5) ? 1 : 1 + random.Unit();
@@ -181,7 +200,7 @@ TEST(PlantedFaults, AThirdNeedThreeConditionsAtOnce) {
 
 TEST(PlantedFaults, TheManualListsEachAndEachMode) {
   const std::string page = ReadFile(CONVFUZZ_SOURCE_DIR "/docs/backends/planted.md", 1 << 20);
-  for (const std::span<const Fault> faults : {AllFaults(), ProcessFaults()}) {
+  for (const std::span<const Fault> faults : {AllFaults(), ReachFaults(), ProcessFaults()}) {
     for (const Fault& fault : faults) {
       EXPECT_THAT(page,
                   HasSubstr(fmt::format("| `{}` | {} | `{}` | {} |", fault.name, fault.description,

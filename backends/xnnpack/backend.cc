@@ -76,7 +76,7 @@ class XnnpackBackend : public Backend {
             .version = CONVFUZZ_XNNPACK_VERSION,
             .variants = Variants(),
             .unavailable = initialized_ ? "" : "xnn_initialize does not accept this CPU",
-            .features = {"then=leaky_relu", "then=hardswish", "then=sigmoid"}};
+            .features = {"then=leaky_relu", "then=hardswish", "then=sigmoid", "size=streamed"}};
   }
 
   Answer<Prepared> Prepare(const Problem& problem, const Options& variant,

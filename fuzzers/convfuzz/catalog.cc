@@ -40,12 +40,15 @@ fs::path BinFolder() { return fs::read_symlink("/proc/self/exe").parent_path(); 
 
 fs::path ShareFolder() { return BinFolder().parent_path() / "share/convfuzz"; }
 
-Command FrameworkCommand(const std::string& name, const std::string& python, const Limits& limits) {
+// `arguments` are those of the interpreter.
+Command PythonCommand(const std::string& python, std::vector<std::string> arguments,
+                      const Limits& limits) {
   std::string path = ShareFolder() / "python";
   if (const char* more = std::getenv("PYTHONPATH"); more != nullptr && *more != '\0') {
     path += fmt::format(":{}", more);
   }
-  Command command{{python, "-m", "convfuzz.worker", name}, {"PYTHONPATH=" + path}};
+  arguments.insert(arguments.begin(), python);
+  Command command{std::move(arguments), {"PYTHONPATH=" + path}};
   Command server = command;
   server.arguments.emplace_back("--fork");
   command.fork_server = std::make_shared<ForkServer>(server, limits);
@@ -142,7 +145,8 @@ Target ProbeBackend(const std::string& spec, const Selection& selection, const L
     return target;
   }
   if (std::ranges::count(FrameworkBackends(), name) > 0) {
-    return Ask({FrameworkCommand(name, selection.python, limits), {name}}, options, limits);
+    return Ask({PythonCommand(selection.python, {"-m", "convfuzz.worker", name}, limits), {name}},
+               options, limits);
   }
   if (std::ranges::count(NativeBackends(), name) == 0) {
     throw InputError(fmt::format("there is no backend \"{}\"; choose from {}, or give --worker",
@@ -163,6 +167,12 @@ std::vector<Target> OpenTargets(const Selection& selection, const Limits& limits
   }
   for (const std::string& line : selection.workers) {
     Add(targets, Ask({Command::Shell(line), {ShellQuoted(line)}, line}, "", limits));
+  }
+  for (const std::string& function : selection.functions) {
+    std::vector<std::string> arguments = {"-m", "convfuzz.function", function};
+    for (const std::string& option : selection.function_options) arguments.push_back("--" + option);
+    Add(targets, Ask({PythonCommand(selection.python, std::move(arguments), limits), {function}},
+                     "", limits));
   }
   if (!targets.empty()) return targets;
   for (const std::string& name : NativeBackends()) {

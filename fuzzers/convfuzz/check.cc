@@ -88,7 +88,7 @@ class AdapterCheck {
       Fault(topic, fmt::format("{}\non {}", outcome.reason, FormatCase(c)));
     } else if (outcome.verdict == Verdict::kUnsupported && outcome.reason.empty()) {
       Fault("reason", "it declines with no reason, on " + FormatCase(c));
-    } else if (IsRight(outcome.verdict) && outcome.stage == "run" && IsPossible(Resolve(c)) &&
+    } else if (IsRight(outcome.verdict) && outcome.stage == "run" && HasAnswer(c) &&
                std::ranges::none_of(c.inputs, [](const Dims& shape) { return shape[0] == 0; })) {
       Remember(c, variant);
     }

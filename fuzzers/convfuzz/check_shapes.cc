@@ -51,6 +51,8 @@ std::vector<NamedCase> OnSeveralShapes(const Case& base) {
        [](Case& c) { c.before = {{PadMode::kZeros, std::vector<PadPair>(c.rank(), {1, 2})}}; }},
       {"residual_add", [](Case& c) { c.then = {{node::ResidualAdd{}}}; }},
       {"second_conv", [](Case& c) { c.then = {{node::LaterConv{}}}; }},
+      {"curves", [](Case& c) { c.then = {{node::Hardswish{}}, {node::LeakyRelu{}}}; }},
+      {"gradients", [](Case& c) { c.gradients = {Gradient::kInput, Gradient::kWeight}; }},
       {"gaps",
        [](Case& c) {
          c.layout = Layout{c.layout.value_or(Layout{Order::kChannelsLast}).order, 1, 1, 1};

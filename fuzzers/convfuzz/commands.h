@@ -18,12 +18,14 @@ inline constexpr int kExitHarness = 3;
 struct Selection {
   std::vector<std::string> backends;
   std::vector<std::string> workers;
+  std::vector<std::string> functions;
+  std::vector<std::string> function_options;  // KEY=VALUE, for each of them.
   std::string python;
   // From the config: workers that `--backend` can name, and the backends to take if none is given.
   std::map<std::string, std::string> named;
   std::vector<std::string> usual;
 
-  bool empty() const { return backends.empty() && workers.empty(); }
+  bool empty() const { return backends.empty() && workers.empty() && functions.empty(); }
 };
 
 // What every command that runs cases takes.

@@ -43,6 +43,10 @@ void AddWorkerFlags(CLI::App& command, RunFlags& flags) {
                 "A backend; a bare name means all its variants. Default: every native one");
   AddRepeatable(command, "--worker", selection.workers, "COMMAND",
                 "A shell command that speaks the worker protocol");
+  AddRepeatable(command, "--function", selection.functions, "FILE.py:NAME",
+                "A Python function or module class, or the file of a KernelBench solution");
+  AddRepeatable(command, "--function-option", selection.function_options, "KEY=VALUE",
+                "What its signature does not say, as in dtypes=f16 or device=cuda");
   command.add_option("--python", selection.python, "The interpreter that has the frameworks")
       ->type_name("PATH");
   command

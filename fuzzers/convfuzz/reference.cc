@@ -14,14 +14,25 @@ int RunReference(const std::string& path) {
     throw InputError(
         path + ": the convolution is impossible: its kernel, padding and inputs leave no output");
   }
-  Json outputs = Json::array();
-  for (const auto& of_one_input : Predict(Fill(c), {}, std::nullopt, PlainReference).expected) {
-    for (const ExpectedTensor& output : of_one_input) {
-      outputs.push_back(
-          {{"shape", output.shape}, {"dtype", Name(output.type)}, {"values", output.values}});
+  if (c.IsInvalid()) throw InputError(path + ": a case with an invalid argument has no answer");
+  if (IsStreamed(c)) throw InputError(path + ": its tensors are too large to print");
+  const Expectation expected = Predict(Fill(c), {}, std::nullopt, PlainReference).expected;
+  Json answer = {{"outputs", Json::array()}};
+  for (size_t input = 0; input < expected.size(); ++input) {
+    const std::vector<Output> outputs = OutputsOf(c, Resolve(c, input));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      Json tensor = {{"shape", outputs[i].shape},
+                     {"dtype", Name(outputs[i].type)},
+                     {"values", ValuesToJson(expected[input][i].values)}};
+      if (outputs[i].gradient) {
+        tensor.erase("dtype");
+        answer["gradients"][input][std::string(Name(*outputs[i].gradient))] = std::move(tensor);
+      } else {
+        answer["outputs"].push_back(std::move(tensor));
+      }
     }
   }
-  fmt::print("{}\n", Dump({{"outputs", outputs}}));
+  fmt::print("{}\n", Dump(answer));
   return kExitClean;
 }
 

@@ -1,7 +1,7 @@
 convfuzz_library(
   campaign
   SOURCES backlog.cc campaign.cc config.cc corpus.cc docket.cc explorer.cc finding_json.cc fuzz.cc
-          patrol.cc recheck.cc recheck_finding.cc recheck_issue.cc recheck_support.cc rerun.cc
+          layer_search.cc patrol.cc recheck.cc recheck_finding.cc recheck_issue.cc recheck_support.cc rerun.cc
           results.cc results_file.cc scoreboard.cc steering.cc tally.cc
   LINKS convfuzz_triage Threads::Threads)
 convfuzz_test(

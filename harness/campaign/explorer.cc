@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "harness/generate/large.h"
 #include "harness/worker/selection.h"
 
 namespace convfuzz {
@@ -16,6 +17,11 @@ constexpr double kIgnoreHints = 0.02;
 constexpr double kAskForAlternatives = 0.25;
 // Each has drawn hundreds of cases in vain.
 constexpr size_t kMaxEmptySteps = 200;
+constexpr double kLayerShare = 0.2;
+constexpr double kBatchesPerLayer = 8;  // What one costs, where no clock may decide.
+
+const TraitSet kLayer = TraitsNamed(std::vector<std::string>{"size=layer"});
+const TraitSet kHuge = TraitsNamed(std::vector<std::string>{"size=streamed", "size=huge"});
 
 }  // namespace
 
@@ -126,8 +132,8 @@ std::vector<Outcome> Explorer::Run(Lane& lane, const Variant& variant,
   for (size_t i = 0; i < batch.size(); ++i) {
     const Outcome& outcome = outcomes[i];
     campaign_.scoreboard().Count(target_, variant, cases[i], batch[i].traits, outcome);
-    if (IsRight(outcome.verdict) && search_.Learn(batch[i], outcome.path.name) &&
-        corpus_ != nullptr) {
+    if (IsRight(outcome.verdict) && (batch[i].traits & (kLayer | kHuge)).none() &&
+        search_.Learn(batch[i], outcome.path.name) && corpus_ != nullptr) {
       corpus_->Offer(batch[i],
                      {backend_.name, variant.options, backend_.version, outcome.path.name});
     }
@@ -162,6 +168,39 @@ void Explorer::TryAlternatives(Lane& lane, std::span<const Candidate> batch,
   }
 }
 
+std::optional<Candidate> Explorer::DrawLarge(const Lane& lane,
+                                             std::optional<Case> (*grow)(Case, Random&)) {
+  const Search::Objections objections = ObjectionsOf(lane, true);
+  const TraitSet wanted = aim_.only.present & (kLayer | kHuge);
+  Search blind(/*guided=*/false);
+  for (int tries = 0; tries < 20; ++tries) {
+    const auto small = blind.Next(
+        random_, [&](const TraitSet& traits) { return objections(traits | wanted); }, lane.kin);
+    if (!small) break;
+    const std::optional<Case> large = grow(small->spelled, random_);
+    if (large && objections(TraitsOf(*large)) == 0) return WithTraits(*large);
+  }
+  return std::nullopt;
+}
+
+bool Explorer::StepLarge(Lane& lane) {
+  const bool huge = (aim_.only.present & kHuge).any();
+  const Search::Objections objections = ObjectionsOf(lane, true);
+  const std::optional<Candidate> next =
+      huge ? DrawLarge(lane, AsHuge)
+           : lane.layers.Next(
+                 random_, [&](const TraitSet& traits) { return objections(traits) == 0; },
+                 [&] { return DrawLarge(lane, AsLayer); });
+  if (!next) return false;
+  std::vector batch = {*next};
+  const std::vector<Outcome> outcomes =
+      Run(lane, *lane.variant, batch, !huge && random_.Chance(kAskForAlternatives));
+  if (!huge && !outcomes.empty())
+    lane.layers.Learn(aim_.guided && IsComputed(outcomes[0].verdict) ? outcomes[0].path.name : "");
+  TryAlternatives(lane, batch, outcomes);
+  return true;
+}
+
 bool Explorer::Step(bool by_time) {
   if (const int64_t now = campaign_.docket().generation(); std::exchange(generation_, now) != now) {
     regions_ = campaign_.docket().Regions(target_);
@@ -169,14 +208,28 @@ bool Explorer::Step(bool by_time) {
   }
   budget_ = campaign_.targets()[target_].budget();
   search_.set_frugal(budget_.IsTight());
-  Lane& lane = *std::ranges::min_element(lanes_, {}, &Lane::spent);
+  const bool only_large = (aim_.only.present & (kLayer | kHuge)).any();
+  const bool skips_layers =
+      aim_.Misses(aim_.only.present | kLayer) > aim_.Misses(aim_.only.present);
+  // The first seconds go to small cases, which find most bugs sooner.
+  const double warm_up = by_time ? 2 : 40;
+  const bool large =
+      only_large || (!skips_layers && spent_on_layers_ < kLayerShare * (spent_ - warm_up));
+  Lane& lane = large ? lanes_[random_.Index(lanes_.size())]
+                     : *std::ranges::min_element(lanes_, {}, &Lane::spent);
   const Stopwatch turn;
-  std::vector<Candidate> batch = Choose(lane);
-  empty_steps_ = batch.empty() ? empty_steps_ + 1 : 0;
-  const std::vector<Outcome> outcomes =
-      Run(lane, *lane.variant, batch, random_.Chance(kAskForAlternatives));
-  TryAlternatives(lane, batch, outcomes);
-  lane.spent += by_time ? turn.Seconds() : 1;
+  if (large) {
+    if (const bool found = StepLarge(lane); only_large) empty_steps_ = found ? 0 : empty_steps_ + 1;
+  } else {
+    std::vector<Candidate> batch = Choose(lane);
+    empty_steps_ = batch.empty() ? empty_steps_ + 1 : 0;
+    const std::vector<Outcome> outcomes =
+        Run(lane, *lane.variant, batch, random_.Chance(kAskForAlternatives));
+    TryAlternatives(lane, batch, outcomes);
+  }
+  const double cost = by_time ? turn.Seconds() : large ? kBatchesPerLayer : 1;
+  (large ? spent_on_layers_ : lane.spent) += cost;
+  spent_ += cost;
   return empty_steps_ < kMaxEmptySteps;
 }
 

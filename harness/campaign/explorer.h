@@ -9,6 +9,7 @@
 
 #include "harness/campaign/campaign.h"
 #include "harness/campaign/corpus.h"
+#include "harness/campaign/layer_search.h"
 #include "harness/campaign/patrol.h"
 #include "harness/campaign/steering.h"
 #include "harness/generate/search.h"
@@ -53,6 +54,7 @@ class Explorer {
     std::vector<TraitPattern> avoid;
     Steering steering;
     double spent = 0;
+    LayerSearch layers;
     std::vector<Case> kin;                  // Some of its recent cases.
     std::vector<const Candidate*> replays;  // From the corpus, and not yet run.
   };
@@ -62,6 +64,10 @@ class Explorer {
   std::vector<Candidate> Choose(Lane& lane);
   std::vector<Outcome> Run(Lane& lane, const Variant& variant, std::vector<Candidate>& batch,
                            bool list_alternatives);
+  // A case of the size that `grow` gives, within the aim and the hints.
+  std::optional<Candidate> DrawLarge(const Lane& lane, std::optional<Case> (*grow)(Case, Random&));
+  // Runs one large case. Returns false if none was found.
+  bool StepLarge(Lane& lane);
   void TryAlternatives(Lane& lane, std::span<const Candidate> batch,
                        std::span<const Outcome> outcomes);
 
@@ -79,6 +85,9 @@ class Explorer {
   std::vector<Lane> lanes_;
   std::vector<Candidate> latest_;  // Those of the last batch that were new.
   std::vector<Candidate> borrowed_;
+  // In seconds, or in batches where the run is counted in cases.
+  double spent_on_layers_ = 0;
+  double spent_ = 0;
   size_t empty_steps_ = 0;  // In a row.
   int64_t generation_ = -1;
   std::vector<Region> regions_;

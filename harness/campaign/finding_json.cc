@@ -5,6 +5,7 @@
 
 #include "harness/case/case_file.h"
 #include "harness/system/files.h"
+#include "harness/triage/hint.h"
 
 namespace convfuzz {
 namespace {
@@ -160,6 +161,7 @@ Json FindingToJson(const Finding& f) {
           {"reason", f.reason},
           {"where", f.where},
           {"instead", f.instead},
+          {"hint", HintFor(f)},
           {"stderr", f.log},
           {"contrasts", ListToJson(f.trigger.contrasts, ContrastToJson)},
           {"facets", ListToJson(f.facets, FacetToJson)},

@@ -1,6 +1,6 @@
 convfuzz_library(
   case
-  SOURCES case.cc case_file.cc graph.cc problem.cc spelling.cc traits.cc validate.cc
+  SOURCES case.cc case_file.cc graph.cc invalid.cc problem.cc spelling.cc traits.cc validate.cc
   LINKS convfuzz_format convfuzz_nodes)
 convfuzz_test(
   case

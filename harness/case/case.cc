@@ -1,8 +1,37 @@
 #include "harness/case/case.h"
 
+#include "harness/tensor/admitted.h"
 #include "harness/tensor/random.h"
 
 namespace convfuzz {
+
+double ValueOf(Special special) {
+  return special == Special::kNan ? NAN : special == Special::kInfinity ? HUGE_VAL : -HUGE_VAL;
+}
+
+std::vector<const std::vector<double>*> ExplicitTensors::Lists() const {
+  std::vector lists = {&weight, &bias};
+  for (const auto* several : {&inputs, &output_gradients}) {
+    for (const std::vector<double>& list : *several) lists.push_back(&list);
+  }
+  return lists;
+}
+
+bool ExplicitTensors::operator==(const ExplicitTensors& other) const {
+  if (empty() || other.empty()) return empty() == other.empty();
+  return inputs.size() == other.inputs.size() &&
+         std::ranges::equal(Lists(), other.Lists(), [](auto* a, auto* b) {
+           return std::ranges::equal(*a, *b, IsSameValue);
+         });
+}
+
+bool Case::HasSpecial(Special special) const {
+  if (tensors.inputs.empty() && std::ranges::count(data.special, special) > 0) return true;
+  const auto is_it = [value = ValueOf(special)](double own) { return IsSameValue(own, value); };
+  return !tensors.empty() && std::ranges::any_of(tensors.Lists(), [&](auto* list) {
+    return std::ranges::any_of(*list, is_it);
+  });
+}
 
 DType Case::WeightType() const {
   return weight_dtype.value_or(IsQuantized(dtype) ? DType::kQint8 : dtype);

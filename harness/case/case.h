@@ -2,16 +2,19 @@
 // value is a corpus entry, a crash file and a regression test. docs/formats.md defines each field.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "harness/case/invalid.h"
 #include "harness/format/names.h"
 #include "harness/guard/guard_side.h"
 #include "harness/nodes/step.h"
 #include "harness/tensor/dtype.h"
+#include "harness/tensor/view.h"
 
 namespace convfuzz {
 
@@ -39,6 +42,7 @@ struct Layout {
 
 struct OneOrList;
 struct OneOrPerInput;
+struct WithSpecials;
 
 // Scales and zero points as the file gives them. What is unset comes from the seed.
 struct QuantizationSpec {
@@ -67,6 +71,14 @@ struct QuantizationSpec {
 enum class DataMode : uint8_t { kExact, kReal };
 constexpr auto NamesOf(DataMode) { return NameList("exact", "real"); }
 
+enum class Special : uint8_t { kNan, kInfinity, kMinusInfinity };
+constexpr auto NamesOf(Special) { return NameList("nan", "inf", "-inf"); }
+double ValueOf(Special special);
+
+// In the order in which a run gives them, after its outputs.
+enum class Gradient : uint8_t { kInput, kWeight, kBias };
+constexpr auto NamesOf(Gradient) { return NameList("input", "weight", "bias"); }
+
 struct DataSpec {
   static constexpr int64_t kDefaultMagnitude = 8;
 
@@ -79,12 +91,17 @@ struct DataSpec {
   bool full_range = false;
   // Outputs spread so far that many pass each bound of a ReLU6 or a clamp.
   bool reach_bounds = false;
+  // Nothing is negative, so that a long sum outgrows a narrow accumulator.
+  bool one_sign = false;
+  // A few input elements hold each of these.
+  std::vector<Special> special;
 
   static constexpr auto Schema() {
     return std::tuple(Key("mode", &DataSpec::mode), Key("sparse_pass", &DataSpec::sparse_pass),
                       Key("magnitude", &DataSpec::magnitude),
                       Key("full_range", &DataSpec::full_range),
-                      Key("reach_bounds", &DataSpec::reach_bounds));
+                      Key("reach_bounds", &DataSpec::reach_bounds),
+                      Key("one_sign", &DataSpec::one_sign), Key("special", &DataSpec::special));
   }
   bool operator==(const DataSpec&) const = default;
 };
@@ -94,13 +111,22 @@ struct ExplicitTensors {
   std::vector<double> weight;
   std::vector<double> bias;
   std::vector<std::vector<double>> inputs;
+  std::vector<std::vector<double>> output_gradients;
 
-  bool empty() const { return weight.empty() && bias.empty() && inputs.empty(); }
-  static constexpr auto Schema() {
-    return std::tuple(Key("weight", &ExplicitTensors::weight), Key("bias", &ExplicitTensors::bias),
-                      Key("inputs", &ExplicitTensors::inputs));
+  bool empty() const {
+    return weight.empty() && bias.empty() && inputs.empty() && output_gradients.empty();
   }
-  bool operator==(const ExplicitTensors&) const = default;
+  // Every list that it has.
+  std::vector<const std::vector<double>*> Lists() const;
+  static constexpr auto Schema() {
+    return std::tuple(
+        Key("weight", &ExplicitTensors::weight).As<WithSpecials>(),
+        Key("bias", &ExplicitTensors::bias).As<WithSpecials>(),
+        Key("inputs", &ExplicitTensors::inputs).As<WithSpecials>(),
+        Key("output_gradients", &ExplicitTensors::output_gradients).As<WithSpecials>());
+  }
+  // Here a NaN equals another.
+  bool operator==(const ExplicitTensors& other) const;
 };
 
 struct FoundOn {
@@ -128,9 +154,15 @@ struct Case : node::Convolution {
   QuantizationSpec quantization;
   std::optional<Layout> layout;  // Unset: the backend's choice.
   std::optional<Order> weight_layout;
+  // Each of these overrides the layout of its tensor.
+  std::optional<View> input_view;
+  std::optional<View> weight_view;
+  std::optional<View> output_gradient_view;
   bool runtime_weights = false;
   std::vector<node::Pad> before;
   std::vector<Step> then;
+  std::vector<Gradient> gradients;  // Computed and judged too, for each input.
+  Invalid invalid;
   uint64_t seed = 0;
   DataSpec data;
   ExplicitTensors tensors;
@@ -140,6 +172,9 @@ struct Case : node::Convolution {
 
   size_t rank() const { return inputs[0].size() - 2; }
   int64_t in_channels() const { return inputs[0][1]; }
+  bool Wants(Gradient gradient) const { return std::ranges::count(gradients, gradient) > 0; }
+  bool IsInvalid() const { return invalid != Invalid{}; }
+  bool HasSpecial(Special special) const;
   DType WeightType() const;
   DType OutputType() const;
   DType BiasType() const;
@@ -165,9 +200,14 @@ struct Case : node::Convolution {
         Key("quantization", &Case::quantization),
         Key("layout", &Case::layout),
         Key("weight_layout", &Case::weight_layout),
+        Key("input_view", &Case::input_view),
+        Key("weight_view", &Case::weight_view),
+        Key("output_gradient_view", &Case::output_gradient_view),
         Key("runtime_weights", &Case::runtime_weights),
         Key("before", &Case::before),
         Key("then", &Case::then),
+        Key("gradients", &Case::gradients),
+        Key("invalid", &Case::invalid),
         Key("seed", &Case::seed),
         Key("data", &Case::data),
         Key("tensors", &Case::tensors),

@@ -26,7 +26,7 @@ struct Spelling<PerAxis> {
   }
   static void Read(const Field& field, PerAxis& argument, const Reading&) {
     argument = field.json().is_array() ? PerAxis::List(Parsed<Dims>(field))
-                                       : PerAxis::Scalar(field.Integer());
+                                       : PerAxis::Scalar(Parsed<int64_t>(field));
   }
 };
 
@@ -74,6 +74,37 @@ struct Spelling<OneOrList> {
   }
   static void Read(const Field& field, std::vector<float>& values, const Reading&) {
     field.json().is_array() ? ReadJson(field, values) : ReadJson(field, values.emplace_back());
+  }
+};
+
+template <>
+struct Spelling<WithSpecials> {
+  static void Write(JsonText& out, double value) {
+    if (std::isfinite(value)) return out.Number(value);
+    WriteJson(out, std::isnan(value) ? Special::kNan
+                   : value > 0       ? Special::kInfinity
+                                     : Special::kMinusInfinity);
+  }
+  static void Read(const Field& field, double& value, const Reading&) {
+    value = field.json().is_string() ? ValueOf(field.Named<Special>()) : field.Number();
+  }
+
+  template <typename T>
+  static void Write(JsonText& out, const std::vector<T>& items) {
+    out.text += '[';
+    for (const T& item : items) {
+      out.Separate();
+      Write(out, item);
+    }
+    out.text += ']';
+  }
+  template <typename T>
+  static void Read(const Field& field, std::vector<T>& items, const Reading& reading) {
+    items = field.List([&](const Field& element) {
+      T item{};
+      Read(element, item, reading);
+      return item;
+    });
   }
 };
 
@@ -185,6 +216,12 @@ std::string FormatCase(const Case& c) {
   WriteMember(out, "convfuzz_case", kCaseFormat);
   WriteMembers(out, c);
   return std::move(out.text) + '}';
+}
+
+Json ValuesToJson(const std::vector<double>& values) {
+  JsonText out;
+  Spelling<WithSpecials>::Write(out, values);
+  return ParseJson(out.text);
 }
 
 Json CaseToJson(const Case& c) { return ParseJson(FormatCase(c)); }

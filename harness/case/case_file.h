@@ -25,6 +25,9 @@ nlohmann::ordered_json CaseToJson(const Case& c);
 std::string FormatCase(const Case& c);
 void SaveCase(const std::filesystem::path& path, const Case& c);
 
+// As `tensors` has them, with "nan", "inf" and "-inf" as strings.
+nlohmann::ordered_json ValuesToJson(const std::vector<double>& values);
+
 // Whether a file that was not named by the user is to be read as a case.
 bool IsCaseFileName(const std::filesystem::path& path);
 

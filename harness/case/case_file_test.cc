@@ -26,7 +26,7 @@ const std::string kEveryKey =
     R"("output_padding":{"per_input":[0,[1]]},"groups":2,"bias":true,"dtype":"quint8",)"
     R"("weight_dtype":"qint8","output_dtype":"quint8","quantization":{"per_channel":true,)"
     R"("input_scale":0.5,"input_zero_point":3,"weight_scale":[0.25,2],"weight_zero_point":-1,)"
-    R"("bias_scale":0.125,"output_scale":4.0,"output_zero_point":255},)"
+    R"("bias_scale":0.125,"output_scale":4,"output_zero_point":255},)"
     R"("layout":{"order":"channels_last","input_channel_gap":1,"input_row_gap":2,)"
     R"("output_channel_gap":3},"weight_layout":"channels_first","runtime_weights":true,)"
     R"("before":[{"op":"pad","mode":"reflect","padding":[[1,0]]}],)"

@@ -60,11 +60,44 @@ std::vector<Output> OutputsOf(const Case& c, const Graph& graph) {
       outputs.emplace_back("then." + std::to_string(i), c.OutputType(),
                            graph.ShapeBefore(c.then, i));
   }
+  const std::array<Dims, 3> shapes =
+      c.gradients.empty()
+          ? std::array<Dims, 3>{}
+          : std::array{graph.input, graph.conv.WeightShape(), Dims{graph.conv.out_channels}};
+  for (const Gradient gradient : AllValues<Gradient>()) {
+    if (c.Wants(gradient))
+      outputs.emplace_back("gradient." + std::string(Name(gradient)), c.dtype,
+                           shapes[static_cast<size_t>(gradient)], gradient);
+  }
   return outputs;
 }
 
 bool IsPossible(const std::vector<Graph>& graphs) {
   return std::ranges::all_of(graphs, [](const Graph& graph) { return graph.conv.IsPossible(); });
+}
+
+bool HasAnswer(const Case& c) { return !c.IsInvalid() && IsPossible(Resolve(c)); }
+
+bool CanBeJudgedInBlocks(const Case& c) {
+  return c.before.empty() && c.gradients.empty() && c.dtype != DType::kQint8Dynamic &&
+         std::ranges::none_of(c.then, &Step::Convolves);
+}
+
+Footprint FootprintOf(const Case& c, const std::vector<Graph>& graphs) {
+  Footprint footprint;
+  const auto add = [&](int64_t elements, DType type) {
+    const int64_t bytes = Times(elements, Facts(type).bytes);
+    footprint.most_elements = std::max(footprint.most_elements, elements);
+    footprint.most_bytes = std::max(footprint.most_bytes, bytes);
+    footprint.bytes += std::min(bytes, int64_t{1} << 56);
+  };
+  add(Times(c.out_channels, graphs[0].conv.Taps()), c.WeightType());
+  for (const Graph& graph : graphs) {
+    add(Elements(graph.input), c.dtype);
+    add(Times(Times(graph.conv.batch, c.out_channels), graph.conv.Volume(&Axis::output)),
+        c.OutputType());
+  }
+  return footprint;
 }
 
 int64_t Products(const std::vector<Graph>& graphs) { return CountTaps(graphs, false); }

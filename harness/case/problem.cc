@@ -5,10 +5,9 @@
 namespace convfuzz {
 
 bool Problem::IsHeld() const {
-  const auto are_held = [](const std::vector<Tensor>& tensors) {
-    return std::ranges::none_of(tensors, [](const Tensor& t) { return t.source != nullptr; });
-  };
-  return !weight.source && are_held(inputs) && std::ranges::all_of(operands, are_held);
+  bool held = true;
+  ForEachTensor(*this, [&](const Tensor& tensor) { held &= !tensor.source; });
+  return held;
 }
 
 void Problem::Compute(size_t input, Computation& value) const {

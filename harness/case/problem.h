@@ -23,7 +23,17 @@ struct Problem {
   std::vector<std::vector<Tensor>> operands;
   // Of every output, and of every value that a backend stores between steps.
   Quantization output_quantization;
+  // With `spelled.gradients`, for each input: the gradient of a loss with respect to its result.
+  std::vector<Tensor> output_gradients;
 
+  template <typename Self, typename Visit>
+  static void ForEachTensor(Self& problem, Visit visit) {
+    visit(problem.weight);
+    if (problem.bias) visit(*problem.bias);
+    for (auto& tensor : problem.inputs) visit(tensor);
+    for (auto& tensor : problem.output_gradients) visit(tensor);
+    for (auto& tensors : problem.operands) std::ranges::for_each(tensors, visit);
+  }
   // Whether every tensor has its bytes.
   bool IsHeld() const;
   // Walks the graph on one input, from the first node to the last.
@@ -35,6 +45,7 @@ struct Problem {
         Key("case", &Problem::spelled).As<ByHand>(), Key("graphs", &Problem::graphs).As<ByHand>(),
         Key("inputs", &Problem::inputs, kRequired), Key("weight", &Problem::weight, kRequired),
         Key("bias", &Problem::bias), Key("operands", &Problem::operands, kRequired),
+        Key("output_gradients", &Problem::output_gradients),
         Key("output", &Problem::output_quantization).As<ByHand>());
   }
 };
@@ -44,7 +55,8 @@ struct ExpectedTensor {
   DType type = DType::kF32;
   Dims shape;
   std::vector<double> values;
-  // The inclusive range of right answers. Both are empty when only `values` is right.
+  // The inclusive range of right numbers, which is NaN if there are none. A NaN is right where
+  // `values` has one. Both are empty when only `values` is right.
   std::vector<double> low;
   std::vector<double> high;
 
@@ -55,8 +67,8 @@ struct ExpectedTensor {
   }
 };
 
-// For each input: the graph's result, then the value at each `second_consumer`, in order. A
-// backend is given none for an impossible case.
+// For each input, the outputs that OutputsOf names. A backend is given none for a case that has no
+// answer.
 using Expectation = std::vector<std::vector<ExpectedTensor>>;
 
 }  // namespace convfuzz

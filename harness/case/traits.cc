@@ -65,6 +65,11 @@ class Vocabulary {
     AddTypes();
     AddMemory();
     AddSteps();
+    AddGradients();
+    AddSpecials();
+    AddViews();
+    AddInvalid();
+    AddSizes();
   }
 
   size_t Index(std::string_view name) const {
@@ -132,6 +137,8 @@ class Vocabulary {
     Add("stride_nonsquare", "the stride differs between axes",
         [](auto& s) { return Varies(s.c.stride.values); }, {"strided"});
     Add("dilated", "a dilation is above 1", AnyAxis([](const Axis& a) { return a.dilation > 1; }));
+    Add("dilation_nonsquare", "the dilation differs between axes",
+        [](auto& s) { return Varies(s.c.dilation.values); }, {"dilated"});
     for (const ListForm spelling : AllValues<ListForm>()) {
       Add(fmt::format("kernel={}", Name(spelling)), "how the kernel is spelled",
           [spelling](auto& s) { return SpellingOf(s.c.kernel, s.c.rank()) == spelling; });
@@ -144,9 +151,17 @@ class Vocabulary {
 
   void AddPadding() {
     Add("padded", "the padding is not zero",
-        AnyAxis([](const Axis& a) { return a.pad_begin + a.pad_end > 0; }));
+        AnyAxis([](const Axis& a) { return a.pad_begin != 0 || a.pad_end != 0; }));
+    Add("pad_negative", "a padding is negative, which crops",
+        AnyAxis([](const Axis& a) { return std::min(a.pad_begin, a.pad_end) < 0; }), {"padded"});
+    MarkFeature();
     Add("pad_asymmetric", "the two ends of an axis are padded differently",
         AnyAxis([](const Axis& a) { return a.pad_begin != a.pad_end; }), {"padded"});
+    Add("pad_nonsquare", "the padding differs between axes",
+        [](auto& s) {
+          return Varies(s.conv.Each(&Axis::pad_begin)) || Varies(s.conv.Each(&Axis::pad_end));
+        },
+        {"padded"});
     Add("pad_reaches_kernel", "a padding is at least the dilated kernel",
         AnyAxis([](const Axis& a) { return std::max(a.pad_begin, a.pad_end) >= a.span(); }),
         {"padded"});
@@ -334,6 +349,89 @@ class Vocabulary {
       if (step.kind().is_feature) MarkFeature();
     }
   }
+
+  void AddGradients() {
+    Add("gradients", "a gradient is computed too", [](auto& s) { return !s.c.gradients.empty(); });
+    for (const Gradient gradient : AllValues<Gradient>()) {
+      Add(fmt::format("gradient={}", Name(gradient)), "that gradient is computed too",
+          [gradient](auto& s) { return s.c.Wants(gradient); }, {"gradients"});
+      MarkFeature();
+    }
+  }
+
+  void AddSpecials() {
+    Add("special_values", "a tensor holds a NaN or an infinity", [](auto& s) {
+      return std::ranges::any_of(AllValues<Special>(),
+                                 [&](Special one) { return s.c.HasSpecial(one); });
+    });
+    MarkFeature();
+    for (const Special special : AllValues<Special>()) {
+      Add(fmt::format("special={}", Name(special)), "a tensor holds that value",
+          [special](auto& s) { return s.c.HasSpecial(special); }, {"special_values"});
+    }
+    Add("data=one_sign", "no value is negative", [](auto& s) { return s.c.data.one_sign; });
+  }
+
+  void AddViews() {
+    const auto any_view = [](auto holds) {
+      return [holds](const Subject& s) {
+        return std::ranges::any_of(
+            std::array{&s.c.input_view, &s.c.weight_view, &s.c.output_gradient_view},
+            [&](const auto* view) { return *view && holds(**view); });
+      };
+    };
+    Add("view", "a tensor is a view of other memory", any_view([](const View&) { return true; }));
+    for (const auto& [name, view] : {std::pair{"input_view", &Case::input_view},
+                                     {"weight_view", &Case::weight_view},
+                                     {"output_gradient_view", &Case::output_gradient_view}}) {
+      Add(name, "that tensor is such a view", [view](auto& s) { return (s.c.*view).has_value(); },
+          {"view"});
+      MarkFeature();
+    }
+    Add("view=permuted", "its dimensions lie in another order",
+        any_view([](const View& v) { return !std::ranges::is_sorted(v.order); }), {"view"});
+    Add("view=strided", "it skips elements", any_view([](const View& v) { return v.step > 1; }),
+        {"view"});
+    Add("view=broadcast", "it repeats one element",
+        any_view([](const View& v) { return v.step == 0; }), {"output_gradient_view"});
+  }
+
+  void AddInvalid() {
+    Add("invalid_argument", "an argument is replaced by what a malformed case would hold",
+        [](auto& s) { return s.c.IsInvalid(); });
+    MarkFeature();
+    const auto add = [this](std::string name, std::string meaning, Test test) {
+      Add(std::move(name), std::move(meaning), std::move(test), {"invalid_argument"});
+    };
+    add("meaningless", "no reading of it gives a convolution, so it must be declined",
+        [](auto& s) { return IsMeaningless(s.c); });
+    ForEachKey<Invalid>([&](const auto& key) {
+      add(fmt::format("invalid={}", key.name), "that argument is replaced",
+          [member = key.member](auto& s) { return (s.c.invalid.*member).has_value(); });
+    });
+    const auto any_number = [](auto holds) {
+      return
+          [holds](const Subject& s) { return std::ranges::any_of(s.c.invalid.Numbers(), holds); };
+    };
+    add("invalid_zero", "it holds a 0", any_number([](int64_t n) { return n == 0; }));
+    add("invalid_negative", "it holds a negative number",
+        any_number([](int64_t n) { return n < 0; }));
+    add("invalid_enormous", "it holds a number above 2^24",
+        any_number([](int64_t n) { return n > 1 << 24; }));
+    add("invalid_length", "it is a list of the wrong length",
+        [](auto& s) { return s.c.invalid.HasWrongLength(s.c.rank()); });
+  }
+
+  void AddSizes() {
+    Add("size=layer", "over 10^7 multiplications, as in a real model",
+        [](auto& s) { return Products(s.graphs) > 10'000'000; });
+    Add("size=streamed", "a tensor has over 2^27 elements, and crosses to the worker in pieces",
+        [](auto& s) { return FootprintOf(s.c, s.graphs).IsStreamed(); });
+    MarkFeature();
+    Add("size=huge", "a tensor has 2^31 bytes or more",
+        [](auto& s) { return FootprintOf(s.c, s.graphs).most_bytes >= int64_t{1} << 31; },
+        {"size=streamed"});
+  }
 };
 
 const Vocabulary& TheVocabulary() {
@@ -350,7 +448,8 @@ TraitSet TraitsOf(const Case& c) {
   const Subject subject{c, graphs};
   const std::vector<Test>& tests = TheVocabulary().tests;
   TraitSet traits;
-  for (size_t i = 0; i < tests.size(); ++i) traits.set(i, tests[i](subject));
+  for (size_t i = 0; i < tests.size(); ++i)
+    traits.set(i, Includes(traits, AllTraits()[i].implied) && tests[i](subject));
   return traits;
 }
 

@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <string_view>
 
 #include "harness/case/graph.h"
 #include "harness/nodes/rules.h"
+#include "harness/tensor/admitted.h"
 
 namespace convfuzz {
 namespace {
@@ -25,7 +27,9 @@ void CheckInputs(const Case& c, Rules& rules) {
     rules.Require(shape.size() == c.inputs[0].size() && shape[1] == c.in_channels(),
                   "inputs has {} after {}; shapes on one operator share their rank and channels",
                   shape, c.inputs[0]);
-    for (size_t i = 0; i < shape.size(); ++i) rules.Range("inputs", shape[i], i == 0 ? 0 : 1);
+    for (size_t i = 0; i < shape.size(); ++i)
+      rules.Range("inputs", shape[i], i == 0 ? 0 : 1,
+                  i == 1 ? kMaxDimension : kMaxStreamedElements);
   }
 }
 
@@ -100,6 +104,7 @@ void CheckValues(std::string_view key, const std::vector<double>& values, int64_
   rules.Require(std::ssize(values) == count, "tensors.{} has {} values where {} are needed", key,
                 values.size(), count);
   for (const double value : values) {
+    if (!std::isfinite(value) && !IsQuantized(type)) continue;
     rules.Require(value >= Facts(type).min && value <= Facts(type).max &&
                       (!IsCoded(type) || value == std::trunc(value)),
                   "tensors.{} has the value {}, which is not a {}", key, value, Name(type));
@@ -109,12 +114,18 @@ void CheckValues(std::string_view key, const std::vector<double>& values, int64_
 void CheckSizes(const Case& c, Rules& rules) {
   const std::vector<Graph> graphs = Resolve(c);
   const Layout layout = c.layout.value_or(Layout{});
+  const bool streamed = FootprintOf(c, graphs).IsStreamed();
+  const int64_t most = streamed ? kMaxStreamedElements : kMaxElements;
+  for (const Dims& shape : c.inputs) {
+    for (const int64_t size : shape)
+      rules.Range("inputs", size, 0, streamed ? most : kMaxDimension);
+  }
   // An empty batch or output does not excuse a size that a backend would overflow on.
-  const auto add = [](int64_t& total, Dims shape, int64_t channel_gap, int64_t row_gap) {
+  const auto add = [most](int64_t& total, Dims shape, int64_t channel_gap, int64_t row_gap) {
     shape[1] += channel_gap;
     shape.back() += row_gap;
     for (int64_t& size : shape) size = std::max<int64_t>(size, 1);
-    total += std::min(Elements(shape), kMaxElements + 1);
+    total += std::min(Elements(shape), most + 1);
   };
   int64_t inputs = 0;
   int64_t outputs = 0;
@@ -134,13 +145,19 @@ void CheckSizes(const Case& c, Rules& rules) {
                     "then has a conv whose kernel is larger than its padded input");
     }
   }
-  rules.Require(inputs <= kMaxElements, "inputs hold more than {} elements", kMaxElements);
-  rules.Require(weights <= kMaxElements, "kernel and out_channels give more than {} weights",
-                kMaxElements);
-  rules.Require(outputs <= kMaxElements,
-                "inputs, out_channels, stride and padding give more than {} outputs", kMaxElements);
+  rules.Require(inputs <= most, "inputs hold more than {} elements", most);
+  rules.Require(weights <= most, "kernel and out_channels give more than {} weights", most);
+  rules.Require(outputs <= most,
+                "inputs, out_channels, stride and padding give more than {} outputs", most);
   rules.Require(Products(graphs) <= kMaxProducts,
                 "inputs, kernel and out_channels need more than {} multiplications", kMaxProducts);
+  rules.Require(
+      !streamed || (CanBeJudgedInBlocks(c) && c.inputs.size() == 1 && !c.IsInvalid() &&
+                    graphs[0].conv.Taps() <= kLargestHeld),
+      "inputs, kernel and out_channels give a tensor of more than {} elements, which goes only "
+      "with one input, "
+      "sums of up to {} products, and no pad op, second conv, gradients, invalid or qint8_dynamic",
+      kMaxElements, kLargestHeld);
 }
 
 void CheckTensors(const Case& c, Rules& rules) {
@@ -153,13 +170,70 @@ void CheckTensors(const Case& c, Rules& rules) {
     rules.Require(c.bias, R"(tensors.bias is given, so set "bias": true)");
     CheckValues("bias", given.bias, c.out_channels, c.BiasType(), rules);
   }
-  if (given.inputs.empty() || !rules.Require(given.inputs.size() == c.inputs.size(),
-                                             "tensors.inputs has {} lists for {} inputs",
-                                             given.inputs.size(), c.inputs.size())) {
-    return;
+  for (const auto& [key, lists] :
+       {std::pair{"inputs", &given.inputs}, {"output_gradients", &given.output_gradients}}) {
+    if (lists->empty() ||
+        !rules.Require(lists->size() == c.inputs.size(), "tensors.{} has {} lists for {} inputs",
+                       key, lists->size(), c.inputs.size()))
+      continue;
+    for (size_t i = 0; i < c.inputs.size(); ++i) {
+      const Dims shape =
+          lists == &given.inputs ? c.inputs[i] : Resolve(c, i).ShapeBefore(c.then, c.then.size());
+      CheckValues(key, (*lists)[i], Elements(shape), c.dtype, rules);
+    }
   }
-  for (size_t i = 0; i < c.inputs.size(); ++i) {
-    CheckValues("inputs", given.inputs[i], Elements(c.inputs[i]), c.dtype, rules);
+}
+
+void CheckGradients(const Case& c, Rules& rules) {
+  for (const Gradient gradient : c.gradients)
+    rules.Require(std::ranges::count(c.gradients, gradient) == 1, "gradients has \"{}\" twice",
+                  Name(gradient));
+  rules.Require(c.gradients.empty() || CanDifferentiate(c),
+                "gradients needs one float type, not dtype {}, weight_dtype {} and output_dtype {}",
+                Name(c.dtype), Name(c.WeightType()), Name(c.OutputType()));
+  rules.Require(c.bias || !c.Wants(Gradient::kBias),
+                R"(gradients has "bias", so set "bias": true)");
+  rules.Require(
+      !c.gradients.empty() || (c.tensors.output_gradients.empty() && !c.output_gradient_view),
+      "an output gradient is given, so name some in gradients");
+  rules.Require(c.data.special.empty() || !IsQuantized(c.dtype),
+                "data.special needs a float dtype, not {}", Name(c.dtype));
+  rules.Require(c.data.special.size() <= 3, "data.special has more than 3 values");
+}
+
+void CheckViews(const Case& c, Rules& rules) {
+  Dims dims(c.rank() + 2);
+  std::iota(dims.begin(), dims.end(), 0);
+  for (const auto& [key, view] : {std::pair{"input_view", &c.input_view},
+                                  {"weight_view", &c.weight_view},
+                                  {"output_gradient_view", &c.output_gradient_view}}) {
+    if (!*view) continue;
+    rules.Require((*view)->order.empty() || std::ranges::is_permutation((*view)->order, dims),
+                  "{}.order is {}, where it needs {} in any order", key, (*view)->order, dims);
+    rules.Range(std::string(key) + ".step", (*view)->step, view == &c.output_gradient_view ? 0 : 1,
+                8);
+  }
+  for (const std::vector<double>& values : c.tensors.output_gradients) {
+    rules.Require(
+        c.output_gradient_view.value_or(View{}).step > 0 ||
+            std::ranges::all_of(values, [&](double v) { return IsSameValue(v, values[0]); }),
+        "tensors.output_gradients has several values, but its view's step is 0");
+  }
+}
+
+void CheckInvalid(const Case& c, Rules& rules) {
+  if (!c.IsInvalid()) return;
+  rules.Require(c.invalid.Numbers().size() <= 64, "invalid has more than 64 numbers");
+  rules.Require(c.bias || !c.invalid.bias_shape,
+                R"(invalid.bias_shape is given, so set "bias": true)");
+  rules.Require(c.transposed() || !c.invalid.output_padding,
+                R"(invalid.output_padding needs "op": "conv_transpose")");
+  for (const auto* shape :
+       {&c.invalid.input_shape, &c.invalid.weight_shape, &c.invalid.bias_shape}) {
+    if (!*shape) continue;
+    for (const int64_t size : **shape) rules.Range("a shape in invalid", size, 0);
+    rules.Require((*shape)->size() <= 8 && Elements(**shape) <= kLargestHeld,
+                  "invalid has a shape of over 8 numbers or {} elements", kLargestHeld);
   }
 }
 
@@ -168,7 +242,7 @@ void CheckTensors(const Case& c, Rules& rules) {
 std::optional<std::string> FindFlaw(const Case& c) {
   Rules rules;
   for (const auto check : {CheckInputs, CheckArguments, CheckTypes, CheckSteps, CheckQuantization,
-                           CheckSizes, CheckTensors}) {
+                           CheckSizes, CheckGradients, CheckTensors, CheckViews, CheckInvalid}) {
     check(c, rules);
     if (rules.flaw()) break;
   }

@@ -36,7 +36,7 @@ Case Narrowed(Case c, const Numerics& numerics) {
 // The case without its impossible inputs, if it has both kinds.
 std::optional<Case> PossiblePart(const Problem& problem) {
   const Case& c = problem.spelled;
-  if (IsPossible(problem.graphs)) return std::nullopt;
+  if (IsPossible(problem.graphs) || c.IsInvalid()) return std::nullopt;
   Case part = c;
   for (size_t i = c.inputs.size(); i-- > 0;) {
     if (problem.graphs[i].conv.IsPossible()) continue;
@@ -44,6 +44,7 @@ std::optional<Case> PossiblePart(const Problem& problem) {
     drop(part.inputs);
     if (c.output_padding.size() > 1) drop(part.output_padding);
     if (!c.tensors.inputs.empty()) drop(part.tensors.inputs);
+    if (!c.tensors.output_gradients.empty()) drop(part.tensors.output_gradients);
   }
   return part.inputs.empty() ? std::nullopt : std::optional(std::move(part));
 }
@@ -106,7 +107,7 @@ std::optional<Attempt> Successor(const Attempt& done, const Case& original, bool
     ++refilled.seed;
     return Attempt{done.owner, std::move(refilled), done.refills + 1};
   }
-  if (original.data.sparse_pass) return std::nullopt;
+  if (original.data.sparse_pass || original.IsInvalid()) return std::nullopt;
   const int64_t pass = done.concrete.data.sparse_pass.value_or(0) + 1;
   if (pass >= CountSparsePasses(original)) return std::nullopt;
   Attempt next{done.owner, Narrowed(original, numerics)};
@@ -167,7 +168,8 @@ void RunAll(std::span<const Case> cases, const Variant& variant, Runner& runner,
          waiting.pop_front()) {
       Attempt& attempt = round.emplace_back(std::move(waiting.front()));
       attempt.solution = solve(attempt.concrete);
-      products += Products(attempt.solution->problem().graphs);
+      const Problem& problem = attempt.solution->problem();
+      products += problem.IsHeld() ? Products(problem.graphs) : kProductsPerRound;
     }
     RunRound(round, variant, runner, list_alternatives);
     for (Attempt& attempt : round) {
@@ -205,10 +207,11 @@ Evidence Checker::Examine(const Case& c, const Variant& variant, Runner& runner)
     const Numerics numerics = execution.numerics.value_or(variant.numerics);
     evidence.outcome = std::move(last.judgement.outcome);
     if (last.judgement.prediction) evidence.expected = last.judgement.prediction->expected;
-    if (evidence.expected.empty() && IsFailure(evidence.outcome.verdict)) {
+    const bool has_answer = HasAnswer(problem.spelled) && !IsStreamed(problem.spelled);
+    if (evidence.expected.empty() && has_answer && IsFailure(evidence.outcome.verdict)) {
       evidence.expected = Predict(problem, numerics, execution.quantization).expected;
     }
-    if (!IsPossible(problem.graphs)) evidence.expected.clear();
+    if (!has_answer) evidence.expected.clear();
     evidence.mismatch = std::move(last.judgement.mismatch);
     if (evidence.mismatch && evidence.mismatch->where.empty() &&
         evidence.outcome.verdict == Verdict::kWrongValues)

@@ -16,7 +16,7 @@ bool IsDeterministic(const Variant& variant, const Execution& execution) {
 // The sign of a zero is not compared: no oracle here gives it a meaning.
 bool SameOutputs(const Execution::Run& a, const Execution::Run& b) {
   return std::ranges::equal(a.outputs, b.outputs, [](const Tensor& x, const Tensor& y) {
-    return x.bytes == y.bytes || x.Values() == y.Values();
+    return x.bytes == y.bytes || std::ranges::equal(x.Values(), y.Values(), IsSameValue);
   });
 }
 
@@ -28,6 +28,7 @@ Problem Alone(const Problem& problem, size_t input) {
   alone.spelled.tensors = {};
   alone.graphs = {problem.graphs[input]};
   alone.inputs = {problem.inputs[input]};
+  if (!alone.output_gradients.empty()) alone.output_gradients = {problem.output_gradients[input]};
   for (size_t step = 0; step < alone.operands.size(); ++step) {
     if (!problem.spelled.then[step].kind().has_operand_per_input) continue;
     alone.operands[step] = {problem.operands[step][input]};
@@ -50,7 +51,8 @@ std::vector<size_t> RunOrder(const Case& c) {
   std::vector<size_t> order(c.inputs.size());
   std::iota(order.begin(), order.end(), 0);
   // Exact data leaves a second run no room to differ but by being wrong, so a sample will do.
-  if (c.data.mode == DataMode::kReal || c.seed % 4 == 0) order.push_back(order.back());
+  if ((c.data.mode == DataMode::kReal || c.seed % 4 == 0) && !IsStreamed(c))
+    order.push_back(order.back());
   return order;
 }
 
@@ -58,7 +60,7 @@ void CheckRepeat(const Task& task, const Variant& variant, const Execution& exec
                  Outcome& outcome) {
   const size_t count = task.problem->inputs.size();
   if (!IsRight(outcome.verdict) || execution.runs.size() <= count ||
-      !IsDeterministic(variant, execution) ||
+      task.problem->spelled.IsInvalid() || !IsDeterministic(variant, execution) ||
       SameOutputs(execution.runs[count - 1], execution.runs[count])) {
     return;
   }
@@ -72,6 +74,7 @@ std::vector<FollowUp> PlanFollowUps(const Problem& problem, const Variant& varia
   const Case& c = problem.spelled;
   const size_t last = c.inputs.size() - 1;
   std::vector<FollowUp> follow_ups;
+  if (c.IsInvalid()) return follow_ups;
   if (outcome.verdict == Verdict::kUnsupported && execution.status == Status::kDeclined) {
     const size_t declined = execution.runs.size();
     if (declined > 0 && declined <= last) {

@@ -152,9 +152,12 @@ struct Spelling<T> {
     out.text.append(digits.data(), digits.size());
   }
   static void Read(const Field& field, T& value, const Reading&) {
-    // All 64 bits of a seed count, though other integers must fit a double.
-    if (std::is_same_v<T, uint64_t> && field.json().is_number_unsigned()) {
-      value = field.json().get<T>();
+    // All 64 bits count in what is written as an integer, though other numbers must fit a double.
+    const Json& json = field.json();
+    if (json.is_number_unsigned()
+            ? std::in_range<T>(json.get<uint64_t>())
+            : json.is_number_integer() && std::in_range<T>(json.get<int64_t>())) {
+      value = json.get<T>();
       return;
     }
     if (!std::in_range<T>(field.Integer()))

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "harness/case/graph.h"
+#include "harness/case/validate.h"
+#include "harness/generate/invalid_arguments.h"
 #include "harness/generate/repair.h"
 
 namespace convfuzz {
@@ -83,6 +86,7 @@ void DrawPadding(Case& c, Random& random) {
   const auto amount = [&]() -> int64_t {
     if (style < 0.25) return 0;
     if (style < 0.45) return span / 2;
+    if (style > 0.95) return random.Between(-3, 2);
     return style < 0.8 ? random.Between(0, std::min<int64_t>(span, 3))
                        : random.Between(0, span + 3);
   };
@@ -216,9 +220,59 @@ void DrawData(Case& c, Random& random) {
   c.data = {random.Chance(0.2) ? DataMode::kReal : DataMode::kExact};
   c.data.full_range = random.Chance(0.6);
   c.data.reach_bounds = c.seed % 3 != 0;
+  c.data.one_sign = random.Chance(c.data.mode == DataMode::kReal ? 0.25 : 0.02);
   // A search gains more from another case than from another pass of this one.
   if (c.data.mode == DataMode::kExact) c.data.sparse_pass = random.Between(0, 999);
   c.guard = random.Chance(0.15) ? GuardSide::kBefore : GuardSide::kAfter;
+}
+
+// Each value with probability one half, and at least one.
+template <typename Enum>
+std::vector<Enum> DrawSubset(Random& random) {
+  std::vector<Enum> subset;
+  const int64_t bits = random.Between(1, (1 << AllValues<Enum>().size()) - 1);
+  for (const Enum value : AllValues<Enum>()) {
+    if ((bits >> static_cast<int>(value) & 1) != 0) subset.push_back(value);
+  }
+  return subset;
+}
+
+void DrawSpecials(Case& c, Random& random) {
+  c.data.special.clear();
+  if (random.Chance(0.1))
+    c.data.special = random.Chance(0.7) ? std::vector{random.PickFrom(AllValues<Special>())}
+                                        : DrawSubset<Special>(random);
+}
+
+void DrawGradients(Case& c, Random& random) {
+  c.gradients.clear();
+  if (random.Chance(0.35)) c.gradients = DrawSubset<Gradient>(random);
+  c.bias |= c.Wants(Gradient::kBias) && CanDifferentiate(c);
+}
+
+std::optional<View> DrawView(const Case& c, Random& random, double chance) {
+  if (!random.Chance(chance)) return std::nullopt;
+  View view{.step = random.Pick({1, 1, 2, 3})};
+  if (view.step == 1 || random.Chance(0.3)) {
+    view.order.resize(c.rank() + 2);
+    std::iota(view.order.begin(), view.order.end(), 0);
+    for (size_t i = 1; i < view.order.size(); ++i)
+      std::swap(view.order[i], view.order[random.Index(i + 1)]);
+  }
+  return view;
+}
+
+void DrawViews(Case& c, Random& random) {
+  c.input_view = DrawView(c, random, 0.04);
+  c.weight_view = DrawView(c, random, 0.04);
+  c.output_gradient_view = random.Chance(0.12) ? View{.step = 0} : DrawView(c, random, 0.2);
+}
+
+void DrawInvalid(Case& c, Random& random) {
+  c.invalid = {};
+  if (!random.Chance(0.025)) return;
+  Repair(c);
+  c.invalid = DrawInvalidArgument(c, random);
 }
 
 template <auto... kMembers>
@@ -256,6 +310,11 @@ constexpr std::array kAspects = std::to_array<Aspect>({
     {DrawBefore, Copy<&Case::before>},
     {DrawThen, Copy<&Case::then>},
     {DrawData, Copy<&Case::seed, &Case::data, &Case::guard>},
+    {DrawSpecials, [](Case& c, const Case& from) { c.data.special = from.data.special; }},
+    {DrawGradients, Copy<&Case::gradients>},
+    {DrawViews, Copy<&Case::input_view, &Case::weight_view, &Case::output_gradient_view>},
+    // An invalid argument ends a case early, so crossing never spreads it.
+    {DrawInvalid, [](Case& c, const Case&) { c.invalid = {}; }},
 });
 
 }  // namespace

@@ -114,6 +114,7 @@ void KeepInputs(Case& c, const std::function<bool(size_t)>& keep) {
 void DropMemoryOptions(Case& c) {
   c.layout.reset();
   c.weight_layout.reset();
+  c.input_view = c.weight_view = c.output_gradient_view = std::nullopt;
   c.runtime_weights = false;
   c.guard = GuardSide::kAfter;
 }
@@ -124,6 +125,8 @@ void AddRemovals(Edits& edits) {
     c.before.clear();
     c.then.clear();
     c.bias = false;
+    c.gradients.clear();
+    c.data.special.clear();
     c.data.mode = DataMode::kExact;
   });
   for (size_t i = 0; i < 4; ++i) {
@@ -152,6 +155,56 @@ void AddRemovals(Edits& edits) {
     edits.emplace_back([mode](Case& c) { c.data.mode = mode; });
   for (size_t axis = 0; axis < 3; ++axis)
     edits.emplace_back([axis](Case& c) { DropAxis(c, axis); });
+}
+
+void AddGradientEdits(Edits& edits) {
+  edits.emplace_back([](Case& c) { c.gradients.clear(); });
+  for (const Gradient gradient : AllValues<Gradient>()) {
+    edits.emplace_back([gradient](Case& c) { std::erase(c.gradients, gradient); });
+    edits.emplace_back([gradient](Case& c) {
+      if (!c.gradients.empty()) c.gradients = {gradient};
+    });
+  }
+  for (const auto view : {&Case::input_view, &Case::weight_view, &Case::output_gradient_view}) {
+    edits.emplace_back([view](Case& c) { (c.*view).reset(); });
+    edits.emplace_back([view](Case& c) {
+      if (c.*view) (c.*view)->order.clear();
+    });
+    for (const int64_t step : {1, 2}) {
+      edits.emplace_back([=](Case& c) {
+        if (c.*view) (c.*view)->step = step;
+      });
+    }
+  }
+}
+
+void AddValueEdits(Edits& edits) {
+  edits.emplace_back([](Case& c) { c.data.special.clear(); });
+  for (const Special special : AllValues<Special>()) {
+    edits.emplace_back([special](Case& c) {
+      if (!c.data.special.empty()) c.data.special = {special};
+    });
+  }
+  edits.emplace_back([](Case& c) { c.data.one_sign = false; });
+  // Exact data shows lost precision only in a large sum, but real values show it in one product.
+  edits.emplace_back([](Case& c) {
+    if (IsQuantized(c.dtype)) return;
+    SetChannels(c, 1, 1, 1);
+    c.kernel = PerAxis::Scalar(1);
+    for (Dims& shape : c.inputs) std::ranges::fill(shape, 1);
+    c.data.mode = DataMode::kReal;
+  });
+  edits.emplace_back([](Case& c) { c.invalid = {}; });
+  for (const int64_t number : {0, -1}) {
+    edits.emplace_back([number](Case& c) {
+      Invalid& invalid = c.invalid;
+      if (invalid.groups) invalid.groups = number;
+      for (auto* list :
+           {&invalid.stride, &invalid.dilation, &invalid.padding, &invalid.output_padding}) {
+        if (*list) *list = PerAxis::Scalar(number);
+      }
+    });
+  }
 }
 
 void AddTypeEdits(Edits& edits) {
@@ -190,6 +243,10 @@ void AddTypeEdits(Edits& edits) {
 // Applies `change` to each size of the case in turn.
 void AddSizeEdits(Edits& edits, const Change& change) {
   const auto positive = [change](int64_t value) { return std::max<int64_t>(1, change(value)); };
+  // A negative padding shrinks towards 0, as a positive one does.
+  const Change amount = [change](int64_t value) {
+    return std::max<int64_t>(0, change(std::abs(value))) * (value < 0 ? -1 : 1);
+  };
   for (int part = 0; part < 4; ++part) {
     edits.emplace_back([=](Case& c) {
       const int64_t in = c.in_channels() / c.groups;
@@ -223,13 +280,13 @@ void AddSizeEdits(Edits& edits, const Change& change) {
       const auto change_pairs = [=](const Case& c, std::vector<PadPair>& pairs) {
         ForAxes(c, axis, [&](size_t i) {
           for (const int end : {0, 1}) {
-            if ((ends >> end & 1) != 0) pairs[i][end] = std::max<int64_t>(0, change(pairs[i][end]));
+            if ((ends >> end & 1) != 0) pairs[i][end] = amount(pairs[i][end]);
           }
         });
       };
       add([=](Case& c) {
         if (c.padding.kind == PaddingKind::kSymmetric && ends == 3) {
-          return ChangeAxis(c.padding.symmetric, c, axis, change, 0);
+          return ChangeAxis(c.padding.symmetric, c, axis, amount, -kMaxDimension);
         }
         if (c.padding.kind == PaddingKind::kSymmetric) c.padding = PaddingAsPairs(c);
         if (c.padding.kind == PaddingKind::kPairs) change_pairs(c, c.padding.pairs);
@@ -239,7 +296,7 @@ void AddSizeEdits(Edits& edits, const Change& change) {
       });
     }
     edits.emplace_back([=](Case& c) {
-      for (PerAxis& amount : c.output_padding) ChangeAxis(amount, c, axis, change, 0);
+      for (PerAxis& extra : c.output_padding) ChangeAxis(extra, c, axis, change, 0);
     });
     change_inputs(axis == kEveryAxis ? 2 : 2 + axis, axis == kEveryAxis ? 4 : 2 + axis);
   }
@@ -328,6 +385,8 @@ void AddSwaps(Edits& edits) {
 Edits MakeEdits() {
   Edits edits;
   AddRemovals(edits);
+  AddGradientEdits(edits);
+  AddValueEdits(edits);
   AddSizeEdits(edits, To(0));
   AddTypeEdits(edits);
   AddSpellingEdits(edits);

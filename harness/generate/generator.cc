@@ -79,7 +79,9 @@ int64_t WorkOf(const Case& c) {
     }
     elements += inputs + outputs;
   }
-  return std::min(0x1p62, LoopTurns(graphs) + kWorkPerElement * elements);
+  const int passes = 1 + (c.Wants(Gradient::kInput) ? 1 : 0) + (c.Wants(Gradient::kWeight) ? 1 : 0);
+  return static_cast<int64_t>(
+      std::min(0x1p62, passes * (LoopTurns(graphs) + kWorkPerElement * elements)));
 }
 
 bool CostsLittleMore(const Case& edited, const Case& before) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/case/graph.h"
+#include "harness/case/validate.h"
 
 namespace convfuzz {
 namespace {
@@ -73,6 +74,27 @@ void RepairSteps(Case& c) {
   for (Step& step : c.then) step.Visit([&](auto& node) { node.Repair(channels); });
 }
 
+void RepairGradientsAndViews(Case& c) {
+  if (IsQuantized(c.dtype)) c.data.special.clear();
+  if (!CanDifferentiate(c)) c.gradients.clear();
+  if (!c.bias) std::erase(c.gradients, Gradient::kBias);
+  if (!c.bias) c.invalid.bias_shape.reset();
+  if (!c.transposed()) c.invalid.output_padding.reset();
+  if (c.gradients.empty()) {
+    c.output_gradient_view.reset();
+    c.tensors.output_gradients.clear();
+  }
+  const int64_t dims = std::ssize(c.inputs[0]);
+  for (std::optional<View>* view : {&c.input_view, &c.weight_view, &c.output_gradient_view}) {
+    if (!*view) continue;
+    Dims& order = (*view)->order;
+    std::erase_if(order, [&](int64_t dim) { return dim >= dims; });
+    while (!order.empty() && std::ssize(order) < dims) order.push_back(std::ssize(order));
+    if (std::ranges::is_sorted(order)) order.clear();
+    if (*view == View{}) view->reset();
+  }
+}
+
 }  // namespace
 
 void Repair(Case& c) {
@@ -80,6 +102,7 @@ void Repair(Case& c) {
   RepairPadding(c);
   RepairTypes(c);
   RepairSteps(c);
+  RepairGradientsAndViews(c);
 }
 
 void MakePossible(Case& c) {

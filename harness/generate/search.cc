@@ -4,12 +4,14 @@
 #include <cmath>
 
 #include "harness/generate/generator.h"
+#include "harness/generate/stretch.h"
 
 namespace convfuzz {
 namespace {
 
 constexpr int kMaxTries = 400;
 constexpr int kTriesBeforeKin = 6;
+constexpr int64_t kCasesPerStretch = 40;
 constexpr size_t kMaxCorpus = 20'000;
 constexpr size_t kMaxNovel = 1024;
 constexpr int64_t kMaxClimb = 150;
@@ -100,6 +102,12 @@ std::optional<Candidate> Search::Next(Random& random, const Objections& objectio
   if (!next || !guided_) return next;
   ++chosen_;
   const int64_t steps = frugal_ ? kMaxClimb : std::min(kMaxClimb, kFadingSteps / chosen_);
+  // Where every run is dear and needs novelty too, only the first turns are worth their cases.
+  if (chosen_ <= (frugal_ ? kStretchTurns / 3 : kStretchTurns) || chosen_ % kCasesPerStretch == 0) {
+    std::optional<Case> stretched = Stretched(next->spelled, stretches_++);
+    if (stretched && objections(TraitsOf(*stretched)) == 0)
+      return WithTraits(*std::move(stretched));
+  }
   if (steps > 0) Climb(*next, steps, random, objections);
   return next;
 }

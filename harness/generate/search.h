@@ -56,6 +56,7 @@ class Search {
   bool frugal_ = false;
   int64_t chosen_ = 0;
   int64_t passed_ = 0;
+  int64_t stretches_ = 0;
   TripleCoverage triples_;
   int64_t stale_climbs_ = 0;
   FeatureSet features_;

@@ -14,10 +14,13 @@ namespace convfuzz {
 // A function of each element alone.
 struct Curve {
   std::function<double(double)> value;
-  // Between these, the value and the error are monotonic.
+  std::function<double(double)> slope;
+  // Between these, the value, the slope and the error are monotonic. At one, either side's slope is
+  // right.
   std::vector<double> turns;
   // How far a correct kernel may be from the value, in units of roundoff: 2^-24 in f32.
   std::function<double(double)> error;
+  double slope_error = 0;  // The same for the slope, at any input.
 };
 
 // Holds one value, which each call replaces.

@@ -52,9 +52,9 @@ void Convolution::Check(Rules& rules, const std::vector<Dims>& inputs) const {
   CheckPerAxis("kernel", kernel, 1, rank, rules);
   CheckPerAxis("stride", stride, 1, rank, rules);
   CheckPerAxis("dilation", dilation, 1, rank, rules);
-  CheckPerAxis("padding", padding.symmetric, 0, rank, rules);
+  CheckPerAxis("padding", padding.symmetric, -kMaxDimension, rank, rules);
   if (padding.kind == PaddingKind::kPairs) {
-    rules.Pairs("padding", padding.pairs, rank);
+    rules.Pairs("padding", padding.pairs, rank, -kMaxDimension);
   }
   rules.Require(output_padding.size() == 1 || output_padding.size() == inputs.size(),
                 "output_padding.per_input has {} entries for {} inputs", output_padding.size(),

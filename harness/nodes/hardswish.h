@@ -14,10 +14,15 @@ struct Hardswish : Node {
 
   // Kernels find the gate, which is at most 1, as (x + 3) / 6 or as x / 6 + 1/2 with a rounded
   // sixth. That takes three roundings, and the product a fourth. Well below -3 the gate is shut.
+  // The slope, which is at most 1.5, takes three.
   void Compute(Computation& value, const Site& /*site*/) const {
     value.Map({.value = [](double x) { return x * std::clamp(x + 3, 0.0, 6.0) / 6; },
+               .slope = [](double x) { return x <= -3 ? 0
+                                              : x < 3 ? x / 3 + 0.5
+                                                      : 1; },
                .turns = {-3.25, -3, -1.5, 0, 3},
-               .error = [](double x) { return x < -3.25 ? 0 : 4 * std::abs(x); }});
+               .error = [](double x) { return x < -3.25 ? 0 : 4 * std::abs(x); },
+               .slope_error = 5});
   }
   bool operator==(const Hardswish&) const = default;
 };

@@ -27,8 +27,10 @@ struct LeakyRelu : Node {
     const double factor = slope;
     const double roundings = factor == std::ldexp(1, std::ilogb(factor)) ? 0 : 3;
     value.Map({.value = [=](double x) { return x > 0 ? x : x * factor; },
+               .slope = [=](double x) { return x > 0 ? 1 : factor; },
                .turns = {0},
-               .error = [=](double x) { return x > 0 ? 0 : -x * factor * roundings; }});
+               .error = [=](double x) { return x > 0 ? 0 : -x * factor * roundings; },
+               .slope_error = factor * roundings});
   }
   bool operator==(const LeakyRelu&) const = default;
 };

@@ -26,11 +26,12 @@ class Rules {
     Require(value >= min && value <= max, "{} has the value {}, outside {} to {}", key, value, min,
             max);
   }
-  void Pairs(std::string_view key, const std::vector<PadPair>& pairs, size_t rank) {
+  void Pairs(std::string_view key, const std::vector<PadPair>& pairs, size_t rank,
+             int64_t min = 0) {
     Require(pairs.size() == rank, "{} has {} pairs, but the inputs have {} spatial axes", key,
             pairs.size(), rank);
     for (const PadPair& pair : pairs) {
-      for (const int64_t amount : pair) Range(key, amount, 0);
+      for (const int64_t amount : pair) Range(key, amount, min);
     }
   }
   const std::optional<std::string>& flaw() const { return flaw_; }

@@ -1,6 +1,6 @@
 convfuzz_library(
   run
-  SOURCES budget.cc in_process.cc runner.cc worker_runner.cc
+  SOURCES budget.cc in_process.cc runner.cc streamed.cc worker_runner.cc
   LINKS convfuzz_process)
 
 if(CONVFUZZ_TESTS)

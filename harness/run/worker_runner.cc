@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "harness/run/exchange.h"
+#include "harness/run/streamed.h"
 #include "harness/system/error.h"
 #include "harness/system/stopwatch.h"
 #include "harness/wire/replies.h"
@@ -14,61 +16,7 @@ namespace {
 
 // The slowest reference kernels and software drivers are several times faster than this.
 constexpr double kProductsPerSecond = 5e6;
-constexpr int kMaxNotes = 100;
 constexpr size_t kHistoryLength = 1024;
-
-// Sends one request that is about no case. Throws HarnessError unless `read` accepts its reply.
-template <typename Read>
-auto Ask(Process& process, const Frame& request, double seconds, Read read) {
-  process.Send(request);
-  std::string failure = "sent only notes";
-  try {
-    for (int notes = 0; notes <= kMaxNotes; ++notes) {
-      const Process::Event event = process.Await(seconds);
-      if (event != Process::Event::kFrame) {
-        failure = event == Process::Event::kDied ? process.death() : "passed its limits";
-        break;
-      }
-      if (!IsNote(process.frame())) return read(process.frame());
-    }
-  } catch (const InputError& error) {
-    failure = fmt::format("broke the protocol: {}", error.what());
-  }
-  std::string log = process.log();
-  log.erase(log.find_last_not_of('\n') + 1);
-  throw HarnessError(fmt::format("the worker {}{}{}", failure, log.empty() ? "" : ":\n", log));
-}
-
-// Feeds frames to `read` until it has the reply. If there is none, records why and returns false.
-template <typename Read>
-bool AwaitReply(Process& process, double seconds, Execution& execution, Read read) {
-  Process::Event event = Process::Event::kTimedOut;
-  try {
-    for (int notes = 0; notes <= kMaxNotes; ++notes) {
-      const Process::Event next = process.Await(seconds);
-      if (next != Process::Event::kFrame) {
-        event = next;
-        break;
-      }
-      if (read(process.frame())) return true;
-    }
-  } catch (const InputError& error) {
-    execution.status = Status::kHarnessError;
-    execution.reason = fmt::format("the worker broke the protocol: {}", error.what());
-    return false;
-  }
-  execution.ending = event == Process::Event::kTimedOut ? Ending::kHung : Ending::kCrashed;
-  execution.log = process.log();
-  if (event == Process::Event::kOutOfMemory) {
-    execution.status = Status::kMemory;
-    execution.reason = "passed its memory limit";
-  } else if (event == Process::Event::kTimedOut) {
-    execution.reason = fmt::format("gave no answer in {:.0f} s", seconds);
-  } else if (execution.status != Status::kMemory) {
-    execution.reason = process.death();
-  }
-  return false;
-}
 
 }  // namespace
 
@@ -83,6 +31,13 @@ WorkerRunner::WorkerRunner(const Target& target, Limits limits)
   if (limits_.timeout_seconds == 0) limits_.timeout_seconds = target.description.timeout_seconds;
 }
 
+std::unique_ptr<Process> WorkerRunner::Start() const {
+  static const Frame ping = WriteRequest(PingRequest{TraitNames(~TraitSet())});
+  auto process = std::make_unique<Process>(target_.command, limits_);
+  Ask(*process, ping, kStartSeconds, [](const FrameView&) {});
+  return process;
+}
+
 WorkerRunner::Worker& WorkerRunner::Started(const Variant& variant) {
   Worker& worker = workers_[variant.process];
   if (worker.process && worker.log->size() >= 2 * kHistoryLength) {
@@ -93,10 +48,7 @@ WorkerRunner::Worker& WorkerRunner::Started(const Variant& variant) {
   }
   if (worker.process) return worker;
   const Stopwatch starting;
-  auto process = std::make_unique<Process>(target_.command, limits_);
-  static const Frame ping = WriteRequest(PingRequest{TraitNames(~TraitSet())});
-  Ask(*process, ping, kStartSeconds, [](const FrameView&) {});
-  worker = {std::move(process), std::make_shared<std::vector<Trial>>(), starting.Seconds()};
+  worker = {Start(), std::make_shared<std::vector<Trial>>(), starting.Seconds()};
   restart_seconds_ += starting.Seconds();
   return worker;
 }
@@ -104,8 +56,9 @@ WorkerRunner::Worker& WorkerRunner::Started(const Variant& variant) {
 double WorkerRunner::TimeLimit(std::span<const Task> tasks) const {
   double seconds = 0;
   for (const Task& task : tasks) {
-    seconds += limits_.timeout_seconds +
-               static_cast<double>(LoopTurns(task.problem->graphs)) / kProductsPerSecond;
+    seconds += limits_.timeout_seconds + static_cast<double>(LoopTurns(task.problem->graphs)) *
+                                             (1 + task.problem->spelled.gradients.size()) /
+                                             kProductsPerSecond;
   }
   return seconds;
 }
@@ -175,8 +128,18 @@ size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task>
 std::vector<Execution> WorkerRunner::Send(const Variant& variant, std::span<const Task> tasks) {
   std::vector<Execution> executions(tasks.size());
   for (size_t done = 0; done < tasks.size();) {
-    done += RunUntilDeath(variant, tasks.subspan(done), target_.description.batch,
-                          std::span(executions).subspan(done));
+    const auto is_streamed = [](const Task& task) {
+      return FootprintOf(task.problem->spelled, task.problem->graphs).IsStreamed();
+    };
+    const std::span<const Task> rest = tasks.subspan(done);
+    const auto whole = static_cast<size_t>(std::ranges::find_if(rest, is_streamed) - rest.begin());
+    if (whole > 0) {
+      done += RunUntilDeath(variant, rest.first(whole), target_.description.batch,
+                            std::span(executions).subspan(done));
+    } else {
+      executions[done++] = RunStreamed([this] { return Start(); }, variant, rest[0],
+                                       TimeLimit(rest.first(1)), limits_.memory_bytes);
+    }
   }
   return executions;
 }

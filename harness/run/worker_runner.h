@@ -49,6 +49,7 @@ class WorkerRunner : public Runner {
 
   // Throws HarnessError if the worker cannot be started.
   std::vector<Execution> Send(const Variant& variant, std::span<const Task> tasks) override;
+  std::unique_ptr<Process> Start() const;
   Worker& Started(const Variant& variant);
   // Runs tasks, `batch` to a request, until a death. Returns how many it settled.
   size_t RunUntilDeath(const Variant& variant, std::span<const Task> tasks, size_t batch,

@@ -38,7 +38,7 @@ std::optional<Condition> Remnant(const Facet& facet, const Failure& failure,
                                  const TraitSet& traits) {
   const Signature& signature = failure.signature;
   if (facet.NeedsImpossible()) {
-    if (failure.spelled.op != facet.witness.op || IsPossible(Resolve(failure.spelled)) ||
+    if (failure.spelled.op != facet.witness.op || HasAnswer(failure.spelled) ||
         (!IsDeath(signature.kind) && signature.kind != Verdict::kAcceptedInvalid)) {
       return std::nullopt;
     }

@@ -15,6 +15,7 @@ namespace convfuzz {
 namespace {
 
 constexpr std::array<int64_t, 7> kModuli = {2, 3, 4, 8, 16, 32, 64};
+constexpr int64_t kLeastProduct = 9;
 constexpr int64_t kLeastScanWork = 2'000'000;
 
 // One size of a failing case, run at other values.
@@ -136,7 +137,10 @@ Bound Disentangled(const Bound& bound, const Case& failing, const ProbeCases& pr
   Quantity twin = Quantity::kInputSize;
   std::optional<Case> other;
   if (bound.quantity == Quantity::kOutputSize) {
-    other = Resized(failing, Quantity::kStride, [](int64_t stride) { return stride + 1; });
+    const auto next = [](int64_t size) { return size + 1; };
+    other = Resized(failing, Quantity::kStride, next);
+    if (other && probe({&*other, 1})[0] == Probe::kSaysNothing)
+      other = Resized(failing, Quantity::kKernelSize, next);
   } else if (bound.quantity == Quantity::kGroupIn || bound.quantity == Quantity::kGroupOut) {
     twin = bound.quantity == Quantity::kGroupIn ? Quantity::kInChannels : Quantity::kOutChannels;
     other = Resized(failing, bound.quantity, [](int64_t count) { return (count + 1) / 2; });
@@ -149,23 +153,61 @@ Bound Disentangled(const Bound& bound, const Case& failing, const ProbeCases& pr
   return {twin, bound.form, std::ranges::max(ValuesOf(twin, failing))};
 }
 
+// A kernel may tile a product of sizes as one axis. Returns the case with all of the product in one
+// size, if it fails both so and with the product spread over several.
+std::optional<Case> FlatIfProductMatters(Quantity product, const Case& failing, TraitSet& varying,
+                                         const ProbeCases& probe) {
+  const bool is_sum = product == Quantity::kSumLength;
+  const Quantity factor = is_sum ? Quantity::kGroupIn : Quantity::kOutputSize;
+  const auto largest = [](Quantity quantity, const Case& c) {
+    return std::ranges::max(ValuesOf(quantity, c));
+  };
+  const int64_t own = largest(product, failing);
+  std::optional<Case> flat = Resized(failing, product, std::identity{});
+  if (own < kLeastProduct || !flat || largest(product, *flat) != own) return std::nullopt;
+  std::optional<Case> spread = failing;
+  if (largest(factor, failing) == own) {
+    // Half as long, and two wide or high.
+    spread = Resized(*flat, factor, [&](int64_t size) { return size == own ? (own + 1) / 2 : 2; });
+    if (spread && is_sum)
+      spread = Resized(*spread, Quantity::kKernelSize, [](int64_t) { return 2; });
+  }
+  if (!spread || largest(product, *spread) < own ||
+      !std::ranges::all_of(probe(std::vector{*flat, *spread}), Failed))
+    return std::nullopt;
+  varying = TraitsOf(*flat) ^ TraitsOf(*spread);
+  return flat;
+}
+
 }  // namespace
 
 void AddBounds(Trigger& trigger, const Case& failing, bool thorough, const ProbeCases& probe) {
   using enum Quantity;
-  if (!IsPossible(Resolve(failing)) || failing.inputs[0][0] == 0) return;
+  if (!HasAnswer(failing) || failing.inputs[0][0] == 0) return;
   Case start = failing;
   PinZeroPoints(start);
-  for (const Quantity quantity : {kBatch, kGroups, kGroupIn, kGroupOut, kKernelSize, kStride,
-                                  kDilation, start.transposed() ? kInputSize : kOutputSize}) {
-    Scan scan(start, quantity, probe);
+  std::set<Quantity> explained;
+  for (const Quantity quantity :
+       {kSumLength, kOutputPixels, kBatch, kGroups, kGroupIn, kGroupOut, kKernelSize, kStride,
+        kDilation, start.transposed() ? kInputSize : kOutputSize}) {
+    TraitSet varying;
+    const bool is_product = quantity >= kOutputPixels;
+    const std::optional<Case> base =
+        is_product ? FlatIfProductMatters(quantity, start, varying, probe) : start;
+    if (!base || explained.contains(quantity)) continue;
+    Scan scan(*base, quantity, probe);
     Condition condition = trigger.condition;
-    scan.Measure(condition.traits.present, thorough);
-    for (const Bound& measured : scan.Explain(condition.traits.present)) {
+    const TraitSet traits = condition.traits.present & ~varying;
+    scan.Measure(traits, thorough);
+    for (const Bound& measured : scan.Explain(traits)) {
+      if (is_product && !measured.Holds(start)) continue;
+      if (quantity == kSumLength) explained.insert({kGroupIn, kKernelSize});
+      if (quantity == kOutputPixels) explained.insert({kInputSize, kOutputSize});
+      varying |= scan.Varying();
       const Bound bound = Disentangled(measured, start, probe);
-      condition.traits.present &= ~scan.Varying();
-      trigger.core &= ~scan.Varying();
-      trigger.cures &= ~scan.Varying();
+      condition.traits.present &= ~varying;
+      trigger.core &= ~varying;
+      trigger.cures &= ~varying;
       condition.bounds.push_back(bound);
       Contrast contrast = scan.ContrastOf(measured);
       if (bound != measured) {

@@ -30,9 +30,9 @@ void ResizeInputs(Case& c, Quantity quantity, const std::function<int64_t(int64_
   for (size_t i = 0; i < graphs.size(); ++i) {
     for (size_t dim = 0; dim < c.rank(); ++dim) {
       const Axis& axis = graphs[i].conv.axes[dim];
-      int64_t growth = change(axis.input) - axis.input;
+      const int64_t own = quantity == Quantity::kOutputSize ? axis.output : axis.input;
+      int64_t growth = change(own) - own;
       if (quantity == Quantity::kOutputSize) {
-        growth = change(axis.output) - axis.output;
         growth = c.transposed() ? (growth - (growth < 0 ? axis.stride - 1 : 0)) / axis.stride
                                 : growth * axis.stride;
       }
@@ -74,8 +74,13 @@ Dims ValuesOf(Quantity quantity, const Case& c) {
   if (quantity == kKernelSize) return c.kernel.values;
   if (quantity == kStride) return c.stride.values;
   if (quantity == kDilation) return c.dilation.values;
+  if (quantity == kSumLength) return {Resolve(c, 0).conv.Taps()};
   Dims values;
   for (const Graph& graph : Resolve(c)) {
+    if (quantity == kOutputPixels) {
+      values.push_back(graph.conv.Volume(&Axis::output));
+      continue;
+    }
     const Dims own = quantity == kBatch
                          ? Dims{graph.conv.batch}
                          : graph.conv.Each(quantity == kInputSize ? &Axis::input : &Axis::output);
@@ -88,6 +93,19 @@ std::optional<Case> Resized(const Case& c, Quantity quantity,
                             const std::function<int64_t(int64_t)>& change) {
   using enum Quantity;
   const auto positive = [&](int64_t value) { return std::max<int64_t>(1, change(value)); };
+  if (quantity == kSumLength || quantity == kOutputPixels) {
+    const int64_t product = positive(std::ranges::max(ValuesOf(quantity, c)));
+    const bool is_sum = quantity == kSumLength;
+    std::optional<Case> flat =
+        Resized(c, is_sum ? kKernelSize : kOutputSize, [](int64_t) { return 1; });
+    if (!flat) return std::nullopt;
+    size_t axis = 0;
+    const auto last_only = [&](int64_t own) {
+      return axis++ % c.rank() + 1 == c.rank() ? product : own;
+    };
+    return is_sum ? Resized(*flat, kGroupIn, [&](int64_t) { return product; })
+                  : Resized(*flat, kOutputSize, last_only);
+  }
   const auto channels = [&](int64_t all, Quantity whole, Quantity part) {
     if (quantity == whole) return std::max<int64_t>(1, change(all) / c.groups);
     return quantity == part ? positive(all / c.groups) : all / c.groups;

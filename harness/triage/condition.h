@@ -24,18 +24,21 @@ enum class Quantity : uint8_t {
   kDilation,
   kInputSize,
   kOutputSize,
+  kOutputPixels,  // Of one channel of one image.
+  kSumLength,     // The products in one output.
 };
 constexpr auto NamesOf(Quantity) {
   return NameList("batch", "groups", "in_channels", "out_channels", "in_channels_per_group",
                   "out_channels_per_group", "kernel_size", "stride", "dilation", "input_size",
-                  "output_size");
+                  "output_size", "output_pixels", "sum_length");
 }
 
 // One for each input and axis that has its own.
 Dims ValuesOf(Quantity quantity, const Case& c);
 
-// `c` with each of those values put through `change`, as nearly as can be, if that is well formed.
-// It is possible if `c` is.
+// `c` with each of those values put through `change` in order, as nearly as can be, if that is well
+// formed. It is possible if `c` is. A product of sizes is put all in one: the last axis, or the
+// channels.
 std::optional<Case> Resized(const Case& c, Quantity quantity,
                             const std::function<int64_t(int64_t)>& change);
 

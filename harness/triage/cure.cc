@@ -31,13 +31,13 @@ std::vector<Case> CuresOf(const Case& c, const Condition& trigger, size_t count,
   start.found_on.reset();
   PinZeroPoints(start);
   const TraitSet own = TraitsOf(start);
-  const bool possible = IsPossible(Resolve(start));
+  const bool possible = HasAnswer(start);
   const auto count_holding = [](auto conditions, const Case& edited, const TraitSet& traits) {
     return std::ranges::count_if(conditions, [&](auto* one) { return one->Holds(edited, traits); });
   };
   // That an impossible case is declined says nothing of a possible one.
   const auto is_usable = [&](const Case& edited, const TraitSet& traits) {
-    return (!possible || IsPossible(Resolve(edited))) && CostsLittleMore(edited, start) &&
+    return (!possible || HasAnswer(edited)) && CostsLittleMore(edited, start) &&
            count_holding(barred, edited, traits) == 0;
   };
 

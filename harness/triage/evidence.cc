@@ -35,13 +35,20 @@ void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& vari
   if (evidence.mismatch) {
     finding.where = evidence.mismatch->where;
     finding.instead = evidence.mismatch->instead;
-    finding.shape = evidence.mismatch->expected.shape;
+    const Mismatch& mismatch = *evidence.mismatch;
+    finding.shape = mismatch.origin.empty()
+                        ? mismatch.expected.shape
+                        : Resolve(finding.minimal, mismatch.input).conv.OutputShape();
     finding.values = Compare(*evidence.mismatch, kStoredValues);
   }
   if (finding.signature.kind == Verdict::kHarnessError) return;
-  // A program with nothing to expect would take any refusal for the right answer.
-  if (evidence.expected.empty() && (evidence.mismatch || IsPossible(Resolve(finding.minimal))))
+  if (IsStreamed(finding.minimal)) {
+    finding.reproducer.notes =
+        "Its tensors are too large for a program to carry, so none was exported.";
     return;
+  }
+  // A program with nothing to expect would take any refusal for the right answer.
+  if (evidence.expected.empty() && (evidence.mismatch || HasAnswer(finding.minimal))) return;
   try {
     finding.reproducer =
         runner.Export(variant, Fill(finding.minimal), evidence.expected).value_or(Reproducer{});
@@ -54,6 +61,7 @@ std::vector<Opinion> GatherOpinions(const Finding& finding, const Target& target
                                     std::span<const Target> all, const Checker& checker,
                                     const Limits& limits) {
   std::vector<Opinion> opinions;
+  if (IsStreamed(finding.minimal)) return opinions;
   for (const Target& other : all) {
     // A fast backend's findings do not wait for a framework to start.
     if (other.budget().IsTight() && !target.budget().IsTight()) continue;
@@ -69,7 +77,7 @@ std::vector<Opinion> GatherOpinions(const Finding& finding, const Target& target
       const bool same =
           evidence.outcome.verdict == finding.signature.kind &&
           std::ranges::equal(values, finding.values, [](const auto& a, const auto& b) {
-            return a.actual == b.actual || (std::isnan(a.actual) && std::isnan(b.actual));
+            return IsSameValue(a.actual, b.actual);
           });
       opinions.push_back({other.name(), variant.options, evidence.outcome.verdict, same});
     }

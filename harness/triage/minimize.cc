@@ -18,7 +18,7 @@ constexpr double kFeature = 8;
 
 double Size(const PerAxis& argument, size_t rank, int64_t neutral) {
   double size = !argument.is_list ? 0 : argument.values.size() < rank ? 0.2 : 0.1;
-  for (size_t axis = 0; axis < rank; ++axis) size += argument[axis] - neutral;
+  for (size_t axis = 0; axis < rank; ++axis) size += std::abs(argument[axis] - neutral);
   return size;
 }
 
@@ -39,7 +39,8 @@ double GeometryComplexity(const Case& c) {
   total += 3 * (Size(c.kernel, rank, 1) + Size(c.stride, rank, 1) + 2 * Size(c.dilation, rank, 1));
   for (const PerAxis& amount : c.output_padding) total += 1 + 3 * Size(amount, rank, 0);
   // Padding costs more than the input that it stands in for, however it is spelled.
-  for (const Axis& axis : Resolve(c, 0).conv.axes) total += 1.5 * (axis.pad_begin + axis.pad_end);
+  for (const Axis& axis : Resolve(c, 0).conv.axes)
+    total += 1.5 * (std::abs(axis.pad_begin) + std::abs(axis.pad_end));
   total += static_cast<int>(c.padding.kind) + 0.1 * Size(c.padding.symmetric, rank, 0);
   for (const node::Pad& pad : c.before) {
     total += 2 * kFeature + static_cast<int>(pad.mode) + 1.5 * Size(pad.padding);
@@ -91,10 +92,17 @@ double Complexity(const Case& c) {
   if (c.layout) {
     total += c.layout->input_channel_gap + c.layout->input_row_gap + c.layout->output_channel_gap;
   }
+  for (const Gradient gradient : c.gradients) total += kFeature + static_cast<int>(gradient);
+  for (const Special special : c.data.special) total += kFeature + static_cast<int>(special);
+  for (const auto* view : {&c.input_view, &c.weight_view, &c.output_gradient_view}) {
+    if (*view) total += kFeature + (*view)->order.size() + std::abs((*view)->step - 1);
+  }
+  if (c.IsInvalid()) total += kFeature + c.invalid.Numbers().size();
+  for (const int64_t number : c.invalid.Numbers()) total += number == 0 ? 0 : number == -1 ? 1 : 2;
   for (const bool set :
        {c.bias, c.layout.has_value(), c.weight_layout.has_value(), c.runtime_weights,
         c.guard != GuardSide::kAfter, c.data.mode != DataMode::kExact, c.data.full_range,
-        c.data.reach_bounds, c.data.magnitude != DataSpec::kDefaultMagnitude,
+        c.data.reach_bounds, c.data.one_sign, c.data.magnitude != DataSpec::kDefaultMagnitude,
         c.data.sparse_pass.has_value(), c.seed != 0}) {
     total += set ? 1 : 0;
   }
@@ -102,15 +110,15 @@ double Complexity(const Case& c) {
 }
 
 Case Minimize(Case failing, const std::function<bool(const Case&)>& still_fails) {
-  const bool possible = IsPossible(Resolve(failing));
+  const bool possible = HasAnswer(failing);
   PinZeroPoints(failing);
   std::set<std::string> tried;
   const auto accept = [&](std::optional<Case> candidate) {
     if (!candidate) return false;
     PinZeroPoints(*candidate);
-    if (Complexity(*candidate) >= Complexity(failing) - 1e-6 ||
-        IsPossible(Resolve(*candidate)) != possible || !CostsLittleMore(*candidate, failing) ||
-        !tried.insert(FormatCase(*candidate)).second || !still_fails(*candidate)) {
+    if (Complexity(*candidate) >= Complexity(failing) - 1e-6 || HasAnswer(*candidate) != possible ||
+        !CostsLittleMore(*candidate, failing) || !tried.insert(FormatCase(*candidate)).second ||
+        !still_fails(*candidate)) {
       return false;
     }
     failing = *std::move(candidate);

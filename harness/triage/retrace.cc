@@ -40,7 +40,7 @@ bool PassesOnSamePath(const Case& c, const std::set<std::string>& families,
                       const Outcome& outcome) {
   if (!IsRight(outcome.verdict) || outcome.blind) return false;
   // No path is chosen for an impossible case that is declined, or before an early failure.
-  if (!IsPossible(Resolve(c)) || families.contains("")) return true;
+  if (!HasAnswer(c) || families.contains("")) return true;
   if (c.found_on && !c.found_on->implementation.empty()) {
     return outcome.path.name == c.found_on->implementation;
   }

@@ -95,7 +95,7 @@ class Surveyor {
         runner_(runner),
         region_{{facet.core.any() ? facet.core : facet.trigger.traits.present},
                 facet.trigger.bounds},
-        possible_(IsPossible(Resolve(facet.witness))),
+        possible_(HasAnswer(facet.witness)),
         work_limit_(std::max(kLeastSurveyWork, 4 * WorkOf(facet.witness))) {
     for (const Failure& failure : own_) pool_.push_back(failure.spelled);
     // Until the error is known, any of its kind is a candidate, on any implementation.
@@ -139,7 +139,7 @@ class Surveyor {
     c.seed = random_.Between(1, 999'999);
     Candidate next = WithTraits(std::move(c));
     if (Misses(next) != misses || CountHolding(avoid_, next.traits) > 0 ||
-        (possible_ && !IsPossible(Resolve(next.spelled))) || WorkOf(next.spelled) > work_limit_) {
+        (possible_ && !HasAnswer(next.spelled)) || WorkOf(next.spelled) > work_limit_) {
       return std::nullopt;
     }
     return next;

@@ -10,6 +10,7 @@
 #include "harness/triage/prober.h"
 #include "harness/triage/retrace.h"
 #include "harness/triage/survey.h"
+#include "harness/triage/threshold.h"
 #include "harness/worker/selection.h"
 #include "oracles/fill.h"
 
@@ -34,9 +35,11 @@ class Triager {
     Case minimal = failure_.spelled;
     minimal.found_on.reset();
     bool is_explained = true;
-    finding_.rate = prober_.Confirm(minimal);
+    // Each run of a streamed case has a new worker, so there is nothing to confirm it against.
+    const bool is_small = !IsStreamed(minimal) || ShrinkStreamed(minimal);
+    finding_.rate = is_small ? prober_.Confirm(minimal) : 1;
     finding_.history = prober_.history();
-    if (finding_.rate > 0) {
+    if (is_small && finding_.rate > 0) {
       prober_.StartStep();
       minimal = Shrink(minimal);
       prober_.StartStep();
@@ -65,6 +68,18 @@ class Triager {
   }
 
  private:
+  // Returns true if a small case fails too. Otherwise the size is the trigger.
+  bool ShrinkStreamed(Case& c) {
+    auto [least, contrast] = FindThreshold(c, [this](const Case& smaller) {
+      return prober_.IsSame(checker_.CheckOne(smaller, failure_.variant, prober_.patient()));
+    });
+    c = std::move(least);
+    if (!contrast) return true;
+    const Condition size = Condition::Parse(std::vector{contrast->trait});
+    finding_.trigger = {size, {*std::move(contrast)}, size.traits.present, size.traits.present};
+    return false;
+  }
+
   Case Shrink(const Case& original) {
     for (;;) {
       Case minimal = Minimize(original, [this](const Case& c) { return prober_.StillFails(c); });
@@ -133,9 +148,10 @@ class Triager {
       std::vector<Failure> seen = {Failure::Of(witnessed, failure_.variant)};
       if (facet.trigger.Holds(failure_.spelled)) seen.push_back(failure_);
       const Stopwatch surveying;
-      const SurveyEffort effort{prober_.is_steady() ? effort_.survey_rounds : 0,
-                                effort_.survey_cases, tight ? 1U : 2U,
-                                [&] { return !tight && surveying.Seconds() > kSurveySeconds; }};
+      const SurveyEffort effort{
+          prober_.is_steady() && !IsStreamed(finding_.minimal) ? effort_.survey_rounds : 0,
+          effort_.survey_cases, tight ? 1U : 2U,
+          [&] { return !tight && surveying.Seconds() > kSurveySeconds; }};
       SurveyResult survey =
           Survey(facet, std::move(seen), causes_, effort, checker_, prober_.runner());
       for (Failure& other : survey.unexplained) {
@@ -144,7 +160,8 @@ class Triager {
       }
       finding_.examples = std::move(survey.examples);
       for (const Contrast& contrast : finding_.trigger.contrasts) {
-        if (prober_.is_flaky() || !IsPossible(Resolve(contrast.passing))) continue;
+        if (prober_.is_flaky() || !HasAnswer(contrast.passing) || IsStreamed(contrast.passing))
+          continue;
         finding_.examples.push_back({contrast.passing});
         finding_.examples.back().spelled.found_on = {"", finding_.variant};
       }
@@ -171,7 +188,9 @@ Failure OnPlainestVariant(Failure failure, const Target& target, const Checker& 
                           const Limits& limits, const Causes& others) {
   const Description& backend = target.description;
   const std::optional<Variant> own = BaseVariant(backend, failure.variant.options);
-  if (!own || target.budget().IsTight() || failure.signature.kind == Verdict::kHang) return failure;
+  if (!own || target.budget().IsTight() || IsStreamed(failure.spelled) ||
+      failure.signature.kind == Verdict::kHang)
+    return failure;
   Options settings;
   const Options all(failure.variant.options);
   for (const std::string& key : backend.settings) {

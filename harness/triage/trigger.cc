@@ -36,15 +36,14 @@ std::vector<Neighbour> Neighbours(Case c, int double_edits) {
   c.tensors = {};
   PinZeroPoints(c);
   const TraitSet own = TraitsOf(c);
-  const bool possible = IsPossible(Resolve(c));
+  const bool possible = HasAnswer(c);
   const int64_t work_limit = std::max(kLargestGeneratedWork, 2 * WorkOf(c));
   const double complexity = Complexity(c);
   std::vector<Neighbour> near;
   // `wanted` holds the traits of which the edited case must have one, if it holds any.
   const auto add = [&](std::optional<Case> edited, double edits, const TraitSet& wanted) {
     // That an impossible case is declined says nothing of a possible one.
-    if (!edited || (possible && !IsPossible(Resolve(*edited))) || WorkOf(*edited) > work_limit)
-      return;
+    if (!edited || (possible && !HasAnswer(*edited)) || WorkOf(*edited) > work_limit) return;
     PinZeroPoints(*edited);
     const TraitSet traits = TraitsOf(*edited);
     if (Includes(traits, own) || (wanted.any() && (traits & wanted).none()) ||

@@ -50,11 +50,34 @@ struct RunRequest {
   static constexpr std::string_view kName = "run";
   size_t index = 0;
   std::vector<size_t> inputs;
+  bool keep = false;  // The outputs stay with the worker, to be fetched.
 
   static constexpr auto Schema() {
     return std::tuple(Key("case", &RunRequest::index, Presence::kRequired),
-                      Key("inputs", &RunRequest::inputs, Presence::kRequired));
+                      Key("inputs", &RunRequest::inputs, Presence::kRequired),
+                      Key("keep", &RunRequest::keep));
   }
+};
+
+// A piece of a stored tensor, which a store request has as its payload, and a fetch's reply.
+struct Piece {
+  size_t tensor = 0;
+  size_t at = 0;    // In bytes.
+  size_t size = 0;  // In a store request, of the whole tensor.
+
+  static constexpr auto Schema() {
+    return std::tuple(Key("tensor", &Piece::tensor, Presence::kRequired),
+                      Key("at", &Piece::at, Presence::kRequired),
+                      Key("size", &Piece::size, Presence::kRequired));
+  }
+};
+
+struct StoreRequest : Piece {
+  static constexpr std::string_view kName = "store";
+};
+
+struct FetchRequest : Piece {
+  static constexpr std::string_view kName = "fetch";
 };
 
 struct ExportRequest {
@@ -70,8 +93,8 @@ struct ExportRequest {
   }
 };
 
-using Request =
-    std::variant<PingRequest, DescribeRequest, PrepareRequest, RunRequest, ExportRequest>;
+using Request = std::variant<PingRequest, DescribeRequest, PrepareRequest, RunRequest, StoreRequest,
+                             FetchRequest, ExportRequest>;
 
 Frame WriteRequest(const Request& request);
 // One of an unknown kind is read as a ping. Throws InputError.

@@ -6,10 +6,12 @@
 
 #include <cerrno>
 #include <deque>
+#include <map>
 
 #include "harness/wire/crash_report.h"
 #include "harness/wire/replies.h"
 #include "harness/wire/requests.h"
+#include "harness/wire/stored.h"
 #include "harness/worker/session.h"
 
 namespace convfuzz {
@@ -19,7 +21,9 @@ class Server {
  public:
   Server(Backend& backend, int output) : backend_(backend), output_(output) {}
 
-  void Answer(Request request) {
+  void Answer(const FrameView& frame) {
+    Request request = ReadRequest(frame);
+    payload_ = frame.payload;
     Send(std::visit([this](auto& own) { return this->ReplyTo(own); }, request));
   }
 
@@ -33,6 +37,16 @@ class Server {
   Frame ReplyTo(PrepareRequest& request) {
     sessions_.clear();
     problems_ = std::move(request.cases);
+    for (auto& problem : problems_) {
+      if (problem->IsHeld()) continue;
+      auto held = std::make_shared<Problem>(*problem);
+      Problem::ForEachTensor(*held, [this](Tensor& tensor) {
+        if (tensor.source) tensor.bytes = std::move(stored_.at(StoredAs::Of(tensor)->number));
+        tensor.source.reset();
+      });
+      problem = std::move(held);
+    }
+    stored_.clear();
     const Options variant(request.variant);
     std::vector<const Execution*> executions;
     for (const auto& problem : problems_) {
@@ -46,7 +60,28 @@ class Server {
   Frame ReplyTo(const RunRequest& request) {
     Session& session = sessions_.at(request.index);
     session.Run(request.inputs);
+    for (Execution::Run& run : session.execution().runs) {
+      for (size_t i = 0; request.keep && i < run.outputs.size(); ++i) {
+        const size_t number = stored_.size();
+        stored_[number] = std::move(run.outputs[i].bytes);
+        run.outputs[i].source = std::make_shared<StoredAs>(number);
+      }
+    }
     return RunReply(session.execution());
+  }
+
+  Frame ReplyTo(const StoreRequest& request) {
+    std::vector<std::byte>& bytes = stored_[request.tensor];
+    bytes.reserve(request.size);
+    const auto piece = std::as_bytes(std::span(payload_));
+    bytes.insert(bytes.end(), piece.begin(), piece.end());
+    return {"{}"};
+  }
+
+  Frame ReplyTo(const FetchRequest& request) {
+    const std::vector<std::byte>& bytes = stored_.at(request.tensor);
+    const std::string_view whole(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    return {"{}", std::string(whole.substr(request.at, request.size))};
   }
 
   Frame ReplyTo(const ExportRequest& request) {
@@ -67,6 +102,8 @@ class Server {
   Backend& backend_;
   int output_;
   std::string stream_;
+  std::string_view payload_;  // Of the request in hand.
+  std::map<size_t, std::vector<std::byte>> stored_;
   std::vector<std::shared_ptr<const Problem>> problems_;
   std::deque<Session> sessions_;
 };
@@ -89,7 +126,7 @@ int Serve(const std::function<std::unique_ptr<Backend>()>& make_backend) {
       stream.append(piece.data(), count);
       std::string_view rest = stream;
       while (const auto frame = PeekFrame(rest)) {
-        server.Answer(ReadRequest(*frame));
+        server.Answer(*frame);
         rest.remove_prefix(frame->size());
       }
       stream.erase(0, stream.size() - rest.size());

@@ -5,6 +5,7 @@
 #include "harness/case/case_file.h"
 #include "harness/system/error.h"
 #include "harness/system/files.h"
+#include "harness/wire/stored.h"
 
 namespace convfuzz {
 
@@ -51,8 +52,12 @@ Quantization ReadQuantization(const Field& field, const Reading& reading) {
 void Spelling<Tensor>::Write(JsonText& out, const Tensor& tensor) {
   out.text += '{';
   WriteMembers(out, tensor);
-  WriteMember(out, "offset",
-              tensor.source ? out.Attach(tensor.Held().bytes) : out.Attach(tensor.bytes));
+  if (const StoredAs* stored = StoredAs::Of(tensor)) {
+    WriteMember(out, "stored", stored->number);
+  } else {
+    WriteMember(out, "offset",
+                tensor.source ? out.Attach(tensor.Held().bytes) : out.Attach(tensor.bytes));
+  }
   WriteQuantization(out, tensor.quantization);
   out.text += '}';
 }
@@ -60,6 +65,10 @@ void Spelling<Tensor>::Write(JsonText& out, const Tensor& tensor) {
 void Spelling<Tensor>::Read(const Field& field, Tensor& tensor, const Reading& reading) {
   ReadMembers(field, tensor, reading);
   tensor.quantization = ReadQuantization(field, reading);
+  if (const auto number = field.Find("stored")) {
+    tensor.source = std::make_shared<StoredAs>(Parsed<size_t>(*number));
+    return;
+  }
   // A library's negative size is its wrong shape, to be judged; such a tensor has no elements.
   const bool empty = std::ranges::any_of(tensor.shape, [](int64_t size) { return size <= 0; });
   const auto bytes =
@@ -71,10 +80,12 @@ void Spelling<Problem>::Write(JsonText& out, const Problem& problem) {
   // One output channel has one scale either way, so the seed's choice has to be spelled out.
   Case spelled = problem.spelled;
   if (ResolveZeroPoints(spelled).per_channel) spelled.quantization.per_channel = true;
-  // It only chose the tensors, so it is no feature, and a worker's reader may not know it.
-  spelled.data.reach_bounds = false;
+  const TraitSet traits = TraitsOf(spelled);
+  // These only chose the tensors, so they are no features, and a worker's reader may not know them.
+  spelled.data.reach_bounds = spelled.data.one_sign = false;
+  if (!spelled.tensors.inputs.empty()) spelled.data.special.clear();
   out.text += R"({"case":)" + FormatCase(spelled);
-  WriteMember(out, "traits", TraitNames(TraitsOf(spelled)));
+  WriteMember(out, "traits", TraitNames(traits));
   WriteMember(out, "graphs", problem.graphs);
   WriteMembers(out, problem);
   out.text += R"(,"output":{)";
@@ -112,7 +123,7 @@ void Spelling<ExpectedTensor>::Read(const Field& field, ExpectedTensor& tensor,
     own->resize(bytes.size() / sizeof(double));
     std::ranges::copy(bytes, reinterpret_cast<char*>(own->data()));
   }
-  if (tensor.low != tensor.high) return;
+  if (tensor.low != tensor.values || tensor.high != tensor.values) return;
   tensor.low.clear();
   tensor.high.clear();
 }
@@ -155,6 +166,7 @@ void Spelling<Numerics>::Read(const Field& field, Numerics& numerics, const Read
   if (numerics.accumulator && IsQuantized(*numerics.accumulator))
     field["accumulator"].Reject("a float type");
   RequireWithin(field, "requantization_bits", 8, 64);
+  if (numerics.operand_bits != 0) RequireWithin(field, "operand_bits", 8, 24);
   RequireWithin(field, "dynamic_levels", 15, 65535);
 }
 

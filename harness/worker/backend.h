@@ -40,6 +40,12 @@ struct Numerics {
   std::optional<bool> halves_weights;
   // A code is found by counting steps up from the lowest one, so its error follows that distance.
   bool counts_from_lowest = false;
+  // A ReLU or a clamp may turn a NaN into one of its bounds.
+  bool clamp_drops_nan = false;
+  // A NaN or an infinity may spoil every output of its image, as under Winograd or fast math.
+  bool spreads_special = false;
+  // If not 0, each factor may first be cut to this many significant bits: 11 for TF32.
+  int operand_bits = 0;
 
   static constexpr auto Schema() {
     return std::tuple(
@@ -50,6 +56,9 @@ struct Numerics {
         Key("rounds_twice", &Numerics::rounds_twice), Key("narrow_int8", &Numerics::narrow_int8),
         Key("halves_weights", &Numerics::halves_weights),
         Key("counts_from_lowest", &Numerics::counts_from_lowest),
+        Key("clamp_drops_nan", &Numerics::clamp_drops_nan),
+        Key("spreads_special", &Numerics::spreads_special),
+        Key("operand_bits", &Numerics::operand_bits),
         Key("dynamic_levels", &Numerics::dynamic_levels),
         Key("deterministic", &Numerics::deterministic), Key("source", &Numerics::source));
   }
@@ -164,8 +173,9 @@ class Progress {
 class Operator {
  public:
   virtual ~Operator() = default;
-  // Runs `problem.inputs[input]`, and returns the graph's result and then the value at each
-  // `second_consumer`. An input may be run more than once.
+  // Runs `problem.inputs[input]`, and returns the graph's result, the value at each
+  // `second_consumer`, and those of the input's, weight's and bias's gradients that are wanted. An
+  // input may be run more than once.
   virtual Answer<std::vector<Tensor>> Run(size_t input) = 0;
 };
 

@@ -76,13 +76,17 @@ GuardedTensor GuardedTensor::Input(const char* name, const Tensor& tensor, Dims 
                                    const GuardedBuffer::Placement& placement) {
   GuardedTensor input(name, tensor.type, tensor.shape, std::move(strides), placement);
   input.Write(tensor);
-  input.original_.emplace(input.data(), input.data() + input.size());
+  input.original_ = input.Fingerprint();
   return input;
 }
 
 GuardedTensor GuardedTensor::Output(const char* name, DType type, Dims shape, Dims strides,
                                     const GuardedBuffer::Placement& placement) {
   return {name, type, std::move(shape), std::move(strides), placement};
+}
+
+size_t GuardedTensor::Fingerprint() const {
+  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(data()), size()});
 }
 
 void GuardedTensor::Write(const Tensor& tensor) {
@@ -97,18 +101,15 @@ Tensor GuardedTensor::Read() const {
 
 Answer<void> GuardedTensor::CheckIntact() const {
   if (auto damage = buffer_.FindDamage()) return Refuse(Status::kMemory, *std::move(damage));
-  const auto holds = [this](const std::vector<std::byte>& bytes) {
-    return bytes.empty() || std::memcmp(bytes.data(), data(), size()) == 0;
-  };
   if (original_) {
-    if (holds(*original_)) return {};
+    if (Fingerprint() == *original_) return {};
     return Refuse(Status::kMemory, fmt::format("wrote into the {}", buffer_.name()));
   }
-  if (Extent(shape_, strides_) == Elements(shape_)) return {};
+  if (Extent(shape_, strides_) <= Elements(shape_)) return {};
   std::vector<std::byte> clean(size());
   Poison(clean.data(), clean.size(), type_);
   Copy<true>(type_, Read().bytes.data(), clean.data(), shape_, strides_);
-  if (holds(clean)) return {};
+  if (std::ranges::equal(clean, std::span(data(), size()))) return {};
   return Refuse(Status::kMemory, fmt::format("wrote into the gaps of the {}", buffer_.name()));
 }
 

@@ -40,11 +40,13 @@ class GuardedTensor {
   GuardedTensor(const char* name, DType type, Dims shape, Dims strides,
                 const GuardedBuffer::Placement& placement);
 
+  size_t Fingerprint() const;
+
   DType type_;
   Dims shape_;
   Dims strides_;
   GuardedBuffer buffer_;
-  std::optional<std::vector<std::byte>> original_;  // Of an input.
+  std::optional<size_t> original_;  // An input's fingerprint, since a copy could take gigabytes.
 };
 
 }  // namespace convfuzz

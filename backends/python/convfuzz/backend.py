@@ -35,6 +35,9 @@ class Numerics:
     # and None if either may happen.
     halves_weights: bool | None = None
     counts_from_lowest: bool = False
+    clamp_drops_nan: bool = False
+    spreads_special: bool = False
+    operand_bits: int = 0
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,10 @@ class Operator(abc.ABC):
 
     @abc.abstractmethod
     def run(self, index: int) -> Sequence[Array | Tensor]:
-        """Runs `problem.inputs[index]`; returns the result, then each second consumer's value."""
+        """Runs `problem.inputs[index]`.
+
+        Returns the result, each second consumer's value, and each of `problem.gradients`.
+        """
 
 
 @dataclass(frozen=True)

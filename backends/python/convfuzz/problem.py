@@ -86,6 +86,8 @@ class Problem:
     then: list[Step]
     output: Output
     traits: frozenset[str] = frozenset()  # Those of `convfuzz traits` that the case has.
+    # With `gradients`, for each input: the gradient of a loss with respect to its result.
+    output_gradients: list[Tensor] = field(default_factory=list)
 
     @classmethod
     def decode(cls, header: Json, payload: bytes) -> Problem:
@@ -116,6 +118,7 @@ class Problem:
                 output.get("zero_point", 0),
             ),
             frozenset(header.get("traits", ())),
+            [Tensor.decode(tensor, payload) for tensor in header.get("output_gradients", ())],
         )
 
     @property
@@ -149,6 +152,20 @@ class Problem:
     @property
     def possible(self) -> bool:
         return all(conv.possible for conv in self.geometries)
+
+    @property
+    def gradients(self) -> list[str]:
+        """Those that a run gives after its outputs, in that order."""
+        wanted = self.case.get("gradients", ())
+        return [name for name in ("input", "weight", "bias") if name in wanted]
+
+    @property
+    def invalid(self) -> Json:
+        """What to give the library in place of the case's arguments.
+
+        The tensors already have the shapes that it names.
+        """
+        return dict(self.case.get("invalid", {}))
 
     @property
     def layout(self) -> Json:
@@ -186,16 +203,20 @@ class Problem:
 
 @dataclass(frozen=True)
 class Expected:
-    """The inclusive range of right answers for one output, in codes if its type has them."""
+    """The inclusive range of right numbers for one output, in codes if its type has them.
+
+    Its ends are NaN where no number is right. A NaN is right where `values` has one.
+    """
 
     low: Array
     high: Array
+    values: Array
 
     @classmethod
     def decode(cls, header: Json, payload: bytes) -> Expected:
         count = int(np.prod(header["shape"]))
-        low, high = (
+        low, high, values = (
             np.frombuffer(payload, np.float64, count, header[end]).reshape(header["shape"])
-            for end in ("low", "high")
+            for end in ("low", "high", "values")
         )
-        return cls(low, high)
+        return cls(low, high, values)

@@ -6,11 +6,13 @@ import dataclasses
 import traceback
 from typing import Any
 
+import numpy as np
+
 from convfuzz.backend import Backend, Operator, Options, Path, Refusal
 from convfuzz.frames import PROTOCOL, Channel, Json
 from convfuzz.limits import VOCABULARY
 from convfuzz.problem import Expected, Problem
-from convfuzz.tensor import Tensor
+from convfuzz.tensor import STORED, Tensor
 
 
 def serve(backend: Backend, channel: Channel | None = None) -> None:
@@ -23,6 +25,8 @@ def serve(backend: Backend, channel: Channel | None = None) -> None:
         "prepare": session.prepare,
         "run": session.run,
         "export": session.export,
+        "store": _store,
+        "fetch": _fetch,
     }
     while frame := channel.receive():
         request, payload = frame
@@ -30,6 +34,19 @@ def serve(backend: Backend, channel: Channel | None = None) -> None:
         reply_payload = bytearray()
         reply = handler(request, payload, reply_payload) if handler else {}
         channel.send(reply, bytes(reply_payload))
+
+
+def _store(request: Json, payload: bytes, _reply: bytearray) -> Json:
+    if request["at"] == 0:
+        STORED[request["tensor"]] = np.empty(request["size"], np.uint8)
+    piece = np.frombuffer(payload, np.uint8)
+    STORED[request["tensor"]][request["at"] :][: len(piece)] = piece
+    return {}
+
+
+def _fetch(request: Json, _payload: bytes, reply: bytearray) -> Json:
+    reply += STORED[request["tensor"]][request["at"] :][: request["size"]].data
+    return {}
 
 
 def _parse_options(text: str) -> Options:
@@ -105,10 +122,10 @@ class _Session:
         runs = []
         try:
             for index in request["inputs"]:
-                outputs = [
-                    (output if isinstance(output, Tensor) else Tensor.of(output)).encode(reply)
-                    for output in operator.run(index)
+                tensors = [
+                    t if isinstance(t, Tensor) else Tensor.of(t) for t in operator.run(index)
                 ]
+                outputs = [tensor.encode(reply, request.get("keep", False)) for tensor in tensors]
                 runs.append(_answer(outputs=outputs, path=operator.path))
         except Exception as error:
             return {**_accepted(operator), **_refused(error), "runs": runs}

@@ -23,6 +23,9 @@ STORAGE = {
     "int32": "int32",
 }
 
+# The bytes of the tensors that are too large for a frame, and cross in pieces, by their numbers.
+STORED: dict[int, Array] = {}
+
 
 @dataclass(frozen=True)
 class Tensor:
@@ -46,20 +49,30 @@ class Tensor:
     @classmethod
     def decode(cls, header: Json, payload: bytes) -> Tensor:
         dtype, shape = header["dtype"], header["shape"]
-        values: Array = np.frombuffer(payload, STORAGE[dtype], math.prod(shape), header["offset"])
+        values: Array
+        if "stored" in header:
+            values = STORED.pop(header["stored"]).view(STORAGE[dtype])
+        else:
+            count = math.prod(shape)
+            values = np.frombuffer(payload, STORAGE[dtype], count, header["offset"]).copy()
         if dtype == "bf16":
             values = (values.astype(np.uint32) << 16).view(np.float32)
         scales = tuple(float(np.float32(scale)) for scale in header.get("scales", ()))
-        return cls(dtype, values.reshape(shape).copy(), scales, header.get("zero_point", 0))
+        return cls(dtype, values.reshape(shape), scales, header.get("zero_point", 0))
 
-    def encode(self, payload: bytearray) -> Json:
-        """Appends the values to `payload` and returns the header that finds them there."""
-        shape = self.negative_shape or self.values.shape
-        header = {"dtype": self.dtype, "shape": shape, "offset": len(payload)}
+    def encode(self, payload: bytearray, keep: bool = False) -> Json:
+        """Appends the values to `payload`, or keeps them, and returns the header to find them."""
+        header: Json = {"dtype": self.dtype, "shape": self.negative_shape or self.values.shape}
         values = self.values
         if self.dtype == "bf16":
             values = np.ascontiguousarray(values, np.float32).view(np.uint32) >> 16
-        payload += values.astype(STORAGE[self.dtype]).tobytes()
+        data = np.ascontiguousarray(values, STORAGE[self.dtype]).reshape(-1).view(np.uint8)
+        if keep:
+            header["stored"] = len(STORED)
+            STORED[header["stored"]] = data
+        else:
+            header["offset"] = len(payload)
+            payload += data.data
         return header
 
     def real(self, channels: Array | None = None) -> Array:

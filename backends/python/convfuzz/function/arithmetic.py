@@ -8,7 +8,7 @@ from convfuzz.backend import Numerics
 from convfuzz.problem import Geometry, Problem
 
 _WINOGRAD_GROWTH_PER_AXIS = 67.8  # Of F(6, 3), the largest tile in use.
-_TF32_PRODUCT_ERROR = (1 + 2**-10) ** 2 - 1  # Both operands may be truncated to 11 bits.
+_TF32_BITS = 11
 # The oracle allows growth * (channels + 48) * 2^-24 of the largest product, for each channel.
 _TRANSFORM_ROUNDINGS = 48
 
@@ -22,12 +22,11 @@ def numerics_of(arithmetic: str | None, problem: Problem | None = None) -> Numer
         growth = _WINOGRAD_GROWTH_PER_AXIS**problem.rank
     elif arithmetic == "fft":
         growth = max(map(_fourier_growth, problem.geometries))
-    elif arithmetic == "tf32" and problem.dtype == "f32" and "data=real" in problem.traits:
-        growth = _tf32_growth(problem.conv)  # Exact data has at most 7 bits, so it stays exact.
     source = "a function may add in another order on each call, as atomics do"
     if arithmetic:
         source += f"; its author declares arithmetic={arithmetic}"
-    return Numerics(winograd_growth=growth, deterministic=False, source=source)
+    bits = _TF32_BITS if arithmetic == "tf32" else 0
+    return Numerics(winograd_growth=growth, deterministic=False, source=source, operand_bits=bits)
 
 
 def _fourier_growth(conv: Geometry) -> float:
@@ -38,8 +37,3 @@ def _fourier_growth(conv: Geometry) -> float:
     )
     norms = math.sqrt(math.prod(conv.each("input"))) * math.prod(conv.each("kernel"))
     return 3 * 7 / _TRANSFORM_ROUNDINGS * math.log2(points) * norms
-
-
-def _tf32_growth(conv: Geometry) -> float:
-    roundings = conv.in_channels // conv.groups + _TRANSFORM_ROUNDINGS
-    return _TF32_PRODUCT_ERROR * math.prod(conv.each("kernel")) / (roundings * 2**-24)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -160,12 +159,12 @@ class _Worker:
 
     def run(self, command: str, *arguments: str) -> _Run:
         out = self.folder / command
-        worker = [sys.executable, "-m", "convfuzz.function", self.spec, *self.settings.flags()]
-        options = ["--worker", f"exec {shlex.join(worker)}", "--no-config", "--out", str(out)]
+        options = [f"--function={self.spec}", f"--python={sys.executable}", f"--out={out}"]
+        options += [f"--function-option={flag[2:]}" for flag in self.settings.flags()]
         # The worker finds the modules that this process does, convfuzz among them.
         path = os.pathsep.join(filter(None, [*sys.path, str(Path(__file__).parents[2])]))
         done = subprocess.run(
-            [program(), command, *arguments, *options, *self.options],
+            [program(), command, *arguments, "--no-config", *options, *self.options],
             env={**os.environ, **poison.heap_environment(), "PYTHONPATH": path},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

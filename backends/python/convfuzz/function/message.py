@@ -62,6 +62,8 @@ def _call(finding: Json, kept: Path | None) -> str:
 def _what_matters(finding: Json) -> str:
     lines = [f"{contrast['trait']}: {contrast['change']}" for contrast in finding["contrasts"]]
     lines += [f"{key}: {finding[key]}" for key in ("where", "instead") if finding[key]]
+    if finding["hint"]:
+        lines.append(f"it looks like {finding['hint']}")
     if finding["history"]:
         lines.append(f"it fails only after {len(finding['history'])} earlier calls in the process")
     if finding["flaky"]:

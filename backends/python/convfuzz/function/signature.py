@@ -30,7 +30,8 @@ NEEDED_BY = {
 _UNEVEN = {
     "kernel_size": ["kernel_nonsquare"],
     "stride": ["stride_nonsquare"],
-    "padding": ["padding=list", "padding=pairs", "padding_automatic"],
+    "padding": ["pad_nonsquare"],
+    "dilation": ["dilation_nonsquare"],
 }
 _ONE_AXIS = re.compile(r"(kernel|stride|padding|output_padding|dilation)(?:_size)?_([dhw])[a-z]*")
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
