@@ -17,6 +17,7 @@ constexpr double kIgnoreHints = 0.02;
 constexpr double kAskForAlternatives = 0.25;
 // Each has drawn hundreds of cases in vain.
 constexpr size_t kMaxEmptySteps = 200;
+constexpr double kSetback = 50;  // Seconds or batches.
 constexpr double kLayerShare = 0.2;
 constexpr double kBatchesPerLayer = 8;  // What one costs, where no clock may decide.
 
@@ -113,6 +114,9 @@ std::vector<Candidate> Explorer::Choose(Lane& lane) {
       batch.push_back(*std::move(next));
     } else if (!batch.empty() || !std::exchange(heed_hints, false)) {
       break;
+    } else {
+      // The other variants, if any can meet the aim, get nearly all the turns.
+      lane.spent += kSetback;
     }
   }
   if (campaign_.targets().size() > 1) latest_.assign(batch.begin() + old, batch.end());
@@ -207,6 +211,9 @@ bool Explorer::Step(bool by_time) {
     for (Lane& lane : lanes_) lane.steering.Update(regions_, lane.variant->options);
   }
   budget_ = campaign_.targets()[target_].budget();
+  // In a run that is counted in cases, the seed alone decides them. A worker asks for batches only
+  // if its cases are dear.
+  if (!by_time) budget_.case_seconds = backend_.batch > 1 ? 1 : 0;
   search_.set_frugal(budget_.IsTight());
   const bool only_large = (aim_.only.present & (kLayer | kHuge)).any();
   const bool skips_layers =

@@ -43,7 +43,7 @@ class Scheduler {
         }
         for (Explorer& other : explorers) other.Borrow(explorers[*target]);
         // Without a time limit, the order of turns must not depend on the clock.
-        const double nominal = campaign_.targets()[*target].budget().IsTight() ? 10 : 0.01;
+        const double nominal = campaign_.targets()[*target].description.batch > 1 ? 10 : 0.01;
         EndTurn(*target, plan_.seconds ? turn.Seconds() : nominal);
       } else if (!Triage()) {
         return;
@@ -100,7 +100,7 @@ class Scheduler {
   bool IsTriageDue() {
     const bool all_slow = std::ranges::all_of(
         campaign_.targets(), [](const Target& target) { return target.budget().IsTight(); });
-    if (all_slow && campaign_.headline().cases < kSurveyCases) return false;
+    if (plan_.seconds && all_slow && campaign_.headline().cases < kSurveyCases) return false;
     const std::lock_guard lock(mutex_);
     return !plan_.seconds || triage_seconds_ <= kTriageShare * plan_.jobs * campaign_.seconds();
   }

@@ -211,7 +211,7 @@ Evidence Checker::Examine(const Case& c, const Variant& variant, Runner& runner)
     if (evidence.expected.empty() && has_answer && IsFailure(evidence.outcome.verdict)) {
       evidence.expected = Predict(problem, numerics, execution.quantization).expected;
     }
-    if (!has_answer) evidence.expected.clear();
+    if (!IsPossible(problem.graphs)) evidence.expected.clear();
     evidence.mismatch = std::move(last.judgement.mismatch);
     if (evidence.mismatch && evidence.mismatch->where.empty() &&
         evidence.outcome.verdict == Verdict::kWrongValues)

@@ -14,7 +14,9 @@
 namespace convfuzz {
 namespace {
 
-constexpr std::array<int64_t, 7> kModuli = {2, 3, 4, 8, 16, 32, 64};
+constexpr std::array<int64_t, 9> kModuli = {2, 3, 4, 8, 16, 32, 64, 128, 256};
+constexpr int64_t kUsualBlock = 64;
+constexpr int64_t kLeastEvidence = 16;  // Failing sizes, for a threshold that has exceptions.
 constexpr int64_t kLeastProduct = 9;
 constexpr int64_t kLeastScanWork = 2'000'000;
 
@@ -27,12 +29,14 @@ class Scan {
   }
 
   void Measure(const TraitSet& trigger, bool thorough) {
-    const int64_t block = (own_ / kModuli.back() + 1) * kModuli.back();
+    const int64_t block = (own_ / kUsualBlock + 1) * kUsualBlock;
     if (own_ >= kLeastThreshold) Run({own_ - 1, own_ + 1, own_ + 3, 2 * own_});
     if (!thorough) return;
     Run({own_ + 1, own_ + 2, own_ + 3, block});
     if (!TraitsErr(trigger) && own_ < kLeastThreshold) return;
-    std::set<int64_t> values = {1, 2, 8, block + kModuli.back(), block + 1, block + 32};
+    std::set<int64_t> values = {1, 2, 8, block + kUsualBlock, block + 1, block + 32};
+    // If it fails from just past a tile, these are whole tiles.
+    if (own_ > kUsualBlock) values.insert({2 * (own_ - 1), 3 * (own_ - 1)});
     for (int64_t value = std::max<int64_t>(1, own_ - 16); value <= own_ + 33; ++value)
       values.insert(value);
     Run(values);
@@ -45,18 +49,21 @@ class Scan {
     const Bound threshold{quantity_, Bound::Form::kAtLeast, first};
     const bool may_start = first >= kLeastThreshold && points_.contains(first - 1);
     if (may_start && Agree({threshold})) return {threshold};
-    for (const int64_t modulus : kModuli) {
+    const auto above = [&](bool fails) {
+      return std::ranges::count_if(
+          points_, [&](const auto& point) { return point.first > first && Fails(point) == fails; });
+    };
+    for (const int64_t modulus : above(false) < 2 ? std::span<const int64_t>() : kModuli) {
       for (const Bound& period :
            {Bound{quantity_, Bound::Form::kNoMultiple, modulus},
             Bound{quantity_, Bound::Form::kRemainder, modulus, first % modulus}}) {
-        const auto skipped = [&](const auto& point) {
-          return point.first > first && !Fails(point);
-        };
-        if (std::ranges::count_if(points_, skipped) < 2) return {};
         if (Agree({period})) return {period};
         if (may_start && Agree({threshold, period})) return {threshold, period};
       }
     }
+    // A bound holds if it does on any axis, so none can say that the long one is no multiple.
+    if (may_start && above(true) >= kLeastEvidence && above(true) >= 4 * above(false))
+      return {threshold};
     return {};
   }
 
@@ -199,19 +206,24 @@ void AddBounds(Trigger& trigger, const Case& failing, bool thorough, const Probe
     Condition condition = trigger.condition;
     const TraitSet traits = condition.traits.present & ~varying;
     scan.Measure(traits, thorough);
+    Quantity named = quantity;
     for (const Bound& measured : scan.Explain(traits)) {
       if (is_product && !measured.Holds(start)) continue;
       if (quantity == kSumLength) explained.insert({kGroupIn, kKernelSize});
       if (quantity == kOutputPixels) explained.insert({kInputSize, kOutputSize});
       varying |= scan.Varying();
-      const Bound bound = Disentangled(measured, start, probe);
+      Bound bound = Disentangled(measured, start, probe);
+      // A period is of the same channels as its threshold.
+      if (bound.form != Bound::Form::kAtLeast && named >= kInChannels && named <= kGroupOut)
+        bound.quantity = named;
+      named = bound.quantity;
       condition.traits.present &= ~varying;
       trigger.core &= ~varying;
       trigger.cures &= ~varying;
       condition.bounds.push_back(bound);
       Contrast contrast = scan.ContrastOf(measured);
-      if (bound != measured) {
-        contrast.trait = bound.Text();
+      contrast.trait = bound.Text();
+      if (bound != measured && bound.form == Bound::Form::kAtLeast) {
         contrast.change = fmt::format("fails from {}, passes at {}", bound.number,
                                       std::ranges::max(ValuesOf(bound.quantity, contrast.passing)));
       }
