@@ -2,7 +2,9 @@ set(CONVFUZZ_ONEDNN_ROOT "" CACHE PATH "The prefix of your own oneDNN, such as a
 set(CONVFUZZ_ONEDNN3_ROOT "" CACHE PATH "The prefix of a second oneDNN, to build as onednn3")
 
 # What needs no oneDNN header is compiled once for both versions.
-convfuzz_library(onednn_plan SOURCES benchdnn.cc export.cc plan.cc variants.cc
+convfuzz_library(onednn_plan
+                 SOURCES argument.cc benchdnn.cc export.cc numerics.cc operation.cc plan.cc
+                         training.cc variants.cc weights.cc
                  LINKS convfuzz_reproducer)
 convfuzz_embed(convfuzz_onednn_plan kOneDnnDefinitions export_definitions.inc)
 
@@ -19,7 +21,7 @@ function(onednn_backend name prefix)
   endif()
   # Linking by path puts that folder on the run path, and with it the prefix's own libstdc++.
   convfuzz_backend(${name} FACTORY MakeOneDnnBackend
-                   SOURCES convolution.cc descriptors.cc onednn_backend.cc
+                   SOURCES buffer.cc convolution.cc descriptors.cc dispatch.cc onednn_backend.cc
                    LINKS convfuzz_onednn_plan "${library}" -l:libgomp.so.1)
   target_compile_definitions(convfuzz_${name} PRIVATE CONVFUZZ_ONEDNN_NAME="${name}"
                                                       CONVFUZZ_ONEDNN_PREFIX="${prefix}")
@@ -35,7 +37,7 @@ if(CONVFUZZ_ONEDNN3_ROOT AND NOT CONVFUZZ_LIBFUZZER)
 endif()
 
 if(CONVFUZZ_TESTS AND TARGET convfuzz-worker-onednn)
-  convfuzz_test(onednn SOURCES onednn_test.cc LINKS convfuzz_backend_checks)
+  convfuzz_test(onednn SOURCES onednn_test.cc training_test.cc LINKS convfuzz_backend_checks)
   add_dependencies(onednn_test convfuzz-worker-onednn)
   if(TARGET convfuzz-worker-onednn3)
     add_dependencies(onednn_test convfuzz-worker-onednn3)

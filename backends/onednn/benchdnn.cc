@@ -15,7 +15,7 @@ using Words = std::vector<std::string>;
 // As in "acdb". Unset if the tensor has gaps.
 std::optional<std::string> Tag(const Argument& argument) {
   if (argument.any) return "any";
-  const Dims& shape = argument.tensor.shape;
+  const Dims& shape = argument.shape;
   std::string tag(shape.size(), 'a');
   std::iota(tag.begin(), tag.end(), 'a');
   // A dimension of size 1 shares its stride with the next one in.
@@ -33,7 +33,7 @@ void AddList(Words& words, std::string_view option, const Words& items) {
   if (!items.empty()) words.push_back(fmt::format("--{}={}", option, fmt::join(items, "+")));
 }
 
-std::string PostOpWord(const Plan& plan, const Call& call, int index) {
+std::string PostOpWord(const Plan& plan, const Stage& stage, int index) {
   const PostOp& op = plan.post_ops[index];
   switch (op.kind) {
     case PostOp::kEltwise:
@@ -45,18 +45,18 @@ std::string PostOpWord(const Plan& plan, const Call& call, int index) {
       return fmt::format("sum:{:f}:{}", op.scale, op.zero_point);
     case PostOp::kDepthwise:
       return fmt::format("dw:k{}s{}p{}:{}", op.kernel, op.stride, op.padding,
-                         TypeName(call.dst.tensor.type));
+                         TypeName(stage.Find({Slot::kDst})->type));
     case PostOp::kAdd:
       break;
   }
-  const Argument& addend = *plan.Find({.role = Slot::kSrc1, .post_op = index}, call);
-  const bool whole = std::ranges::count(call.residuals, addend.slot, &Argument::slot) > 0;
-  return fmt::format("add:{}:{}:{}", TypeName(addend.tensor.type), whole ? "per_tensor" : "per_oc",
+  const Argument& addend = *plan.Find({.role = Slot::kSrc1, .post_op = index}, stage);
+  const bool whole = stage.Find(addend.slot) != nullptr;
+  return fmt::format("add:{}:{}:{}", TypeName(addend.type), whole ? "per_tensor" : "per_oc",
                      Tag(addend).value());
 }
 
 // benchdnn's comparison needs scales that are powers of two, so it gets those of its own tests.
-void AddAttributes(Words& words, const Plan& plan, const Call& call) {
+void AddAttributes(Words& words, const Plan& plan, const Stage& stage) {
   const bool version2 = plan.settings.major_version == 2;
   Words scales;
   Words zero_points;
@@ -68,11 +68,11 @@ void AddAttributes(Words& words, const Plan& plan, const Call& call) {
                                    constant.mask == 0 ? "common:0.5" : "per_oc"));
     } else if (slot.part == Slot::kZeroPoints) {
       zero_points.push_back(
-          fmt::format("{}:common:{}{}", tensor, constant.tensor.Values()[0], version2 ? "*" : ""));
+          fmt::format("{}:common:{}{}", tensor, constant.values->Values()[0], version2 ? "*" : ""));
     }
   }
   Words post_ops;
-  for (size_t i = 0; i < plan.post_ops.size(); ++i) post_ops.push_back(PostOpWord(plan, call, i));
+  for (size_t i = 0; i < plan.post_ops.size(); ++i) post_ops.push_back(PostOpWord(plan, stage, i));
   if (!plan.output_scales.empty()) {
     AddList(words, "attr-oscale", {plan.OutputScalesMask() == 0 ? "common:0.5" : "per_oc:0.5"});
   }
@@ -81,24 +81,29 @@ void AddAttributes(Words& words, const Plan& plan, const Call& call) {
   AddList(words, "attr-post-ops", post_ops);
 }
 
-std::string Descriptor(const Plan& plan, const Call& call, const Dims& weights) {
-  const Dims& input = call.src.tensor.shape;
+std::string Descriptor(const Operation& op, const Dims& input, const Dims& weights) {
   const size_t rank = input.size() - 2;
   std::string text = weights.size() > input.size() ? fmt::format("g{}", weights[0]) : "";
-  text += fmt::format("mb{}ic{}oc{}", input[0], input[1], call.conv_shape[1]);
+  text += fmt::format("mb{}ic{}oc{}", input[0], input[1], op.conv_shape[1]);
   for (size_t axis = 0; axis < rank; ++axis) {
-    text += fmt::format("_i{0}{1}o{0}{2}k{0}{3}s{0}{4}d{0}{5}p{0}{6}", "dhw"[3 - rank + axis],
-                        input[2 + axis], call.conv_shape[2 + axis],
-                        weights[weights.size() - rank + axis], plan.strides[axis],
-                        plan.dilates[axis], call.padding_left[axis]);
+    text +=
+        fmt::format("_i{0}{1}o{0}{2}k{0}{3}s{0}{4}d{0}{5}p{0}{6}", "dhw"[3 - rank + axis],
+                    input[2 + axis], op.conv_shape[2 + axis], weights[weights.size() - rank + axis],
+                    op.strides[axis], op.dilates[axis], op.padding_left[axis]);
   }
   return text;
 }
 
-std::optional<std::string> Command(const Plan& plan, const Call& call) {
-  const Argument& weights = *plan.Find({Slot::kWeights}, call);
-  const Argument* bias = plan.Find({Slot::kBias}, call);
-  if (!call.possible || Elements(call.conv_shape) == 0 || !Tag(call.src) || !Tag(call.dst)) {
+// Version 3 takes any bias by `--bia-dt`, and an f32 one by the direction too.
+std::string_view Direction(const Plan& plan, Pass pass, bool implies_bias) {
+  if (pass == Pass::kBackwardData) return "BWD_D";
+  if (pass == Pass::kBackwardWeights) return implies_bias ? "BWD_WB" : "BWD_W";
+  return implies_bias ? "FWD_B" : plan.training ? "FWD_D" : "FWD_I";
+}
+
+std::optional<std::string> Command(const Plan& plan, const Call& call, const Stage& stage) {
+  const auto [src, weights, bias, dst] = plan.OperandsOf(stage);
+  if (Elements(call.operation.conv_shape) == 0 || !Tag(*src) || !Tag(*weights) || !Tag(*dst)) {
     return std::nullopt;
   }
   const Settings& settings = plan.settings;
@@ -108,20 +113,27 @@ std::optional<std::string> Command(const Plan& plan, const Call& call) {
     std::ranges::transform(words.back(), words.back().begin(), ::toupper);
   }
   words.emplace_back(plan.transposed ? "benchdnn --deconv" : "benchdnn --conv");
-  const std::array types = {TypeName(call.src.tensor.type), TypeName(weights.tensor.type),
-                            TypeName(call.dst.tensor.type)};
+  const std::array types = {TypeName(src->type), TypeName(weights->type), TypeName(dst->type)};
+  const bool implies_bias =
+      bias != nullptr && (settings.major_version == 2 ||
+                          (stage.pass == Pass::kBackwardWeights && bias->type == DType::kF32));
+  words.push_back(fmt::format("--dir={}", Direction(plan, stage.pass, implies_bias)));
   if (settings.major_version == 2) {
     const bool short_name = types[0].starts_with('f') && std::ranges::count(types, types[0]) == 3;
-    words.push_back(fmt::format("--dir={} --cfg={}", bias != nullptr ? "FWD_B" : "FWD_I",
-                                fmt::join(types.begin(), types.end() - (short_name ? 2 : 0), "")));
+    words.push_back(
+        fmt::format("--cfg={}", fmt::join(types.begin(), types.end() - (short_name ? 2 : 0), "")));
   } else {
-    words.push_back(fmt::format("--dir=FWD_I --dt={}", fmt::join(types, ":")));
-    if (bias != nullptr) words.push_back(fmt::format("--bia-dt={}", TypeName(bias->tensor.type)));
+    words.push_back(fmt::format("--dt={}", fmt::join(types, ":")));
   }
-  words.push_back(fmt::format("--stag={} --wtag={} --dtag={} --attr-scratchpad=user",
-                              *Tag(call.src), Tag(weights).value(), *Tag(call.dst)));
-  AddAttributes(words, plan, call);
-  words.push_back(Descriptor(plan, call, weights.tensor.shape));
+  if (bias != nullptr && !implies_bias)
+    words.push_back(fmt::format("--bia-dt={}", TypeName(bias->type)));
+  if (plan.algorithm() != Algorithm::kDirect) {
+    words.emplace_back(plan.algorithm() == Algorithm::kAuto ? "--alg=AUTO" : "--alg=WINO");
+  }
+  words.push_back(fmt::format("--stag={} --wtag={} --dtag={} --attr-scratchpad=user", *Tag(*src),
+                              *Tag(*weights), *Tag(*dst)));
+  if (stage.pass == Pass::kForward) AddAttributes(words, plan, stage);
+  words.push_back(Descriptor(call.operation, src->shape, weights->shape));
   for (std::string& word : words) {
     if (word.contains('*')) word = fmt::format("'{}'", word);
   }
@@ -131,10 +143,14 @@ std::optional<std::string> Command(const Plan& plan, const Call& call) {
 }  // namespace
 
 std::string BenchdnnNotes(const Plan& plan) {
+  if (plan.invalid) return "There is no benchdnn line for an invalid argument.\n";
   std::string commands;
   for (size_t i = 0; i < plan.calls.size(); ++i) {
     if (plan.calls[i].primitive != i) continue;
-    if (const auto command = Command(plan, plan.calls[i])) commands += *command + "\n";
+    for (const Stage& stage : plan.calls[i].stages) {
+      if (!stage.Convolves()) continue;
+      if (const auto command = Command(plan, plan.calls[i], stage)) commands += *command + "\n";
+    }
   }
   if (commands.empty())
     return "There is no benchdnn line for a tensor that is empty or has gaps.\n";

@@ -7,7 +7,8 @@
 
 namespace convfuzz::onednn {
 
-// Markdown: a command for each input shape and how it differs from the plan, or why there is none.
+// Markdown: a command for each input shape and pass and how it differs from the plan, or why there
+// is none.
 std::string BenchdnnNotes(const Plan& plan);
 
 }  // namespace convfuzz::onednn

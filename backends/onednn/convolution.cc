@@ -2,106 +2,36 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <map>
 #include <unordered_map>
 
-#include "backends/onednn/descriptors.h"
-#include "harness/worker/guarded_tensor.h"
-
-// From oneDNN's own OpenMP runtime. The compiler's header would belong to another.
-extern "C" void omp_set_num_threads(int count);
+#include "backends/onednn/buffer.h"
 
 namespace convfuzz::onednn {
 namespace {
 
 using dnnl::memory;
-
-Answer<void> Configure(const Settings& settings) {
-  omp_set_num_threads(settings.threads);
-  return CapIsa(settings.isa);
-}
-
-const dnnl::engine& Engine() {
-  static const dnnl::engine engine = [] {
-    // Cases seldom repeat, so the cache only costs time, and lets one case affect the next.
-    dnnl::set_primitive_cache_capacity(0);
-    return dnnl::engine(dnnl::engine::kind::cpu, 0);
-  }();
-  return engine;
-}
-
-std::unexpected<Refusal> RefuseFor(const dnnl::error& error, Status status) {
-  const bool unimplemented = error.status == dnnl_unimplemented;
-  const bool invalid = error.status == dnnl_invalid_arguments;
-  // The second sentence of version 3's messages only advises a verbose run.
-  const std::string_view message = error.what();
-  return Refuse(status, fmt::format("{} ({})", message.substr(0, message.find('.')),
-                                    unimplemented ? "unimplemented"
-                                    : invalid     ? "invalid arguments"
-                                                  : fmt::format("status {}", int{error.status})));
-}
-
-bool IsChosen(const Settings& settings, const dnnl::primitive_desc& desc, int occurrence) {
-  return settings.implementation.empty() ||
-         (settings.implementation == desc.impl_info_str() && settings.occurrence == occurrence);
-}
-
-// Memory and its guards: a tensor as the caller stores it, or bytes in a format of oneDNN's.
-class Buffer {
- public:
-  Buffer(const Argument& argument, GuardSide side) {
-    const Tensor& tensor = argument.tensor;
-    const GuardedBuffer::Placement placement = argument.Placement(side);
-    if (argument.slot == Slot{Slot::kDst}) {
-      stored_ = GuardedTensor::Output(argument.name, tensor.type, tensor.shape, argument.strides,
-                                      placement);
-      if (!tensor.bytes.empty()) stored_->Write(tensor);
-    } else {
-      stored_ = GuardedTensor::Input(argument.name, tensor, argument.strides, placement);
-    }
-    memory_ = {StoredDesc(argument), Engine(), stored_->data()};
-  }
-
-  Buffer(const char* name, const memory::desc& desc, DType type, GuardSide side) {
-    const size_t element = Facts(type).bytes;
-    opaque_.emplace(name, (desc.get_size() + element - 1) / element * element, type,
-                    GuardedBuffer::Placement{side});
-    memory_ = {desc, Engine(), opaque_->data()};
-  }
-
-  const memory& get() const { return memory_; }
-  Tensor Read() const { return stored_->Read(); }
-  // From now on, any write to these opaque bytes is a fault.
-  void Freeze() { frozen_.assign(opaque_->data(), opaque_->data() + opaque_->size()); }
-
-  Answer<void> CheckIntact() const {
-    if (stored_) return stored_->CheckIntact();
-    if (auto damage = opaque_->FindDamage()) return Refuse(Status::kMemory, *std::move(damage));
-    if (std::equal(frozen_.begin(), frozen_.end(), opaque_->data())) return {};
-    return Refuse(Status::kMemory, fmt::format("wrote into the {}", opaque_->name()));
-  }
-
- private:
-  std::optional<GuardedTensor> stored_;
-  std::optional<GuardedBuffer> opaque_;
-  std::vector<std::byte> frozen_;
-  memory memory_;
-};
-
 using SharedBuffer = std::shared_ptr<Buffer>;
 using Arguments = std::map<int, SharedBuffer>;
+using Variables = std::map<std::string, SharedBuffer>;
 
 const char* ReorderedName(const Slot& slot) {
-  constexpr std::array kNames = {"reordered input", "packed weights", "reordered bias",
-                                 "output before its reorder", "reordered residual"};
+  constexpr std::array kNames = {"reordered input",
+                                 "packed weights",
+                                 "reordered bias",
+                                 "output before its reorder",
+                                 "reordered residual",
+                                 "input gradient before its reorder",
+                                 "weight gradient before its reorder",
+                                 "bias gradient before its reorder",
+                                 "reordered output gradient"};
   return kNames[slot.role];
 }
 
 // Inside this class a refusal is thrown, as oneDNN's own errors are; Run turns both into values.
 class Convolution : public Operator {
  public:
-  Convolution(Plan plan, std::map<size_t, dnnl::primitive_desc> descs, Progress& progress)
+  Convolution(Plan plan, Dispatched descs, Progress& progress)
       : plan_(std::move(plan)), descs_(std::move(descs)), progress_(progress) {
     for (const Argument& constant : plan_.constants) stored_.push_back(Store(constant));
     packed_ = stored_;
@@ -109,7 +39,7 @@ class Convolution : public Operator {
 
   Answer<std::vector<Tensor>> Run(size_t input) override {
     try {
-      return std::vector{Convolve(plan_.calls[input])};
+      return RunCall(plan_.calls[input]);
     } catch (const dnnl::error& error) {
       return RefuseFor(error, Status::kFailed);
     } catch (const Refusal& refusal) {
@@ -151,7 +81,7 @@ class Convolution : public Operator {
     if (!argument.any) return nullptr;
     const memory::desc wanted = desc.query_md(dnnl::query::exec_arg_md, IndexOf(argument.slot));
     if (wanted == held.get().get_desc()) return nullptr;
-    return std::make_shared<Buffer>(ReorderedName(argument.slot), wanted, argument.tensor.type,
+    return std::make_shared<Buffer>(ReorderedName(argument.slot), wanted, argument.type,
                                     plan_.guard);
   }
 
@@ -165,7 +95,7 @@ class Convolution : public Operator {
     return converted;
   }
 
-  Arguments Inputs(const Call& call, const dnnl::primitive_desc& desc) {
+  Arguments PackConstants(const dnnl::primitive_desc& desc) {
     Arguments arguments;
     if (plan_.runtime_weights) packed_ = stored_;
     for (size_t i = 0; i < stored_.size(); ++i) {
@@ -173,42 +103,57 @@ class Convolution : public Operator {
       packed_[i] = Convert(constant, packed_[i], plan_.repacks ? packed_[i] : stored_[i], desc);
       arguments[IndexOf(constant.slot)] = packed_[i];
     }
-    const auto add = [&](const Argument& argument) {
-      const SharedBuffer stored = Store(argument);
-      arguments[IndexOf(argument.slot)] = Convert(argument, stored, stored, desc);
-    };
-    add(call.src);
-    std::ranges::for_each(call.residuals, add);
     return arguments;
   }
 
-  Tensor Convolve(const Call& call) {
-    const dnnl::primitive_desc& desc = descs_.at(call.primitive);
-    const Path path = PathOf(desc.impl_info_str(), plan_.transposed);
+  void RunStage(const Call& call, size_t index, Variables& variables) {
+    const Stage& stage = call.stages[index];
+    const dnnl::primitive_desc& desc = descs_.at(call.primitive)[index];
+    const Path path =
+        PathOf(desc.impl_info_str(), plan_.transposed && stage.Convolves(), stage.pass);
     progress_.Enter(path);
-    const dnnl::primitive& primitive = primitives_.try_emplace(call.primitive, desc).first->second;
+    const dnnl::primitive& primitive =
+        primitives_.try_emplace({call.primitive, index}, desc).first->second;
 
-    Arguments arguments = Inputs(call, desc);
-    const SharedBuffer output = Store(call.dst);
-    const SharedBuffer blocked = AllocateIfOther(call.dst, *output, desc);
-    if (blocked && !call.dst.tensor.bytes.empty()) Reorder(output, blocked);
-    arguments[DNNL_ARG_DST] = blocked ? blocked : output;
+    Arguments arguments = index == 0 ? PackConstants(desc) : Arguments();
+    std::vector<std::pair<SharedBuffer, SharedBuffer>> unpacks;
+    for (const Argument& argument : stage.arguments) {
+      const auto known = variables.find(argument.Variable());
+      const SharedBuffer stored = known == variables.end() ? Store(argument) : known->second;
+      // A huge input is let go once it is reordered.
+      if (plan_.training || argument.slot.IsWritten()) variables[argument.Variable()] = stored;
+      SharedBuffer& passed = arguments[IndexOf(argument.slot)] = stored;
+      if (!argument.slot.IsWritten()) {
+        passed = Convert(argument, stored, stored, desc);
+      } else if (const SharedBuffer blocked = AllocateIfOther(argument, *stored, desc)) {
+        if (argument.values && Elements(argument.shape) > 0) Reorder(stored, blocked);
+        unpacks.emplace_back(passed = blocked, stored);
+      }
+    }
     progress_.Enter(path);
     Execute(primitive, desc, std::move(arguments));
-    if (blocked) {
-      Reorder(blocked, output);
-      progress_.Enter(path);
-    }
+    for (const auto& [blocked, stored] : unpacks) Reorder(blocked, stored);
+  }
+
+  std::vector<Tensor> RunCall(const Call& call) {
+    Variables variables = {{plan_.constants[0].Variable(), stored_[0]}};
+    for (size_t stage = 0; stage < call.stages.size(); ++stage) RunStage(call, stage, variables);
+    progress_.Enter(PathOfCall(plan_, call, descs_.at(call.primitive)));
     // The caller gives oneDNN the output's size, and a size of 0 is its way to do nothing.
     if (!call.possible) throw Refusal{Status::kDeclined, "the output is empty"};
-    return output->Read();
+    std::vector<Tensor> outputs;
+    for (const Argument& output : call.outputs) {
+      outputs.push_back(variables.at(output.Variable())->Read());
+      if (output.slot.role == Slot::kDiffWeights) outputs.back().shape = plan_.weight_shape;
+    }
+    return outputs;
   }
 
   const Plan plan_;
-  const std::map<size_t, dnnl::primitive_desc> descs_;
+  const Dispatched descs_;
   Progress& progress_;
   dnnl::stream stream_{Engine()};
-  std::map<size_t, dnnl::primitive> primitives_;
+  std::map<std::pair<size_t, size_t>, dnnl::primitive> primitives_;  // By call and stage.
   // Each constant as the caller holds it, and as the last run took it.
   std::vector<SharedBuffer> stored_;
   std::vector<SharedBuffer> packed_;
@@ -216,58 +161,8 @@ class Convolution : public Operator {
 
 }  // namespace
 
-Answer<Prepared> PrepareConvolution(Plan plan, DType input, Progress& progress) {
-  if (const Answer<void> ready = Configure(plan.settings); !ready) {
-    return std::unexpected(ready.error());
-  }
-  progress.Enter(PathOf("dispatch"));
-  std::map<size_t, dnnl::primitive_desc> descs;
-  std::vector<std::string> names;
-  for (const Call& call : plan.calls) {
-    if (descs.contains(call.primitive)) continue;
-    try {
-      VisitImplementations(plan, call, Engine(), [&](const auto& desc, int occurrence) {
-        if (!IsChosen(plan.settings, desc, occurrence)) return true;
-        descs[call.primitive] = desc;
-        names.emplace_back(desc.impl_info_str());
-        return false;
-      });
-    } catch (const dnnl::error& error) {
-      const bool clean =
-          error.status == dnnl_unimplemented || error.status == dnnl_invalid_arguments;
-      if (clean) progress.Enter({});
-      return RefuseFor(error, clean ? Status::kDeclined : Status::kFailed);
-    }
-    if (!descs.contains(call.primitive)) {
-      progress.Enter({});
-      return Refuse(Status::kDeclined, "oneDNN does not offer that implementation");
-    }
-  }
-  progress.Enter(PathOf(names[0], plan.transposed));
-  Numerics numerics = NumericsOf(plan.settings, names);
-  if (numerics.narrow_int8 && input == DType::kQuint8) numerics.halves_weights = false;
-  const bool usual = !IsQuantized(input) || numerics == NumericsOf(plan.settings, {});
-  return Prepared{std::make_unique<Convolution>(std::move(plan), std::move(descs), progress),
-                  usual ? std::nullopt : std::optional(std::move(numerics))};
-}
-
-std::vector<std::string> OtherImplementations(const Plan& plan) {
-  std::vector<std::string> others;
-  if (!Configure(plan.settings)) return others;
-  bool passed_chosen = false;
-  try {
-    VisitImplementations(plan, plan.calls[0], Engine(), [&](const auto& desc, int occurrence) {
-      if (!passed_chosen && IsChosen(plan.settings, desc, occurrence)) {
-        passed_chosen = true;
-      } else {
-        others.push_back(ImplementationSetting(desc.impl_info_str(), occurrence));
-      }
-      return true;
-    });
-  } catch (const dnnl::error&) {
-    return others;  // Preparing the same plan reports why.
-  }
-  return others;
+std::unique_ptr<Operator> MakeConvolution(Plan plan, Dispatched descs, Progress& progress) {
+  return std::make_unique<Convolution>(std::move(plan), std::move(descs), progress);
 }
 
 }  // namespace convfuzz::onednn

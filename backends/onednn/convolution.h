@@ -1,17 +1,13 @@
 // Carries out a plan on oneDNN, with every buffer that the library touches between guard pages.
 #pragma once
 
-#include <string>
-#include <vector>
+#include <memory>
 
-#include "backends/onednn/plan.h"
+#include "backends/onednn/dispatch.h"
 
 namespace convfuzz::onednn {
 
-// Asks oneDNN for an implementation of each call. Primitives are made when they first run.
-Answer<Prepared> PrepareConvolution(Plan plan, DType input, Progress& progress);
-
-// An `impl` setting for each implementation of the first call but the one that the plan takes.
-std::vector<std::string> OtherImplementations(const Plan& plan);
+// Primitives are made when they first run.
+std::unique_ptr<Operator> MakeConvolution(Plan plan, Dispatched descs, Progress& progress);
 
 }  // namespace convfuzz::onednn

@@ -9,6 +9,8 @@
 
 namespace convfuzz::onednn {
 
+const dnnl::engine& Engine();
+
 int IndexOf(const Slot& slot);
 
 // The tensor as the caller stores it.
@@ -20,10 +22,14 @@ dnnl::primitive_attr UserScratchpad();
 // Caps the process's instruction set. The first call decides, and must precede any other use.
 Answer<void> CapIsa(const std::string& isa);
 
-// Shows `visit` each implementation that oneDNN offers for a call, best first, with how many of
-// that name there have been, until it returns false. Only the last one visited stays valid.
+// The descriptors of a call's stages, from the first on.
+using Descs = std::vector<dnnl::primitive_desc>;
+
+// Shows `visit` each implementation that oneDNN offers for the stage that follows `earlier`, best
+// first, with how many of that name there have been, until it returns false. Only the last one
+// visited stays valid.
 void VisitImplementations(
-    const Plan& plan, const Call& call, const dnnl::engine& engine,
+    const Plan& plan, const Call& call, const Descs& earlier,
     const std::function<bool(const dnnl::primitive_desc&, int occurrence)>& visit);
 
 }  // namespace convfuzz::onednn

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "backends/onednn/benchdnn.h"
 #include "backends/reproducer/program.h"
@@ -15,34 +16,39 @@ extern const std::string_view kOneDnnDefinitions;
 namespace onednn {
 namespace {
 
-std::string Braced(const Dims& dims) { return fmt::format("{{{}}}", fmt::join(dims, ", ")); }
+std::string Braced(const Dims& dims) {
+  std::vector<std::string> numbers;
+  for (const int64_t number : dims)
+    numbers.push_back(number == INT64_MIN ? "INT64_MIN" : std::to_string(number));
+  return fmt::format("{{{}}}", fmt::join(numbers, ", "));
+}
+
+// What follows "pd" or "primitive" in the variables of a call's stage.
+std::string Suffix(const Call& call, size_t stage) {
+  return stage == 0 ? std::to_string(call.primitive) : fmt::format("{}_{}", call.primitive, stage);
+}
 
 std::string IndexText(const Slot& slot) {
-  constexpr auto kRoles = NameList("SRC", "WEIGHTS", "BIAS", "DST", "SRC_1");
+  constexpr auto kRoles = NameList("SRC", "WEIGHTS", "BIAS", "DST", "SRC_1", "DIFF_SRC",
+                                   "DIFF_WEIGHTS", "DIFF_BIAS", "DIFF_DST");
   constexpr auto kParts = NameList("", "DNNL_ARG_ATTR_SCALES | ", "DNNL_ARG_ATTR_ZERO_POINTS | ");
   const std::string post_op = fmt::format("DNNL_ARG_ATTR_MULTIPLE_POST_OP({}) | ", slot.post_op);
   return fmt::format("{}{}{}DNNL_ARG_{}", slot.depthwise ? "DNNL_ARG_ATTR_POST_OP_DW | " : "",
                      slot.role == Slot::kSrc1 ? post_op : "", kParts[slot.part], kRoles[slot.role]);
 }
 
-std::string Variable(const Argument& argument) {
-  if (argument.slot.role != Slot::kSrc1) return argument.name;
-  return fmt::format("{}{}", argument.name, argument.slot.post_op);
-}
-
 std::string StoredDesc(const Argument& argument) {
-  return fmt::format("memory::desc({}, dt::{}, memory::dims{})", Braced(argument.tensor.shape),
-                     TypeName(argument.tensor.type), Braced(argument.strides));
+  return fmt::format("memory::desc({}, dt::{}, memory::dims{})", Braced(argument.shape),
+                     TypeName(argument.type), Braced(argument.strides));
 }
 
 std::string RequestedDesc(const Argument& argument, const Dims& shape) {
   if (!argument.any) return StoredDesc(argument);
-  return fmt::format("memory::desc({}, dt::{}, any)", Braced(shape),
-                     TypeName(argument.tensor.type));
+  return fmt::format("memory::desc({}, dt::{}, any)", Braced(shape), TypeName(argument.type));
 }
 
 std::string RequestedDesc(const Argument* argument) {
-  return argument == nullptr ? "memory::desc()" : RequestedDesc(*argument, argument->tensor.shape);
+  return argument == nullptr ? "memory::desc()" : RequestedDesc(*argument, argument->shape);
 }
 
 // In octal unless plainly harmless, so that a user's text stays text.
@@ -71,19 +77,23 @@ class Writer {
     Line("omp_set_num_threads({});", plan_.settings.threads);
     Line("set_primitive_cache_capacity(0);\nbool accepted = false;\ntry {{");
     for (size_t i = 0; i < plan_.calls.size(); ++i) {
-      if (plan_.calls[i].primitive == i) Describe(plan_.calls[i]);
+      const Call& call = plan_.calls[i];
+      for (size_t stage = 0; call.primitive == i && stage < call.stages.size(); ++stage)
+        Describe(call, stage);
     }
     // Any error at all is a right answer to a convolution that has no output.
-    if (std::ranges::all_of(plan_.calls, &Call::possible)) Line("accepted = true;");
+    const bool has_answer = !plan_.invalid && std::ranges::all_of(plan_.calls, &Call::possible);
+    if (has_answer) Line("accepted = true;");
     Line("\nArguments args;");
     for (const Argument& constant : plan_.constants) {
       Store(constant);
-      Line("args[{}] = {}_memory;", IndexText(constant.slot), Variable(constant));
+      Line("args[{}] = {}_memory;", IndexText(constant.slot), constant.Variable());
     }
     for (size_t i = 0; i < plan_.calls.size(); ++i) {
-      Run(i, expected.empty() ? nullptr : expected[i].data());
+      Run(i, expected.empty() ? std::span<const ExpectedTensor>() : expected[i]);
     }
-    Line("allocations.clear();\n}} catch (const error& e) {{\nStop(e, accepted);\n}}");
+    Line("allocations.clear();\n}} catch (const error& e) {{\n{};\n}}",
+         has_answer ? "Stop(e, accepted)" : "Declined(e.what())");
     return std::move(program_);
   }
 
@@ -93,10 +103,10 @@ class Writer {
     program_.Add(fmt::vformat(text, fmt::make_format_args(args...)));
   }
 
-  std::string PostOpCall(const Call& call, int index) const {
+  std::string PostOpCall(const Stage& stage, int index) const {
     const PostOp& op = plan_.post_ops[index];
     const std::string_view scale = version2_ ? "1.0f, " : "";
-    const DType weights = plan_.Find({Slot::kWeights}, call)->tensor.type;
+    const DType weights = plan_.Find({Slot::kWeights}, stage)->type;
     switch (op.kind) {
       case PostOp::kEltwise:
         return fmt::format("append_eltwise({}algorithm::eltwise_{}, {}, {})", scale,
@@ -107,14 +117,14 @@ class Writer {
       case PostOp::kAdd:
         return fmt::format(
             "append_binary(algorithm::binary_add, {})",
-            RequestedDesc(plan_.Find({.role = Slot::kSrc1, .post_op = index}, call)));
+            RequestedDesc(plan_.Find({.role = Slot::kSrc1, .post_op = index}, stage)));
       case PostOp::kDepthwise:
         break;
     }
     const std::string scales =
         fmt::format(", 0, {{{}}}", IsCoded(weights) ? FloatLiteral(op.scale) : "");
     return fmt::format("append_dw(dt::{}, dt::undef, dt::{}, {}, {}, {}{})", TypeName(weights),
-                       TypeName(call.dst.tensor.type), op.kernel, op.stride, op.padding,
+                       TypeName(stage.Find({Slot::kDst})->type), op.kernel, op.stride, op.padding,
                        version2_ ? scales : "");
   }
 
@@ -123,7 +133,8 @@ class Writer {
     Line("primitive_attr attr{} = UserScratchpad();", n);
     if (!plan_.post_ops.empty()) {
       Line("post_ops ops{};", n);
-      for (size_t i = 0; i < plan_.post_ops.size(); ++i) Line("ops{}.{};", n, PostOpCall(call, i));
+      for (size_t i = 0; i < plan_.post_ops.size(); ++i)
+        Line("ops{}.{};", n, PostOpCall(call.stages[0], i));
       Line("attr{0}.set_post_ops(ops{0});", n);
     }
     if (!plan_.output_scales.empty()) {
@@ -145,81 +156,123 @@ class Writer {
     }
   }
 
-  void Describe(const Call& call) {
-    Attributes(call);
-    const size_t n = call.primitive;
-    const std::string_view kind = plan_.transposed ? "deconvolution" : "convolution";
-    const std::string operation = fmt::format(
-        "prop_kind::forward_inference, algorithm::{}_direct,\n    /*src=*/{},\n    /*weights=*/{},"
-        "\n    /*bias=*/{},\n    /*dst=*/{},\n    /*strides=*/{}, /*dilates=*/{}, "
-        "/*padding_l=*/{}, /*padding_r=*/{}",
-        kind, RequestedDesc(&call.src), RequestedDesc(plan_.Find({Slot::kWeights}, call)),
-        RequestedDesc(plan_.Find({Slot::kBias}, call)), RequestedDesc(call.dst, call.conv_shape),
-        Braced(plan_.strides), Braced(plan_.dilates), Braced(call.padding_left),
-        Braced(call.padding_right));
+  // The arguments of a convolution's descriptor, in any pass.
+  std::string ConvolutionText(const Call& call, const Stage& stage) const {
+    const auto [src, weights, bias, dst] = plan_.OperandsOf(stage);
+    const Operation& op = call.operation;
+    std::string text;
+    if (stage.pass == Pass::kForward)
+      text = fmt::format("prop_kind::forward_{}, ", plan_.training ? "training" : "inference");
+    text += fmt::format("algorithm::{}_{},\n    /*src=*/{},\n    /*weights=*/{},\n", Kind(),
+                        Name(plan_.algorithm()), RequestedDesc(src), RequestedDesc(weights));
+    if (stage.pass != Pass::kBackwardData)
+      text += fmt::format("    /*bias=*/{},\n", RequestedDesc(bias));
+    return text + fmt::format(
+                      "    /*dst=*/{},\n    /*strides=*/{}, /*dilates=*/{}, /*padding_l=*/{}, "
+                      "/*padding_r=*/{}",
+                      RequestedDesc(*dst, op.conv_shape), Braced(op.strides), Braced(op.dilates),
+                      Braced(op.padding_left), Braced(op.padding_right));
+  }
+
+  // Version 2 has one descriptor for both the source and the destination.
+  std::string EltwiseText(const Stage& stage) const {
+    const bool forward = stage.pass == Pass::kEltwise;
+    const std::vector<std::string> descs((forward ? 1 : 2) + (version2_ ? 0 : 1),
+                                         StoredDesc(stage.arguments.back()));
+    return fmt::format("{}algorithm::eltwise_{},\n    {}, {}, {}",
+                       forward ? "prop_kind::forward_training, " : "",
+                       Name(stage.eltwise.algorithm), fmt::join(descs, ",\n    "),
+                       FloatLiteral(stage.eltwise.alpha), FloatLiteral(stage.eltwise.beta));
+  }
+
+  std::string_view Kind() const { return plan_.transposed ? "deconvolution" : "convolution"; }
+
+  void Describe(const Call& call, size_t index) {
+    const Stage& stage = call.stages[index];
+    if (index == 0) Attributes(call);
+    const std::string n = Suffix(call, index);
+    const std::string type = stage.Convolves() ? fmt::format("{}_{}", Kind(), Name(stage.pass))
+                             : stage.pass == Pass::kEltwise ? "eltwise_forward"
+                                                            : "eltwise_backward";
+    const std::string operation =
+        stage.Convolves() ? ConvolutionText(call, stage) : EltwiseText(stage);
+    const std::string attr = index == 0 ? "attr" + n : "UserScratchpad()";
+    const bool forward = stage.pass == Pass::kForward || stage.pass == Pass::kEltwise;
+    const std::string hint = forward ? "" : ", pd" + Suffix(call, stage.hint);
     const Settings& settings = plan_.settings;
     const std::string choice =
-        settings.implementation.empty()
-            ? ""
-            : fmt::format(", {}, {}", StringLiteral(settings.implementation), settings.occurrence);
-    if (version2_) Line("const {}_forward::desc desc{}(\n    {});", kind, n, operation);
-    Line("const auto pd{0} = Choose({1}_forward::primitive_desc({2}){3});", n, kind,
-         version2_ ? fmt::format("desc{0}, attr{0}, Cpu()", n)
-                   : fmt::format("\n    Cpu(), {}, attr{}", operation, n),
+        settings.Chooses(stage.pass)
+            ? fmt::format(", {}, {}", StringLiteral(settings.implementation), settings.occurrence)
+            : "";
+    if (version2_) Line("const {}::desc desc{}(\n    {});", type, n, operation);
+    Line("const auto pd{} = Choose({}::primitive_desc({}){});", n, type,
+         version2_ ? fmt::format("desc{}, {}, Cpu(){}", n, attr, hint)
+                   : fmt::format("\n    Cpu(), {}{}, {}", operation, hint, attr),
          choice);
   }
 
   void Store(const Argument& argument) {
-    const std::string name = Variable(argument);
-    const Tensor& tensor = argument.tensor;
+    const std::string name = argument.Variable();
     const GuardedBuffer::Placement placement = argument.Placement(plan_.guard);
-    if (argument.slot == Slot{Slot::kDst}) {
-      program_.Output(name, tensor.type, tensor.shape, argument.strides, placement);
-      if (!tensor.bytes.empty()) program_.Write(name, tensor);
+    const Dims strides = argument.Listed(argument.strides);
+    if (argument.slot.IsWritten()) {
+      program_.Output(name, argument.type, argument.Listed(argument.shape), strides, placement);
+      if (argument.values) program_.Write(name, *argument.values);
     } else {
-      program_.Input(name, tensor, argument.strides, placement);
+      program_.Input(name, argument.ListedValues(), strides, placement);
     }
     Line("const memory {0}_memory({1}, Cpu(), {0}.data);", name, StoredDesc(argument));
   }
 
-  void Convert(const Call& call, const Argument& argument, std::string_view held,
-               std::string_view source) {
-    Line("args[{0}] = As(pd{1}, {0}, {2}, {3}, {4});", IndexText(argument.slot), call.primitive,
-         Variable(argument), held, source);
-  }
-
-  void Pass(const Call& call, const Argument& argument) {
-    Store(argument);
-    const std::string stored = Variable(argument) + "_memory";
-    if (argument.any) {
-      const bool starts_blank = &argument == &call.dst && argument.tensor.bytes.empty();
-      Convert(call, argument, stored, starts_blank ? "memory()" : stored);
-    } else {
-      Line("args[{}] = {};", IndexText(argument.slot), stored);
-    }
-  }
-
-  void Run(size_t input, const ExpectedTensor* expected) {
-    const Call& call = plan_.calls[input];
-    Line("");
-    if (call.primitive == input) Line("const primitive conv{0}(pd{0});", input);
-    Line("{{");
+  void RepackConstants(size_t input) {
     for (const Argument& constant : plan_.constants) {
       if (!constant.any) continue;
-      const std::string stored = Variable(constant) + "_memory";
-      const std::string held = input == 0 || plan_.runtime_weights
-                                   ? stored
-                                   : fmt::format("args[{}]", IndexText(constant.slot));
-      Convert(call, constant, held, plan_.repacks ? held : stored);
+      const std::string stored = constant.Variable() + "_memory";
+      const std::string index = IndexText(constant.slot);
+      const std::string held =
+          input == 0 || plan_.runtime_weights ? stored : fmt::format("args[{}]", index);
+      Line("args[{0}] = As(pd{1}, {0}, {2}, {3}, {4});", index, plan_.calls[input].primitive,
+           constant.Variable(), held, plan_.repacks ? held : stored);
     }
-    Pass(call, call.src);
-    for (const Argument& residual : call.residuals) Pass(call, residual);
-    Pass(call, call.dst);
-    Line("Execute(conv{0}, pd{0}, args);", call.primitive);
-    if (call.dst.any) {
-      Line("if (args[DNNL_ARG_DST] != output_memory) Reorder(args[DNNL_ARG_DST], output_memory);");
+  }
+
+  // `declared` has the variables that earlier stages have stored.
+  void RunStage(const Call& call, size_t index, std::set<std::string>& declared) {
+    const Stage& stage = call.stages[index];
+    const std::string n = Suffix(call, index);
+    const std::string args = index == 0 ? "args" : fmt::format("args{}", index);
+    if (index > 0) Line("\nArguments {};", args);
+    for (const Argument& argument : stage.arguments) {
+      if (declared.insert(argument.Variable()).second) Store(argument);
+      const std::string slot = IndexText(argument.slot);
+      const std::string stored = argument.Variable() + "_memory";
+      const bool starts_blank =
+          argument.slot.IsWritten() && (!argument.values || Elements(argument.shape) == 0);
+      Line("{}[{}] = {};", args, slot,
+           !argument.any ? stored
+                         : fmt::format("As(pd{}, {}, {}, {}, {})", n, slot, argument.Variable(),
+                                       stored, starts_blank ? "memory()" : stored));
     }
-    if (expected != nullptr) program_.Expect(Variable(call.dst), *expected);
+    Line("Execute(primitive{0}, pd{0}, {1});", n, args);
+    for (const Argument& argument : stage.arguments) {
+      if (!argument.any || !argument.slot.IsWritten()) continue;
+      Line("if ({0}[{1}] != {2}_memory) Reorder({0}[{1}], {2}_memory);", args,
+           IndexText(argument.slot), argument.Variable());
+    }
+  }
+
+  void Run(size_t input, std::span<const ExpectedTensor> expected) {
+    const Call& call = plan_.calls[input];
+    Line("");
+    for (size_t stage = 0; call.primitive == input && stage < call.stages.size(); ++stage) {
+      Line("const primitive primitive{0}(pd{0});", Suffix(call, stage));
+    }
+    Line("{{");
+    RepackConstants(input);
+    std::set<std::string> declared = {plan_.constants[0].Variable()};
+    for (size_t stage = 0; stage < call.stages.size(); ++stage) RunStage(call, stage, declared);
+    for (size_t i = 0; i < std::min(expected.size(), call.outputs.size()); ++i)
+      program_.Expect(call.outputs[i].Variable(), expected[i]);
     Line("}}");
     if (!call.possible) Line("allocations.clear();\nDeclined(\"the output is empty\");");
   }

@@ -31,7 +31,9 @@ std::string Bytes(const memory& m) { return {(char*)m.get_data_handle(), m.get_d
 void Execute(const primitive& p, const primitive_desc_base& pd, Arguments args) {
   std::unordered_map<int, std::string> inputs;
   for (auto& [index, m] : args) {
-    if (index != DNNL_ARG_DST) inputs[index] = Bytes(m);
+    const bool written = index == DNNL_ARG_DST || index == DNNL_ARG_DIFF_SRC ||
+                         index == DNNL_ARG_DIFF_WEIGHTS || index == DNNL_ARG_DIFF_BIAS;
+    if (!written) inputs[index] = Bytes(m);
   }
   if (pd.scratchpad_desc().get_size()) {
     args[DNNL_ARG_SCRATCHPAD] = Allocate<float>(pd.scratchpad_desc(), "scratchpad");
@@ -63,7 +65,8 @@ memory As(const primitive_desc& pd, int index, const Tensor<T>&, const memory& h
 }
 
 // The first implementation on offer, or the nth of a name.
-primitive_desc Choose(primitive_desc pd, const std::string& name = "", int nth = 1) {
+template <typename Desc>
+Desc Choose(Desc pd, const std::string& name = "", int nth = 1) {
   while (!name.empty() && (name != pd.impl_info_str() || --nth)) {
     if (!pd.next_impl()) Declined("oneDNN does not offer " + name);
   }

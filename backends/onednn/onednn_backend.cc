@@ -5,6 +5,7 @@
 
 #include "backends/onednn/convolution.h"
 #include "backends/onednn/export.h"
+#include "backends/onednn/numerics.h"
 
 namespace convfuzz {
 namespace onednn {
@@ -27,15 +28,22 @@ class OneDnnBackend : public Backend {
     return {.name = CONVFUZZ_ONEDNN_NAME,
             .version = Version(),
             .variants = ListVariants(DNNL_VERSION_MAJOR),
-            .settings = {"impl"},
-            .features = {"then=leaky_relu", "then=hardswish", "then=sigmoid"}};
+            .settings = {"algorithm", "impl"},
+            .features = {"then=leaky_relu", "then=hardswish", "then=sigmoid", "gradient=input",
+                         "gradient=weight", "gradient=bias", "special_values", "invalid_argument",
+                         "input_view", "weight_view", "output_gradient_view", "size=streamed"}};
   }
 
   Answer<Prepared> Prepare(const Problem& problem, const Options& variant,
                            Progress& progress) override {
     Answer<Plan> plan = PlanOf(problem, variant);
     if (!plan) return std::unexpected(plan.error());
-    return PrepareConvolution(*std::move(plan), problem.spelled.dtype, progress);
+    Answer<Dispatched> descs = Dispatch(*plan, progress);
+    if (!descs) return std::unexpected(descs.error());
+    auto numerics = NumericsOf(problem, plan->settings, ImplementationNames(*descs));
+    if (!numerics) return std::unexpected(numerics.error());
+    return Prepared{MakeConvolution(*std::move(plan), *std::move(descs), progress),
+                    *std::move(numerics)};
   }
 
   std::vector<std::string> Alternatives(const Problem& problem, const Options& variant) override {

@@ -1,10 +1,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <array>
 #include <set>
 
-#include "backends/testing/backend_checks.h"
+#include "backends/onednn/onednn_fixture.h"
 #include "fuzzers/testing/shared_data.h"
 #include "harness/case/case_file.h"
 #include "harness/check/checker.h"
@@ -18,27 +17,6 @@ using testing::Contains;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-// The lowest cap runs the same code on every machine.
-#ifdef __x86_64__
-const std::string kIsa = "isa=sse41";
-#else
-const std::string kIsa = "isa=native";
-#endif
-
-#ifdef CONVFUZZ_HAS_ONEDNN3
-constexpr std::array kBackends = {"onednn", "onednn3"};
-#else
-constexpr std::array kBackends = {"onednn"};
-#endif
-
-class OneDnn : public testing::TestWithParam<const char*> {
- protected:
-  static TestWorker Worker(const std::string& options) {
-    return TestWorker(GetParam(), kIsa + "," + options);
-  }
-
-  TestWorker worker_{GetParam(), kIsa};
-};
 INSTANTIATE_TEST_SUITE_P(Version, OneDnn, testing::ValuesIn(kBackends),
                          [](const auto& info) { return info.param; });
 
@@ -68,6 +46,54 @@ TEST_P(OneDnn, PassesEachLayout) {
               R"({"inputs": [[2, 3, 4, 4]], "out_channels": 2, "kernel": 2, "layout": {"order":
                   "channels_last", "input_channel_gap": 1, "input_row_gap": 2,
                   "output_channel_gap": 3}})"});
+}
+
+TEST_P(OneDnn, PassesViewsOfTheInputAndTheWeights) {
+  ExpectPass(worker_,
+             {R"({"inputs": [[2, 4, 5, 6]], "out_channels": 6, "kernel": [2, 3], "groups": 2,
+                  "input_view": {"order": [3, 0, 2, 1], "step": 2},
+                  "weight_view": {"order": [2, 1, 0, 3], "step": 3}})",
+              R"({"op": "conv_transpose", "inputs": [[1, 4, 5]], "out_channels": 6, "kernel": 2,
+                  "groups": 2, "weight_view": {"order": [1, 2, 0], "step": 2}})"});
+}
+
+TEST_P(OneDnn, KeepsSpecialValuesInTheirWindows) {
+  ExpectPass(worker_,
+             {R"({"inputs": [[1, 8, 9, 9]], "out_channels": 8, "kernel": 3, "padding": 1,
+                           "data": {"special": ["nan", "inf", "-inf"]}})",
+              R"({"inputs": [[1, 2, 19]], "out_channels": 2, "kernel": 2, "then": ["relu6"],
+                           "data": {"special": ["nan", "inf"]}})"});
+}
+
+TEST_P(OneDnn, RejectsEachInvalidArgumentThatItCanBeGiven) {
+  const auto with = [](const std::string& invalid) {
+    return R"({"inputs": [[2, 4, 5, 5]], "out_channels": 6, "kernel": 3, "groups": 2, "bias": true,
+               "invalid": {)" +
+           invalid + "}}";
+  };
+  for (const char* invalid :
+       {R"("stride": 0)", R"("stride": [])", R"("dilation": -9223372036854775808)",
+        R"("dilation": 9223372036854775807)", R"("padding": -1)", R"("input_shape": [2, 5, 5, 5])",
+        R"("weight_shape": [6, 2, 0, 3])", R"("weight_shape": [6])", R"("bias_shape": [6, 2])"}) {
+    EXPECT_EQ(Name(worker_.Check(with(invalid)).verdict), "rejected") << invalid;
+  }
+  ExpectUnsupported(worker_, with(R"("groups": 0)"), "shape of the weights");
+  ExpectUnsupported(worker_, with(R"("stride": [1, 1, 1])"), "no length");
+  ExpectUnsupported(worker_, with(R"("weight_shape": [])"), "no dimensions");
+}
+
+TEST_P(OneDnn, AStrideBeyondTheInputLeavesTheFirstWindow) {
+  const Outcome outcome = worker_.Check(R"({"inputs": [[1, 2, 9]], "out_channels": 2, "kernel": 3,
+                                            "padding": "same_upper", "invalid": {"stride": 1000}})");
+  EXPECT_EQ(Name(outcome.verdict), "pass") << outcome.reason;
+}
+
+TEST_P(OneDnn, TakesTheAutomaticAlgorithmOnThreeThreads) {
+  TestWorker worker(GetParam(), "algorithm=auto,threads=3");
+  ExpectPass(
+      worker,
+      {R"({"inputs": [[4, 16, 8, 8]], "out_channels": 16, "kernel": 3})",
+       R"({"op": "conv_transpose", "inputs": [[1, 2, 4]], "out_channels": 2, "kernel": 2})"});
 }
 
 TEST_P(OneDnn, KeepsItsWeightsAcrossShapes) {

@@ -1,10 +1,10 @@
 #include "backends/onednn/plan.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <numeric>
+#include <functional>
 
+#include "backends/onednn/training.h"
+#include "backends/onednn/weights.h"
 #include "harness/worker/guarded_tensor.h"
 
 namespace convfuzz::onednn {
@@ -35,6 +35,8 @@ std::optional<std::string> FindUnfusable(const Problem& problem) {
   return std::nullopt;
 }
 
+bool IsActivation(const Step& step) { return step.kind().sort == "activation"; }
+
 std::optional<std::string> FindInexpressible(const Problem& problem) {
   const Case& c = problem.spelled;
   if (c.dtype == DType::kQint8Dynamic) return "oneDNN does not quantize inputs itself";
@@ -44,62 +46,50 @@ std::optional<std::string> FindInexpressible(const Problem& problem) {
   if (!c.before.empty()) return "oneDNN has no pad operator";
   if (CountSteps<node::BatchNorm>(c.then) > 0) return "batch norm is not a post-op";
   if (CountSteps<node::SecondConsumer>(c.then) > 0) return "post-ops keep no intermediate value";
-  return FindUnfusable(problem);
-}
-
-// Dense strides, with the dimensions in `order` from outermost to innermost.
-Dims StridesInOrder(const Dims& shape, const std::vector<size_t>& order) {
-  Dims strides(shape.size());
-  int64_t stride = 1;
-  for (size_t i = order.size(); i-- > 0; stride *= shape[order[i]]) strides[order[i]] = stride;
-  return strides;
-}
-
-// As [groups, out, in, kernel...], transposed or not. PyTorch's transposed order has `in` first.
-Tensor GroupedWeights(const Tensor& weight, const Geometry& conv) {
-  Tensor grouped = weight;
-  grouped.shape = conv.Each(&Axis::kernel);
-  const int64_t bytes = Elements(grouped.shape) * Facts(weight.type).bytes;
-  const int64_t ins = conv.group_in();
-  const int64_t outs = conv.group_out();
-  grouped.shape.insert(grouped.shape.begin(), {conv.groups, outs, ins});
-  if (!conv.transposed) return grouped;
-  for (int64_t in = 0; in < conv.in_channels; ++in) {
-    for (int64_t out = 0; out < outs; ++out) {
-      std::copy_n(&weight.bytes[(in * outs + out) * bytes], bytes,
-                  &grouped.bytes[((in / ins * outs + out) * ins + in % ins) * bytes]);
+  // "Input validation notes" in oneDNN's manual. Two infinities can add up to a NaN.
+  if (CountSteps<node::Sigmoid>(c.then) > 0 &&
+      std::ranges::any_of(AllValues<Special>(), [&](Special one) { return c.HasSpecial(one); })) {
+    return "oneDNN disclaims NaN, and its sigmoid makes one a number";
+  }
+  if (!c.gradients.empty()) {
+    if (CountSteps<node::LaterConv>(c.then) > 0) return "a depthwise post-op has no backward pass";
+    if (!std::ranges::is_partitioned(c.then, std::not_fn(IsActivation))) {
+      return "in training an activation is no post-op, so no add can be one after it";
     }
   }
-  return grouped;
-}
-
-// A case's weight layout orders oneDNN's dimensions, transposed or not. Without one, this is the
-// plain format that oneDNN pairs with the activations': goihw or hwigo.
-std::vector<size_t> WeightOrder(const Geometry& conv, std::optional<Order> weight_layout,
-                                bool hwigo) {
-  std::vector<size_t> order(3 + conv.axes.size());
-  std::iota(order.begin(), order.end(), 0);
-  if (weight_layout) {
-    if (weight_layout == Order::kChannelsLast) std::rotate(&order[2], &order[3], &order.back() + 1);
-  } else if (hwigo) {
-    std::rotate(order.begin(), order.begin() + 2, order.begin() + 3);
-    std::rotate(order.begin(), order.begin() + 3, order.end());
-  }
-  return order;
+  return FindUnfusable(problem);
 }
 
 // A bias or an addend has no scale in oneDNN, so it must come in the units of what it is added to.
 // Its codes are kept if they already do.
 template <typename Unit>
-Tensor InUnits(const Tensor& tensor, Unit unit_of_index) {
+SharedTensor InUnits(const Tensor& tensor, Unit unit_of_index) {
+  if (!IsCoded(tensor.type) && unit_of_index(0) == 1) return Borrow(tensor);
+  constexpr int64_t kPiece = 1 << 16;  // A huge tensor would not fit as doubles.
   const Quantization& quantization = tensor.quantization;
-  const std::vector<double> stored = tensor.Values();
-  std::vector<double> values(stored.size());
-  for (size_t i = 0; i < values.size(); ++i) {
-    const double factor = double{quantization.Scale(i)} / unit_of_index(i);
-    values[i] = (stored[i] - quantization.zero_point) * factor;
+  const int64_t count = Elements(tensor.shape);
+  Tensor real{DType::kF32, tensor.shape, std::vector<std::byte>(count * sizeof(float))};
+  bool same = true;
+  for (int64_t first = 0; first < count; first += kPiece) {
+    Tensor piece{tensor.type, {std::min(kPiece, count - first)}};
+    piece.bytes.resize(piece.ByteCount());
+    tensor.Read(first, piece.bytes);
+    std::vector<double> values = piece.Values();
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      const double factor = double{quantization.Scale(first + i)} / unit_of_index(first + i);
+      const double stored = values[i];
+      values[i] = (stored - quantization.zero_point) * factor;
+      same &= values[i] == stored;
+    }
+    Store(DType::kF32, values,
+          std::span(real.bytes).subspan(first * sizeof(float), values.size() * sizeof(float)));
   }
-  return values == stored ? tensor : Tensor::From(DType::kF32, tensor.shape, values);
+  return same ? Borrow(tensor) : std::make_shared<const Tensor>(std::move(real));
+}
+
+Argument Holding(const char* name, Slot slot, const SharedTensor& values, Dims strides,
+                 bool any = false) {
+  return {name, slot, values->type, values->shape, std::move(strides), values, any};
 }
 
 class Translator {
@@ -112,20 +102,38 @@ class Translator {
         fused_(CountSteps<node::LaterConv>(c_.then) > 0),
         layout_(c_.layout.value_or(Layout{
             settings.format == Format::kPlain ? Order::kChannelsFirst : Order::kChannelsLast})),
-        plan_{.settings = settings, .guard = c_.guard, .transposed = c_.transposed()} {}
+        plan_{.settings = settings,
+              .guard = c_.guard,
+              .transposed = c_.transposed(),
+              .training = !c_.gradients.empty(),
+              .invalid = c_.IsInvalid(),
+              .weight_shape = problem.weight.shape} {}
 
-  Plan Finish() && {
-    for (const Axis& axis : conv_.axes) {
-      plan_.strides.push_back(axis.stride);
-      plan_.dilates.push_back(axis.dilation - 1);
-    }
+  Answer<Plan> Finish() && {
     plan_.runtime_weights = c_.runtime_weights;
     plan_.repacks = c_.dtype != DType::kQint8 && Input().zero_point == 0;
-    for (size_t input = 0; input < problem_.graphs.size(); ++input) AddCall(input);
-    AddWeights("weights", {Slot::kWeights}, problem_.weight, conv_);
+    for (size_t input = 0; input < problem_.graphs.size(); ++input) {
+      Answer<Operation> operation = OperationOf(problem_, input);
+      if (!operation) return std::unexpected(operation.error());
+      AddCall(input, *std::move(operation));
+    }
+    plan_.constants.push_back(Weights("weights", {Slot::kWeights}, problem_.weight, conv_,
+                                      Fitting(c_.weight_view, problem_.weight)));
     if (problem_.bias) AddBias();
     if (IsCoded(c_.dtype)) AddQuantization();
-    for (size_t step = 0; step < c_.then.size(); ++step) AddPostOp(step);
+    std::vector<Eltwise> activations;
+    for (size_t step = 0; step < c_.then.size(); ++step) {
+      if (plan_.training && IsActivation(c_.then[step])) {
+        activations.push_back(EltwiseOf(c_.then[step]));
+      } else {
+        AddPostOp(step);
+      }
+    }
+    for (size_t input = 0; plan_.training && input < plan_.calls.size(); ++input) {
+      Call& call = plan_.calls[input];
+      if (call.possible)
+        AddTraining(call, c_, layout_.order, activations, plan_.constants[0], Gradients(input));
+    }
     return std::move(plan_);
   }
 
@@ -135,57 +143,95 @@ class Translator {
   // What 1 means to a post-op. Version 2 has divided by the output's scale by then.
   float PostOpUnit() const { return version2_ ? Output().Scale() : 1; }
 
-  void AddCall(size_t input) {
-    const Graph& graph = problem_.graphs[input];
-    const bool any = plan_.settings.format == Format::kAny;
-    const Tensor& src = problem_.inputs[input];
-    const Dims dst = graph.ShapeBefore(c_.then, c_.then.size());
-    Call call{
-        .src = {"input",
-                {Slot::kSrc},
-                src,
-                Strides(src.shape, layout_.order, layout_.input_channel_gap, layout_.input_row_gap),
-                any},
-        .dst = {"output",
-                {Slot::kDst},
-                {c_.OutputType(), dst},
-                Strides(dst, layout_.order, layout_.output_channel_gap),
-                any || fused_},
-        .conv_shape = graph.conv.OutputShape(),
-        .possible = graph.conv.IsPossible(),
-        .primitive = static_cast<size_t>(std::ranges::find(problem_.graphs, graph) -
-                                         problem_.graphs.begin())};
-    for (const Axis& axis : graph.conv.axes) {
-      call.padding_left.push_back(axis.pad_begin);
-      call.padding_right.push_back(axis.pad_end - axis.output_padding);
-    }
-    plan_.calls.push_back(std::move(call));
+  bool ChoosesActivations() const { return plan_.settings.format == Format::kAny; }
+
+  // An invalid shape may have another rank than its view.
+  std::optional<View> Fitting(const std::optional<View>& view, const Tensor& tensor) const {
+    return tensor.shape.size() == c_.rank() + 2 ? view : std::nullopt;
   }
 
-  void AddWeights(const char* name, Slot slot, const Tensor& weight, const Geometry& conv) {
-    Tensor tensor = GroupedWeights(weight, conv);
+  void AddCall(size_t input, Operation operation) {
+    const Graph& graph = problem_.graphs[input];
+    const Tensor& x = problem_.inputs[input];
+    const std::optional<View> view = Fitting(c_.input_view, x);
+    const Argument src = Holding(
+        "input", {Slot::kSrc}, Borrow(x),
+        view ? view->Strides(x.shape)
+             : Strides(x.shape, layout_.order, layout_.input_channel_gap, layout_.input_row_gap),
+        ChoosesActivations());
+    const Dims shape = fused_ ? graph.ShapeBefore(c_.then, c_.then.size()) : operation.conv_shape;
+    const Argument dst{"output",
+                       {Slot::kDst},
+                       c_.OutputType(),
+                       shape,
+                       Strides(shape, layout_.order, layout_.output_channel_gap),
+                       nullptr,
+                       ChoosesActivations() || fused_};
+    const bool possible =
+        std::count(operation.conv_shape.begin() + 2, operation.conv_shape.end(), 0) == 0;
+    plan_.calls.push_back(
+        {.operation = std::move(operation),
+         .stages = {{Pass::kForward, {src, dst}}},
+         .outputs = {dst},
+         .possible = possible,
+         .primitive = static_cast<size_t>(std::ranges::find(problem_.graphs, graph) -
+                                          problem_.graphs.begin())});
+  }
+
+  // Without a layout or a view, they have the plain format that oneDNN pairs with the activations'.
+  Argument Weights(const char* name, Slot slot, const Tensor& weight, const Geometry& conv,
+                   const std::optional<View>& view = std::nullopt) const {
     const bool any = plan_.settings.format != Format::kPlain || slot.depthwise;
-    const bool hwigo = !any && layout_.order == Order::kChannelsLast;
-    Dims strides = StridesInOrder(tensor.shape, WeightOrder(conv, c_.weight_layout, hwigo));
-    if (conv.groups == 1 && !slot.depthwise) {
-      tensor.shape.erase(tensor.shape.begin());
-      strides.erase(strides.begin());
-    }
-    plan_.constants.push_back({name, slot, std::move(tensor), std::move(strides), any});
+    Argument argument = Holding(name, slot, Borrow(weight), {}, any);
+    ShapeAsWeights(argument, weight.shape, conv,
+                   {view, c_.weight_layout, !any && layout_.order == Order::kChannelsLast});
+    return argument;
+  }
+
+  // Those that oneDNN writes are dense, in the case's layout.
+  GradientTensors Gradients(size_t input) const {
+    const Dims& x = problem_.inputs[input].shape;
+    const Dims& y = plan_.calls[input].operation.conv_shape;
+    // An invalid argument can give the output another shape than its gradient has.
+    const Tensor& given = problem_.output_gradients[input];
+    const SharedTensor dy = given.shape == y ? Borrow(given)
+                                             : std::make_shared<const Tensor>(Tensor::From(
+                                                   c_.dtype, y, std::vector<double>(Elements(y))));
+    Argument weight = Weights("weight_gradient", {Slot::kDiffWeights}, problem_.weight, conv_);
+    weight.values = nullptr;
+    return {Holding("output_gradient", {Slot::kDiffDst}, dy,
+                    c_.output_gradient_view ? c_.output_gradient_view->Strides(y)
+                                            : Strides(y, layout_.order),
+                    ChoosesActivations()),
+            {"input_gradient",
+             {Slot::kDiffSrc},
+             c_.dtype,
+             x,
+             Strides(x, layout_.order),
+             nullptr,
+             ChoosesActivations()},
+            weight,
+            {"bias_gradient", {Slot::kDiffBias}, c_.dtype, {c_.out_channels}, {1}}};
   }
 
   // Version 2 adds the bias to the accumulator; version 3 adds it after scaling.
   void AddBias() {
-    const auto unit = [this](size_t channel) {
+    const Tensor& bias = *problem_.bias;
+    const auto unit = [this](int64_t channel) {
       return version2_ ? Input().Scale() * problem_.weight.quantization.Scale(channel) : 1;
     };
-    plan_.constants.push_back({"bias", {Slot::kBias}, InUnits(*problem_.bias, unit), {1}});
+    // One of an invalid shape has no scale for each element.
+    const SharedTensor values =
+        Elements(bias.shape) == c_.out_channels ? InUnits(bias, unit) : Borrow(bias);
+    plan_.constants.push_back(Holding("bias", {Slot::kBias}, values, View{}.Strides(bias.shape)));
   }
 
   void AddList(const char* name, Slot slot, DType type, const std::vector<double>& values,
                int mask = 0) {
-    plan_.constants.push_back(
-        {name, slot, Tensor::From(type, {std::ssize(values)}, values), {1}, false, mask});
+    const auto list =
+        std::make_shared<const Tensor>(Tensor::From(type, {std::ssize(values)}, values));
+    plan_.constants.push_back(Holding(name, slot, list, {1}));
+    plan_.constants.back().mask = mask;
   }
 
   void AddScales(const char* name, Slot::Role role, const Quantization& quantization,
@@ -217,10 +263,12 @@ class Translator {
   }
 
   Argument Addend(const char* name, size_t step, const Tensor& tensor, const Dims& shape) const {
-    Tensor addend = InUnits(tensor, [this](size_t) { return PostOpUnit(); });
+    Argument addend = Holding(name, {.role = Slot::kSrc1, .post_op = static_cast<int>(step)},
+                              InUnits(tensor, [this](int64_t) { return PostOpUnit(); }),
+                              Strides(shape, layout_.order));
     addend.shape = shape;
-    const Slot slot{.role = Slot::kSrc1, .post_op = static_cast<int>(step)};
-    return {name, slot, std::move(addend), Strides(shape, layout_.order)};
+    addend.step = step;
+    return addend;
   }
 
   PostOp AddResidual(size_t step) {
@@ -230,13 +278,14 @@ class Translator {
                       addends[0].type == c_.OutputType() &&
                       std::ranges::count(plan_.post_ops, PostOp::kSum, &PostOp::kind) == 0;
     for (size_t input = 0; input < addends.size(); ++input) {
-      Call& call = plan_.calls[input];
+      std::vector<Argument>& arguments = plan_.calls[input].stages[0].arguments;
       if (sums) {
-        call.dst.tensor.bytes = addends[input].bytes;
+        arguments.back().values = Borrow(addends[input]);
       } else {
-        call.residuals.push_back(Addend("residual", step, addends[input], addends[input].shape));
+        Argument residual = Addend("residual", step, addends[input], addends[input].shape);
         // A fused convolution leaves an addend's `any` unresolved.
-        call.residuals.back().any = call.dst.any && !fused_;
+        residual.any = ChoosesActivations() && !fused_;
+        arguments.insert(arguments.end() - 1, std::move(residual));
       }
     }
     if (!sums) return {PostOp::kAdd};
@@ -248,8 +297,9 @@ class Translator {
 
   PostOp AddDepthwise(size_t step) {
     const Tensor& weight = problem_.operands[step][0];
-    AddWeights("depthwise_weights", {.role = Slot::kWeights, .depthwise = true}, weight,
-               problem_.graphs[0].later_convs[0]);
+    plan_.constants.push_back(Weights("depthwise_weights",
+                                      {.role = Slot::kWeights, .depthwise = true}, weight,
+                                      problem_.graphs[0].later_convs[0]));
     if (!version2_) {
       AddScales("depthwise_weight_scale", Slot::kWeights, weight.quantization, true);
       AddScales("depthwise_output_scale", Slot::kDst, Output(), true);
@@ -276,7 +326,7 @@ class Translator {
 
   void AddPostOp(size_t step) {
     const Step& own = c_.then[step];
-    if (own.kind().sort == "activation") {
+    if (IsActivation(own)) {
       plan_.post_ops.push_back({PostOp::kEltwise, EltwiseOf(own)});
     } else if (own.Is<node::ChannelAdd>()) {
       Dims shape(2 + c_.rank(), 1);
@@ -299,30 +349,26 @@ class Translator {
 
 }  // namespace
 
-std::string_view TypeName(DType type) {
-  constexpr auto kNames = NameList("f32", "f16", "bf16", "s8", "u8", "undef", "undef", "s32");
-  static_assert(kNames.size() == NamesOf(DType{}).size());
-  return kNames[static_cast<size_t>(type)];
+const Argument* Stage::Find(const Slot& slot) const {
+  const auto found = std::ranges::find(arguments, slot, &Argument::slot);
+  return found == arguments.end() ? nullptr : &*found;
 }
 
-// oneDNN's size for a strided tensor includes the gap after its last element, so it may read that.
-GuardedBuffer::Placement Argument::Placement(GuardSide side) const {
-  if (Elements(tensor.shape) == 0) return {side};
-  int64_t size = 1;
-  int64_t extent = 1;
-  for (size_t i = 0; i < strides.size(); ++i) {
-    if (tensor.shape[i] > 1) size = std::max(size, tensor.shape[i] * strides[i]);
-    extent += (tensor.shape[i] - 1) * strides[i];
-  }
-  return {side, static_cast<size_t>((size - extent) * Facts(tensor.type).bytes)};
+const Argument* Plan::Find(const Slot& slot, const Stage& stage) const {
+  const auto found = std::ranges::find(constants, slot, &Argument::slot);
+  return found == constants.end() ? stage.Find(slot) : &*found;
 }
 
-const Argument* Plan::Find(const Slot& slot, const Call& call) const {
-  for (const std::vector<Argument>* arguments : {&constants, &call.residuals}) {
-    const auto found = std::ranges::find(*arguments, slot, &Argument::slot);
-    if (found != arguments->end()) return &*found;
+Operands Plan::OperandsOf(const Stage& stage) const {
+  const auto find = [&](Slot::Role role) { return Find({role}, stage); };
+  if (stage.pass == Pass::kBackwardData) {
+    return {find(Slot::kDiffSrc), find(Slot::kWeights), nullptr, find(Slot::kDiffDst)};
   }
-  return nullptr;
+  if (stage.pass == Pass::kBackwardWeights) {
+    return {find(Slot::kSrc), find(Slot::kDiffWeights), find(Slot::kDiffBias),
+            find(Slot::kDiffDst)};
+  }
+  return {find(Slot::kSrc), find(Slot::kWeights), find(Slot::kBias), find(Slot::kDst)};
 }
 
 Answer<Plan> Translate(const Problem& problem, const Settings& settings) {

@@ -3,42 +3,15 @@
 // they agree, and a case that crashes oneDNN can still be exported.
 #pragma once
 
-#include <optional>
+#include <array>
 #include <vector>
 
+#include "backends/onednn/argument.h"
+#include "backends/onednn/operation.h"
 #include "backends/onednn/variants.h"
-#include "harness/guard/guarded_buffer.h"
 #include "harness/worker/backend.h"
 
 namespace convfuzz::onednn {
-
-// oneDNN's spelling, as in "s8".
-std::string_view TypeName(DType type);
-
-// The parts of a DNNL_ARG_* index.
-struct Slot {
-  enum Role : uint8_t { kSrc, kWeights, kBias, kDst, kSrc1 };
-  enum Part : uint8_t { kValues, kScales, kZeroPoints };
-
-  Role role = kSrc;
-  Part part = kValues;
-  bool depthwise = false;  // It belongs to the fused depthwise convolution.
-  int post_op = 0;         // Only for kSrc1.
-
-  bool operator==(const Slot&) const = default;
-};
-
-// One tensor that the caller owns.
-struct Argument {
-  const char* name;
-  Slot slot;
-  Tensor tensor;  // In oneDNN's order of dimensions. An output has bytes only to be summed into.
-  Dims strides;
-  bool any = false;  // oneDNN chooses a format, and a reorder converts to it or from it.
-  int mask = 0;      // The dimensions that scales vary along.
-
-  GuardedBuffer::Placement Placement(GuardSide side) const;
-};
 
 struct Eltwise {
   // oneDNN's names, after "eltwise_".
@@ -66,24 +39,38 @@ struct PostOp {
   int64_t padding = 0;
 };
 
-// The convolution on one input.
-struct Call {
-  Argument src;
-  Argument dst;
-  std::vector<Argument> residuals;
-  Dims conv_shape;  // The convolution's own output, which a depthwise post-op may shrink.
-  Dims padding_left;
-  Dims padding_right;
-  bool possible = true;
-  size_t primitive = 0;  // The first call with this geometry, whose primitive this one runs.
+// One primitive, and the tensors that it takes. The forward pass takes the plan's constants too.
+struct Stage {
+  Pass pass = Pass::kForward;
+  std::vector<Argument> arguments;  // An activation's output is the last.
+  Eltwise eltwise;                  // Only for an activation.
+  size_t hint = 0;                  // Of a backward pass: the stage that is its forward one.
+
+  bool Convolves() const { return pass != Pass::kEltwise && pass != Pass::kEltwiseBackward; }
+  // Null if there is none.
+  const Argument* Find(const Slot& slot) const;
 };
+
+// All that runs on one input.
+struct Call {
+  Operation operation;
+  std::vector<Stage> stages;  // The forward convolution is the first.
+  std::vector<Argument> outputs;
+  bool possible = true;
+  size_t primitive = 0;  // The first call with this geometry, whose primitives this one runs.
+};
+
+// The source, weights, bias and destination that a convolution's pass is described by. Some are
+// gradients, and the bias may be null.
+using Operands = std::array<const Argument*, 4>;
 
 struct Plan {
   Settings settings;
   GuardSide guard = GuardSide::kAfter;
   bool transposed = false;
-  Dims strides;
-  Dims dilates;  // 0 is dense.
+  bool training = false;
+  bool invalid = false;
+  Dims weight_shape;  // As the case has it.
   std::vector<Argument> constants;
   // Only in version 2, which fixes its one product of scales when the primitive is made.
   std::vector<float> output_scales;
@@ -95,8 +82,14 @@ struct Plan {
   bool repacks = false;
   std::vector<Call> calls;
 
-  // Among the constants and the call's residuals; null if there is none.
-  const Argument* Find(const Slot& slot, const Call& call) const;
+  // Among the stage's arguments and the constants; null if there is none.
+  const Argument* Find(const Slot& slot, const Stage& stage) const;
+  Operands OperandsOf(const Stage& stage) const;
+  // After "convolution_" or "deconvolution_". A deconvolution has no `auto`.
+  Algorithm algorithm() const {
+    return transposed && settings.algorithm == Algorithm::kAuto ? Algorithm::kDirect
+                                                                : settings.algorithm;
+  }
   int OutputScalesMask() const { return output_scales.size() > 1 ? 1 << 1 : 0; }
 };
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "backends/onednn/numerics.h"
+
 namespace convfuzz::onednn {
 namespace {
 
@@ -86,8 +88,22 @@ std::vector<std::vector<std::string>> Avoided(const Settings& settings) {
       {"then=conv", "strided"},
       {"then=conv", "padded"},
       {"then=conv", "output_zero_point"},
+      {"then=conv", "gradients"},
+      {"then=sigmoid", "special_values"},
       {"dtype=f32", "mixed_output"},
+      {"invalid=out_channels"},
+      {"invalid=kernel"},
+      {"invalid=groups"},
+      {"invalid=output_padding"},
+      {"invalid_argument", "then=residual_add"},
+      {"invalid_argument", "then=conv"},
   };
+  if (settings.algorithm == Algorithm::kWinograd) {
+    for (const char* trait : {"!dtype=f32", "!rank=2", "!kernel_odd", "kernel_nonsquare",
+                              "kernel_large", "grouped", "strided", "dilated"}) {
+      patterns.push_back({trait});
+    }
+  }
   const auto isas = ReachableIsas(settings.major_version);
   const auto reaches = [&](std::string_view name) {
     const auto wanted = std::ranges::find(isas, name, &Isa::name);
@@ -102,6 +118,10 @@ std::vector<std::vector<std::string>> Avoided(const Settings& settings) {
     patterns.push_back({"output_dtype=f16"});
   }
   return patterns;
+}
+
+std::string Prefix(Pass pass, char separator) {
+  return pass == Pass::kForward ? "" : fmt::format("{}{}", Name(pass), separator);
 }
 
 bool ParseCount(std::string_view text, int& count) {
@@ -129,7 +149,15 @@ Answer<Settings> ParseSettings(const Options& options, int major_version) {
   if (!ParseCount(options.Get("threads", "1"), settings.threads)) {
     return bad("threads", "give a count from 1 to 1024");
   }
-  const std::string implementation = options.Get("impl");
+  const auto algorithm = FromName<Algorithm>(options.Get("algorithm", "direct"));
+  if (!algorithm) return bad("algorithm", "use direct, winograd or auto");
+  settings.algorithm = *algorithm;
+  std::string implementation = options.Get("impl");
+  for (const Pass pass : {Pass::kBackwardData, Pass::kBackwardWeights}) {
+    if (!implementation.starts_with(Prefix(pass, ':'))) continue;
+    settings.chosen_pass = pass;
+    implementation.erase(0, Prefix(pass, ':').size());
+  }
   const size_t mark = implementation.find('@');
   settings.implementation = implementation.substr(0, mark);
   if (mark != std::string::npos &&
@@ -139,19 +167,22 @@ Answer<Settings> ParseSettings(const Options& options, int major_version) {
   return settings;
 }
 
-std::string ImplementationSetting(std::string_view name, int occurrence) {
-  return occurrence == 1 ? fmt::format("impl={}", name)
-                         : fmt::format("impl={}@{}", name, occurrence);
+std::string ImplementationSetting(Pass pass, std::string_view name, int occurrence) {
+  return fmt::format("impl={}{}{}", Prefix(pass, ':'), name,
+                     occurrence == 1 ? "" : fmt::format("@{}", occurrence));
 }
 
 std::vector<Variant> ListVariants(int major_version) {
   std::vector<Variant> variants;
-  const auto add = [&](std::string_view isa, Format format, Residual residual, int threads) {
-    const Settings settings{major_version, std::string(isa), format, residual, threads};
-    variants.push_back({.options = fmt::format("isa={},format={},residual={},threads={}", isa,
-                                               Name(format), Name(residual), threads),
+  const auto add = [&](std::string_view isa, Format format, Residual residual, int threads,
+                       Algorithm algorithm = Algorithm::kDirect) {
+    const Settings settings{major_version, std::string(isa), format, residual, threads, algorithm};
+    std::string options = fmt::format("isa={},format={},residual={},threads={}", isa, Name(format),
+                                      Name(residual), threads);
+    if (algorithm != Algorithm::kDirect) options += fmt::format(",algorithm={}", Name(algorithm));
+    variants.push_back({.options = std::move(options),
                         .process = settings.isa,
-                        .numerics = NumericsOf(settings, {}),
+                        .numerics = NumericsOf(settings),
                         .avoid = Avoided(settings)});
   };
   add(kNativeIsa, Format::kAny, Residual::kSum, 1);
@@ -159,7 +190,13 @@ std::vector<Variant> ListVariants(int major_version) {
   add(kNativeIsa, Format::kAnyWeights, Residual::kSum, 2);
   add(kNativeIsa, Format::kPlain, Residual::kSum, 1);
   add(kNativeIsa, Format::kPlain, Residual::kBinary, 2);
+  add(kNativeIsa, Format::kAny, Residual::kSum, 3, Algorithm::kAuto);
+  add(kNativeIsa, Format::kAnyWeights, Residual::kSum, 4);
   for (const Isa& isa : ReachableIsas(major_version)) {
+    // On x86, only version 2 has Winograd's algorithm.
+    if (isa.name == "avx512_core" && major_version == 2) {
+      add(isa.name, Format::kAny, Residual::kSum, 2, Algorithm::kWinograd);
+    }
     add(isa.name, Format::kAny, Residual::kSum, 1);
     add(isa.name, Format::kAnyWeights, Residual::kBinary, 1);
     // Plain weights lead to GEMM, whose kernels change with the width of a vector.
@@ -170,7 +207,7 @@ std::vector<Variant> ListVariants(int major_version) {
   return variants;
 }
 
-Numerics NumericsOf(const Settings& settings, const std::vector<std::string>& implementations) {
+bool HasNarrowInt8(const Settings& settings, const std::vector<std::string>& implementations) {
   const std::vector<Isa> isas = ReachableIsas(settings.major_version);
   const auto exact = [&](const Isa& isa) {
     return (settings.isa == kNativeIsa || settings.isa == isa.name) && isa.exact_int8_from != 0 &&
@@ -178,17 +215,14 @@ Numerics NumericsOf(const Settings& settings, const std::vector<std::string>& im
   };
   if (isas.empty() ||
       (std::ranges::any_of(isas, exact) && std::ranges::none_of(implementations, PredatesVnni))) {
-    return {};
+    return false;
   }
-  if (!implementations.empty() && std::ranges::none_of(implementations, IsOptimized)) return {};
-  return {.narrow_int8 = true,
-          .source =
-              "oneDNN doc/advanced/int8_computations.md: without VNNI, VPMADDUBSW saturates "
-              "pairs of products, and weights are halved for signed inputs"};
+  return implementations.empty() || std::ranges::any_of(implementations, IsOptimized);
 }
 
-Path PathOf(std::string_view implementation, bool transposed) {
-  Path path{std::string(implementation), transposed ? "deconvolution/" : ""};
+Path PathOf(std::string_view implementation, bool transposed, Pass pass) {
+  Path path{Prefix(pass, ':').append(implementation),
+            (transposed ? "deconvolution/" : "") + Prefix(pass, '/')};
   for (const std::string_view piece : Pieces(implementation)) {
     if (IsIsa(piece)) continue;
     path.family += piece == ":gemm_s8s8s32" || piece == ":gemm_s8u8s32" ? ":gemm_int8" : piece;

@@ -125,7 +125,10 @@ void Program::Expect(std::string_view name, const ExpectedTensor& expected) {
 }
 
 Reproducer Program::Finish(const Target& target) && {
-  if (!IsPossible(problem_.graphs)) {
+  const Case& c = problem_.spelled;
+  if (c.IsInvalid() && IsMeaningless(c)) {
+    Add("Fail(\"these arguments have no meaning, but the library reported no error\");");
+  } else if (!c.IsInvalid() && !IsPossible(problem_.graphs)) {
     Add("Fail(\"this convolution has no output, but the library reported no error\");");
   }
   const auto flag = [](bool set) { return set ? "yes" : ""; };

@@ -44,7 +44,7 @@ class Program {
   // Compares an output with the right answer. If they differ, prints both and exits 1.
   void Expect(std::string_view name, const ExpectedTensor& expected);
 
-  // For an impossible case, reaching the end of the statements is a failure.
+  // For an impossible or a meaningless case, reaching the end of the statements is a failure.
   Reproducer Finish(const Target& target) &&;
 
  private:

@@ -74,6 +74,18 @@ TEST(Program, ExitsZeroOnlyForRightValuesAndUntouchedMemory) {
   fs::remove_all(folder);
 }
 
+TEST(Program, FailsOnAcceptanceOnlyIfTheArgumentsHaveNoMeaning) {
+  const auto source = [](int64_t stride) {
+    Problem problem;
+    problem.spelled.inputs = {{1, 1, 1}};
+    problem.spelled.invalid.stride = PerAxis::Scalar(stride);
+    problem.graphs = Resolve(problem.spelled);
+    return Program(problem).Finish({.library = "none"}).files[0].content;
+  };
+  EXPECT_THAT(source(0), HasSubstr("reported no error"));
+  EXPECT_THAT(source(int64_t{1} << 32), testing::Not(HasSubstr("reported no error")));
+}
+
 TEST(Skeleton, InsertsFieldsVerbatimAndDropsSectionsOfEmptyOnes) {
   EXPECT_EQ(RenderSkeleton("{{a}}{{#b}}x{{/b}}", {{"a", "<&{{b}}"}, {"b", ""}}), "<&{{b}}");
 }
