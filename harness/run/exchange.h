@@ -5,6 +5,7 @@
 
 #include "harness/process/process.h"
 #include "harness/system/error.h"
+#include "harness/system/stopwatch.h"
 #include "harness/wire/replies.h"
 
 namespace convfuzz {
@@ -38,7 +39,10 @@ template <typename Read>
 bool AwaitReply(Process& process, double seconds, Execution& execution, Read read) {
   Process::Event event = Process::Event::kTimedOut;
   try {
-    for (int notes = 0; notes <= kMaxNotes; ++notes) {
+    // So many notes each start the limit again. Any more share one.
+    Stopwatch latest;
+    for (int notes = 0; notes <= kMaxNotes || latest.Seconds() < seconds; ++notes) {
+      if (notes <= kMaxNotes) latest = {};
       const Process::Event next = process.Await(seconds);
       if (next != Process::Event::kFrame) {
         event = next;
