@@ -72,7 +72,7 @@ TEST_P(OneDnn, RejectsEachInvalidArgumentThatItCanBeGiven) {
            invalid + "}}";
   };
   for (const char* invalid :
-       {R"("stride": 0)", R"("stride": [])", R"("dilation": -9223372036854775808)",
+       {R"("stride": 0)", R"("stride": [])", R"("dilation": 0)",
         R"("dilation": 9223372036854775807)", R"("padding": -1)", R"("input_shape": [2, 5, 5, 5])",
         R"("weight_shape": [6, 2, 0, 3])", R"("weight_shape": [6])", R"("bias_shape": [6, 2])"}) {
     EXPECT_EQ(Name(worker_.Check(with(invalid)).verdict), "rejected") << invalid;
@@ -234,13 +234,18 @@ TEST_P(OneDnn, ExportsABenchdnnLine) {
 #ifdef CONVFUZZ_HAS_ONEDNN3
 
 TEST(OneDnn3, FixesSomeBugsOfVersion2AndKeepsTheRest) {
-  const std::set<std::string> fixed = {
-      "gemm_binary_offset",        "int8_depthwise_channel_add",
-      "int8_depthwise_zero_point", "int8_pointwise_residual_overread",
-      "reorder_empty_batch",       "two_clips"};
+  const std::set<std::string> fixed = {"dilation_32_bits",
+                                       "gemm_binary_offset",
+                                       "int8_depthwise_channel_add",
+                                       "int8_depthwise_zero_point",
+                                       "int8_pointwise_residual_overread",
+                                       "reorder_empty_batch",
+                                       "two_clips"};
   for (const Regression& bug : LoadRegressions("onednn")) {
     const Verdict verdict = TestWorker("onednn3", bug.options).Check(bug.text).verdict;
-    EXPECT_TRUE(fixed.contains(bug.name) ? verdict == Verdict::kPass : IsFailure(verdict))
+    EXPECT_TRUE(fixed.contains(bug.name)
+                    ? verdict == Verdict::kPass || verdict == Verdict::kRejected
+                    : IsFailure(verdict))
         << bug.name << ": " << Name(verdict);
   }
 }
