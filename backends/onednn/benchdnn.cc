@@ -72,7 +72,8 @@ void AddAttributes(Words& words, const Plan& plan, const Stage& stage) {
     }
   }
   Words post_ops;
-  for (size_t i = 0; i < plan.post_ops.size(); ++i) post_ops.push_back(PostOpWord(plan, stage, i));
+  for (size_t i = 0; i < plan.post_ops.size(); ++i)
+    post_ops.push_back(PostOpWord(plan, stage, static_cast<int>(i)));
   if (!plan.output_scales.empty()) {
     AddList(words, "attr-oscale", {plan.OutputScalesMask() == 0 ? "common:0.5" : "per_oc:0.5"});
   }

@@ -134,7 +134,7 @@ class Writer {
     if (!plan_.post_ops.empty()) {
       Line("post_ops ops{};", n);
       for (size_t i = 0; i < plan_.post_ops.size(); ++i)
-        Line("ops{}.{};", n, PostOpCall(call.stages[0], i));
+        Line("ops{}.{};", n, PostOpCall(call.stages[0], static_cast<int>(i)));
       Line("attr{0}.set_post_ops(ops{0});", n);
     }
     if (!plan_.output_scales.empty()) {
