@@ -50,7 +50,7 @@ Reproducer CopyingProgram() {
 TEST(Program, ExitsZeroOnlyForRightValuesAndUntouchedMemory) {
   const fs::path folder = fs::path(testing::TempDir()) / ("program" + std::to_string(getpid()));
   const Reproducer reproducer = CopyingProgram();
-  EXPECT_EQ(reproducer.files.size(), 4);
+  EXPECT_EQ(reproducer.files.size(), 5);
   for (const ExportedFile& file : reproducer.files) WriteFile(folder / file.name, file.content);
   const auto run = [&](const std::string& fault, const std::string& command) {
     const std::string line =
