@@ -17,7 +17,7 @@ constexpr int64_t kTileElements = 1 << 17;
 // A transposed convolution is a forward one with the data flowing backwards. Both slide windows
 // over a field: forward, the windows are outputs and the field is the input; transposed, the
 // reverse. For `count` windows from `first`, gives each tap's place in the field, or -1.
-void PlaceTaps(const Geometry& conv, int64_t first, int64_t count, std::vector<int32_t>& places) {
+void PlaceTaps(const Geometry& conv, int64_t first, int64_t count, std::vector<int64_t>& places) {
   std::array<Axis, 3> axes;
   std::ranges::copy_backward(conv.axes, axes.end());
   if (conv.transposed) {
@@ -72,7 +72,7 @@ std::vector<double> FastReference(const Geometry& conv, std::span<const double> 
     return output;
   }
   const int64_t tile = std::max<int64_t>(rows > 64 * kTileElements ? 1 : 128, kTileElements / rows);
-  std::vector<int32_t> places;
+  std::vector<int64_t> places;
   Matrix unfolded;
   for (int64_t first = 0; first < windows; first += tile) {
     const int64_t count = std::min(tile, windows - first);
@@ -88,14 +88,14 @@ std::vector<double> FastReference(const Geometry& conv, std::span<const double> 
         unfolded.noalias() = filters.transpose() * ConstStrided(in + first, window_channels, count,
                                                                 Eigen::OuterStride<>(inputs));
         for (int64_t channel = 0; channel < field_channels; ++channel, out += outputs) {
-          for (const int32_t place : places) {
+          for (const int64_t place : places) {
             if (place >= 0) out[place] += *cell;
             ++cell;
           }
         }
       } else {
         for (int64_t channel = 0; channel < field_channels; ++channel, in += inputs) {
-          for (const int32_t place : places) *cell++ = place >= 0 ? in[place] : 0;
+          for (const int64_t place : places) *cell++ = place >= 0 ? in[place] : 0;
         }
         Strided(out + first, window_channels, count, Eigen::OuterStride<>(outputs)).noalias() =
             filters * unfolded;

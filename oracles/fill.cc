@@ -181,8 +181,8 @@ class Filler : public std::enable_shared_from_this<Filler> {
     weight_ = {given.weight_scale, zero_points_.weight};
     const int64_t count = zero_points_.per_channel ? c_.out_channels : 1;
     for (int64_t channel = std::ssize(weight_.scales); channel < count; ++channel) {
-      weight_.scales.push_back(exact_ ? unit_ / input_.Scale() / WeightStep(channel)
-                                      : real_weight_scale_ * near_one());
+      weight_.scales.push_back(static_cast<float>(
+          exact_ ? unit_ / input_.Scale() / WeightStep(channel) : real_weight_scale_ * near_one()));
     }
     if (!IsCoded(output)) return;
     double scale =
@@ -194,7 +194,7 @@ class Filler : public std::enable_shared_from_this<Filler> {
   // Makes a tensor from `given` values or, if there are none, from `produce(first, values)`.
   template <typename Produce>
   Tensor MakeFrom(DType type, Dims shape, Quantization quantization,
-                  const std::vector<double>& given, Produce produce) const {
+                  const std::vector<double>& given, const Produce& produce) const {
     Tensor tensor{type, std::move(shape), {}, std::move(quantization)};
     if (given.empty() && Elements(tensor.shape) > kLargestHeld) {
       tensor.source = std::make_shared<SeededSource>(

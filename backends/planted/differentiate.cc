@@ -71,7 +71,8 @@ Floats ToInput(const Geometry& g, const Floats& dy, const Floats& w,
 float SlopeOf(const Step& step, float x) {
   if (const auto bounds = step.Bounds())
     return x > (*bounds)[0] && (x < (*bounds)[1] || step.Is<node::Relu>()) ? 1 : 0;
-  if (const auto* leaky = step.As<node::LeakyRelu>()) return x > 0 ? 1 : leaky->slope;
+  if (const auto* leaky = step.As<node::LeakyRelu>())
+    return x > 0 ? 1 : static_cast<float>(leaky->slope);
   if (step.Is<node::Hardswish>()) return x < -3 ? 0 : x <= 3 ? x / 3 + 0.5F : 1;
   if (!step.Is<node::Sigmoid>()) return 1;
   const float y = 1 / (1 + std::exp(-x));

@@ -22,7 +22,8 @@ Operand Load(const Tensor& tensor) {
   operand.unsigned_offset = q.zero_point + 128 - MiddleCode(tensor.type);
   const std::vector<double> stored = tensor.Values();
   operand.values.reserve(stored.size());
-  for (const double value : stored) operand.values.push_back(value - q.zero_point);
+  for (const double value : stored)
+    operand.values.push_back(static_cast<float>(value - q.zero_point));
   return operand;
 }
 
@@ -110,7 +111,7 @@ class Evaluator {
   std::vector<double> Round() {
     std::vector<double> stored(values_.size());
     Map([&](double value, size_t channel, size_t i) {
-      if (!IsCoded(type_)) return stored[i] = RoundTo(type_, value);
+      if (!IsCoded(type_)) return stored[i] = RoundTo(type_, static_cast<float>(value));
       const double scale = grid_.Scale(channel);
       const double code = std::rint(value / scale) + grid_.zero_point;
       stored[i] = std::fmin(std::fmax(code, Facts(type_).min), Facts(type_).max);

@@ -241,7 +241,7 @@ Dispatch LowerRun(const Problem& problem, size_t input, Storage storage) {
 
   std::vector<int32_t>& words = run.push_constants;
   for (const int64_t count : {g.batch, g.groups, g.group_in(), g.group_out()}) {
-    words.push_back(count);
+    words.push_back(static_cast<int32_t>(count));
   }
   for (const auto field :
        {&Axis::input, &Axis::output, &Axis::kernel, &Axis::stride, &Axis::dilation}) {

@@ -56,6 +56,7 @@ struct FuzzFlags {
   bool keeps_every_backend = false;  // Replayed findings stay open if their backend is left out.
   bool unguided = false;
   bool no_triage = false;
+  bool no_survey = false;
   std::optional<int64_t> max_findings;
   std::vector<std::string> until;
 };

@@ -105,6 +105,7 @@ int RunFuzz(const FuzzFlags& flags) {
           target, [&](Tally& tally) { tally.SampleSupport(campaign.targets()[target].budget()); });
     Recheck(campaign, run.known(), past);
     campaign.docket().SetGoal(goal);
+    if (flags.no_survey) campaign.docket().SkipSurveys();
     Fuzz(campaign, plan);
   });
   fmt::print("{}", FormatSummary(results));

@@ -157,6 +157,8 @@ class CommandLine {
                   "Stop at a finding whose minimal case has these; does not aim the search");
     fuzz.add_flag("--no-triage", fuzz_.no_triage,
                   "Save failures as they are; a resumed run triages them");
+    fuzz.add_flag("--no-survey", fuzz_.no_survey,
+                  "Explain a finding sooner, but too narrowly to accept it");
   }
 
   void AddFuzz() {

@@ -6,6 +6,7 @@
 
 #include "fuzzers/testing/test_rig.h"
 #include "harness/campaign/corpus.h"
+#include "harness/campaign/layer_search.h"
 #include "harness/campaign/results_file.h"
 #include "harness/campaign/steering.h"
 #include "harness/case/case_file.h"
@@ -56,6 +57,20 @@ TEST(Corpus, KeepsOnlyWhatIsNewAndOutlivesABadFile) {
   EXPECT_EQ(again.EntriesFor("planted").size(), 1U);
   EXPECT_TRUE(again.EntriesFor("other").empty());
   EXPECT_EQ(again.errors().size(), 1U);
+}
+
+TEST(LayerSearch, ClosesInOnASwitchUntilItHasRunBothSides) {
+  const Case layer = ParseCase(R"({"inputs": [[1, 64, 14, 14]], "out_channels": 64, "kernel": 3})");
+  LayerSearch search;
+  Random random(1);
+  std::set<int64_t> widths;
+  for (int i = 0; i < 300; ++i) {
+    const Case c =
+        search.Next(random, [](auto&) { return true; }, [&] { return WithTraits(layer); })->spelled;
+    widths.insert(c.in_channels());
+    search.Learn(c.in_channels() > 100 ? "blocked" : "direct");
+  }
+  EXPECT_TRUE(widths.contains(100) && widths.contains(101));
 }
 
 class OneCampaign : public testing::Test {

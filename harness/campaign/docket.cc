@@ -108,7 +108,8 @@ std::pair<std::string, bool> Docket::TriageOnce(size_t target, const Failure& fa
   std::erase_if(causes, [&](const Cause& cause) {
     return !known.empty() && (cause.id == known || cause.facet.trigger.Holds(failure.spelled));
   });
-  auto [finding, others, is_explained] = Triage(failure, backend, checker_, limits_, causes);
+  auto [finding, others, is_explained] =
+      Triage(failure, backend, checker_, limits_, causes, surveys_);
   if (!known.empty()) {
     finding.id = known;
     finding.known = true;

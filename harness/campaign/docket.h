@@ -52,6 +52,8 @@ class Docket {
 
   // Says when the run has found what the user wanted. Call it before any job starts.
   void SetGoal(std::function<bool(const Docket&)> goal) { goal_ = std::move(goal); }
+  // Likewise. Findings then get no survey of the cases around them.
+  void SkipSurveys() { surveys_ = false; }
   // Records what a known issue's witness showed, and lets the issue excuse failures if it may.
   void Excuse(const KnownIssue& issue, KnownCheck check);
   // Takes up a finding of an earlier run as it is. Its backend need not be a target.
@@ -91,6 +93,7 @@ class Docket {
   const Limits& limits_;
   Run run_;
   std::function<bool(const Docket&)> goal_;
+  bool surveys_ = true;
   std::atomic<int64_t> generation_ = 0;
 
   mutable std::mutex mutex_;

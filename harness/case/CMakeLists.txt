@@ -4,5 +4,5 @@ convfuzz_library(
   LINKS convfuzz_format convfuzz_nodes)
 convfuzz_test(
   case
-  SOURCES case_file_test.cc graph_test.cc
+  SOURCES case_file_test.cc graph_test.cc invalid_test.cc
   LINKS convfuzz_generate)

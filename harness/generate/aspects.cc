@@ -164,17 +164,21 @@ void DrawTypes(Case& c, Random& random) {
 void DrawQuantization(Case& c, Random& random) {
   QuantizationSpec& q = c.quantization = {};
   if (!IsCoded(c.WeightType())) return;
+  const auto between = [&](int reach) {
+    return static_cast<int32_t>(random.Between(-reach, reach));
+  };
   const auto zero_point = [&](DType type) -> int32_t {
     const double kind = random.Unit();
-    if (kind < 0.4 || Facts(type).bytes > 1) return kind > 0.9 ? random.Between(-100, 100) : 0;
-    if (kind < 0.5) return random.Chance(0.7) ? Facts(type).min : Facts(type).max;
-    return MiddleCode(type) + (kind < 0.6 ? 0 : random.Between(-60, 60));
+    if (kind < 0.4 || Facts(type).bytes > 1) return kind > 0.9 ? between(100) : 0;
+    if (kind < 0.5)
+      return static_cast<int32_t>(random.Chance(0.7) ? Facts(type).min : Facts(type).max);
+    return MiddleCode(type) + (kind < 0.6 ? 0 : between(60));
   };
   q.per_channel = random.Chance(0.45);
   if (IsCoded(c.dtype)) q.input_zero_point = zero_point(c.dtype);
   if (IsCoded(c.OutputType())) q.output_zero_point = zero_point(c.OutputType());
   if (random.Chance(c.WeightType() == DType::kQuint8 ? 0.6 : 0.04)) {
-    q.weight_zero_point = MiddleCode(c.WeightType()) + random.Between(-40, 40);
+    q.weight_zero_point = MiddleCode(c.WeightType()) + between(40);
   }
   if (random.Chance(0.1)) q.bias_scale = random.Pick({0x1p-18F, 0x1p-20F});
 }

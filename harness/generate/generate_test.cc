@@ -6,7 +6,9 @@
 #include "harness/case/validate.h"
 #include "harness/generate/edits.h"
 #include "harness/generate/generator.h"
+#include "harness/generate/large.h"
 #include "harness/generate/search.h"
+#include "harness/generate/stretch.h"
 
 namespace convfuzz {
 namespace {
@@ -24,10 +26,28 @@ TEST(Generator, ReachesEveryTraitWithMostlyTinyCases) {
     tiny += WorkOf(c) <= 40'000 ? 1 : 0;
     largest = std::max(largest, WorkOf(c));
   }
+  for (int i = 0; i < 20; ++i) {
+    for (const auto grow : {AsLayer, AsHuge}) {
+      if (const std::optional<Case> c = grow(Generate(random), random)) seen |= TraitsOf(*c);
+    }
+  }
   EXPECT_THAT(TraitNames(~seen), testing::IsEmpty());
   EXPECT_GT(tiny, 0.75 * kCases);
   EXPECT_GT(largest, 1'000'000);
   EXPECT_LE(largest, kLargestGeneratedWork);
+}
+
+TEST(Generator, TheFirstCasesOfASearchPassEveryUsualTileOnEachAxis) {
+  Random random(1);
+  Search search(/*guided=*/true);
+  Dims largest(5);
+  for (int i = 0; i < kStretchTurns; ++i) {
+    const Geometry conv = Resolve(search.Next(random, [](auto&) { return 0; })->spelled, 0).conv;
+    const Dims sizes = {conv.batch, conv.groups, conv.group_in(), conv.group_out(),
+                        conv.axes.back().output};
+    std::ranges::transform(largest, sizes, largest.begin(), std::ranges::max);
+  }
+  EXPECT_THAT(largest, testing::Each(testing::Gt(256)));
 }
 
 TEST(Generator, DependsOnTheSeedAlone) {

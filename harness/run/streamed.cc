@@ -60,7 +60,7 @@ bool RanOutOfMemory(const Execution& execution) {
 Execution RunStreamed(const std::function<std::unique_ptr<Process>()>& start,
                       const Variant& variant, const Task& task, double seconds,
                       size_t memory_bytes) {
-  const Execution too_large{.status = Status::kInexpressible, .reason = "it does not fit --memory"};
+  Execution too_large{.status = Status::kInexpressible, .reason = "it does not fit --memory"};
   Problem problem = *task.problem;
   if (std::cmp_greater(kCopies * FootprintOf(problem.spelled, problem.graphs).bytes, memory_bytes))
     return too_large;

@@ -7,5 +7,6 @@ convfuzz_library(
   LINKS convfuzz_check convfuzz_generate convfuzz_toml)
 convfuzz_test(
   triage
-  SOURCES bounds_test.cc known_issues_test.cc minimize_test.cc triage_test.cc
+  SOURCES bounds_test.cc known_issues_test.cc minimize_test.cc threshold_test.cc
+          triage_test.cc
   LINKS convfuzz_triage convfuzz_planted convfuzz_testing)

@@ -42,7 +42,7 @@ std::optional<Condition> Remnant(const Facet& facet, const Failure& failure,
         (!IsDeath(signature.kind) && signature.kind != Verdict::kAcceptedInvalid)) {
       return std::nullopt;
     }
-  } else if (!Includes(traits, facet.core.any() ? facet.core : facet.trigger.traits.present) ||
+  } else if (!Includes(traits, facet.Essential()) ||
              !IsRelated(signature, {*facet.kinds.begin(), "", facet.symptom})) {
     return std::nullopt;
   } else if (!facet.families.contains(signature.family)) {

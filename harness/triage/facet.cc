@@ -72,7 +72,7 @@ bool Facet::Resembles(const Failure& failure) const {
   const Marks& marks = failure.diagnosis.instead;
   if (!Fits(here)) return false;
   if (HasOwnError()) return instead.empty() || Overlap(instead, marks.telling);
-  const Condition cure{{core.any() ? core : trigger.traits.present}, trigger.bounds};
+  const Condition cure{{Essential()}, trigger.bounds};
   if (failure.Death().starts_with("Assertion ")) return true;
   const bool same_frame =
       failure.signature.kind != Verdict::kCrash || CrashFrame(failure.log) == clue;

@@ -35,6 +35,8 @@ struct Facet {
   // Records the error of a stored facet that has only a clue.
   void RecordClue(const std::string& stored);
 
+  // The traits that are needed on any implementation.
+  TraitSet Essential() const { return core.any() ? core : trigger.traits.present; }
   bool HasFamily(const std::string& family) const;
   bool Has(const Signature& signature) const;
   // Whether the failure has its signature and its error, whatever the case.

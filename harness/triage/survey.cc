@@ -93,8 +93,7 @@ class Surveyor {
         effort_(effort),
         checker_(checker),
         runner_(runner),
-        region_{{facet.core.any() ? facet.core : facet.trigger.traits.present},
-                facet.trigger.bounds},
+        region_{{facet.Essential()}, facet.trigger.bounds},
         possible_(HasAnswer(facet.witness)),
         work_limit_(std::max(kLeastSurveyWork, 4 * WorkOf(facet.witness))) {
     for (const Failure& failure : own_) pool_.push_back(failure.spelled);

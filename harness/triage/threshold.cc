@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
+#include <cmath>
 #include <ranges>
 #include <set>
 
@@ -39,11 +39,9 @@ class Ladder {
     std::set<int64_t> rungs = {1};
     for (int64_t bytes = int64_t{1} << kLowestPower; bytes < FootprintAt(top()).most_bytes;
          bytes *= 2) {
-      const auto sizes = std::views::iota(int64_t{1}, top());
-      const int64_t past =
-          1 + (std::ranges::partition_point(
-                   sizes, [&](int64_t size) { return FootprintAt(size).most_bytes <= bytes; }) -
-               sizes.begin());
+      const auto sizes = std::views::iota(int64_t{1}, top() + 1);
+      const int64_t past = *std::ranges::partition_point(
+          sizes, [&](int64_t size) { return FootprintAt(size).most_bytes <= bytes; });
       rungs.insert({std::max<int64_t>(1, past - 1), past});
     }
     rungs.insert(top());
@@ -56,7 +54,7 @@ class Ladder {
 };
 
 std::string Amount(int64_t count) {
-  const int power = std::bit_width(static_cast<uint64_t>(count + count / 2)) - 1;
+  const int power = std::ilogb(1.5 * count);
   const int64_t rest = count - (int64_t{1} << power);
   return rest == 0 ? fmt::format("2^{}", power)
                    : fmt::format("2^{} {} {}", power, rest < 0 ? '-' : '+', std::abs(rest));

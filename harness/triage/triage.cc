@@ -31,7 +31,7 @@ class Triager {
         prober_(failure, target, checker, limits, causes),
         finding_(Finding::Untriaged(failure, target.description)) {}
 
-  TriageResult Run() && {
+  TriageResult Run(bool surveys) && {
     Case minimal = failure_.spelled;
     minimal.found_on.reset();
     bool is_explained = true;
@@ -57,7 +57,7 @@ class Triager {
     finding_.minimal = minimal;
     AddEvidence(finding_, evidence, failure_.variant, prober_.patient());
     finding_.triaged = true;
-    if (finding_.HasTrigger()) Record(evidence.outcome, is_explained);
+    if (finding_.HasTrigger()) Record(evidence.outcome, is_explained, surveys);
     finding_.id = MakeId(finding_);
     TriageResult result{.finding = std::move(finding_), .is_explained = is_explained};
     // A finding with no trigger accounts for nothing. After damage to the heap, each of them could
@@ -131,7 +131,7 @@ class Triager {
   }
 
   // Makes the finding's facet.
-  void Record(const Outcome& witnessed, bool is_explained) {
+  void Record(const Outcome& witnessed, bool is_explained, bool surveys) {
     const bool tight = prober_.budget().IsTight();
     Facet facet = finding_.BareFacet();
     facet.trigger = finding_.trigger.condition;
@@ -148,10 +148,11 @@ class Triager {
       std::vector<Failure> seen = {Failure::Of(witnessed, failure_.variant)};
       if (facet.trigger.Holds(failure_.spelled)) seen.push_back(failure_);
       const Stopwatch surveying;
-      const SurveyEffort effort{
-          prober_.is_steady() && !IsStreamed(finding_.minimal) ? effort_.survey_rounds : 0,
-          effort_.survey_cases, tight ? 1U : 2U,
-          [&] { return !tight && surveying.Seconds() > kSurveySeconds; }};
+      const SurveyEffort effort{surveys && prober_.is_steady() && !IsStreamed(finding_.minimal)
+                                    ? effort_.survey_rounds
+                                    : 0,
+                                effort_.survey_cases, tight ? 1U : 2U,
+                                [&] { return !tight && surveying.Seconds() > kSurveySeconds; }};
       SurveyResult survey =
           Survey(facet, std::move(seen), causes_, effort, checker_, prober_.runner());
       for (Failure& other : survey.unexplained) {
@@ -214,9 +215,9 @@ Failure OnPlainestVariant(Failure failure, const Target& target, const Checker& 
 }  // namespace
 
 TriageResult Triage(const Failure& failure, const Target& target, const Checker& checker,
-                    const Limits& limits, const Causes& others) {
+                    const Limits& limits, const Causes& others, bool surveys) {
   const Failure plainest = OnPlainestVariant(failure, target, checker, limits, others);
-  TriageResult result = Triager(plainest, target, checker, limits, others).Run();
+  TriageResult result = Triager(plainest, target, checker, limits, others).Run(surveys);
   result.finding.variants.insert(failure.variant.options);
   return result;
 }

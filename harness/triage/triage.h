@@ -17,8 +17,8 @@ struct TriageResult {
 
 // Shrinking never steps onto a failure that one of `others` seems to explain, or a rare bug would
 // slide into a common one beside it. Starts its own workers. Throws Interrupted when `limits` say
-// to stop.
+// to stop. Without `surveys`, the finding knows only the failures that led to it.
 TriageResult Triage(const Failure& failure, const Target& target, const Checker& checker,
-                    const Limits& limits, const Causes& others);
+                    const Limits& limits, const Causes& others, bool surveys = true);
 
 }  // namespace convfuzz

@@ -56,7 +56,8 @@ std::vector<TraitPattern> AvoidedBy(const Variant& variant) {
 }
 
 int CountHolding(std::span<const TraitPattern> patterns, const TraitSet& traits) {
-  return std::ranges::count_if(patterns, [&](const TraitPattern& p) { return p.Matches(traits); });
+  return static_cast<int>(
+      std::ranges::count_if(patterns, [&](const TraitPattern& p) { return p.Matches(traits); }));
 }
 
 }  // namespace convfuzz
