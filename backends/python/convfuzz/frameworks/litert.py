@@ -67,7 +67,6 @@ _LIMITS = [
     Limit(_SPECIFICATION + "symmetric int8 weights", "weight_zero_point !dtype=quint8"),
     Limit(_SPECIFICATION + "a bias at the scale of the products", "bias_scale"),
     Limit(_SPECIFICATION + "constant weights", "quantized runtime_weights"),
-    Limit(_SPECIFICATION + "one scale for LOGISTIC", "quantized !dtype=qint8_dynamic then=sigmoid"),
     Limit("int16 is symmetric", "dtype=qint16 input_zero_point", "dtype=qint16 output_zero_point"),
     Limit(
         "there is no such operator", "then=batch_norm", "pad_mode=replicate", "pad_mode=circular"

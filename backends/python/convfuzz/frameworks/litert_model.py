@@ -200,10 +200,7 @@ class LiteRtModel:
         if step.bounds:
             return self._activate(x, step.bounds, may_fuse)
         if step.op in _CURVES:
-            is_leaky = step.op == "leaky_relu"
-            options = schema.LeakyReluOptionsT(step.fields["slope"]) if is_leaky else None
-            output = self._tensor(self._stored, self._shape(x))
-            return self._add(_CURVES[step.op], [x], output, options)
+            return self._curve(step, x)
         operand = step.operands[0]
         if step.op == "residual_add":
             addend = self._feed(operand, [channels_last(each.values) for each in step.operands])
@@ -211,6 +208,21 @@ class LiteRtModel:
             addend = self._constant(operand, operand.values)
         output = self._tensor(self._stored, self._shape(x))
         return self._add("ADD", [x, addend], output, schema.AddOptionsT(potScaleInt16=False))
+
+    def _curve(self, step: Step, x: int) -> int:
+        """In floats, as the converter leaves an operator that it is told not to quantize.
+
+        On codes, LOGISTIC has a fixed output scale, and the other two are approximations.
+        """
+        floats, shape = Tensor("f32", np.zeros(0)), self._shape(x)
+        if self._stored.scales:
+            x = self._add("DEQUANTIZE", [x], self._tensor(floats, shape))
+        is_leaky = step.op == "leaky_relu"
+        options = schema.LeakyReluOptionsT(step.fields["slope"]) if is_leaky else None
+        x = self._add(_CURVES[step.op], [x], self._tensor(floats, shape), options)
+        if self._stored.scales:
+            x = self._add("QUANTIZE", [x], self._tensor(self._stored, shape))
+        return x
 
     def _activate(self, x: int, bounds: tuple[float, float], may_fuse: bool) -> int:
         options = self._graph.operators[-1].builtinOptions

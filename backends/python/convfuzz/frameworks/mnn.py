@@ -43,15 +43,16 @@ _GROWTH = {4: 8.0, 6: 57.7, 8: 747.5}
 
 def _winograd_growth(conv: Geometry, largest_unit: float) -> float:
     """By the conditions of `canUseWinograd` and `bestWinogradUnit`."""
-    kernel = conv.axes[0].kernel
-    if [axis[1:4] for axis in conv.axes] != [(kernel, 1, 1)] * 2 or kernel == 1:
+    kernel, plane = conv.axes[-1].kernel, conv.axes[-2:]
+    if [(a.kernel, a.stride, a.dilation) for a in plane] != [(kernel, 1, 1)] * 2 or kernel == 1:
         return 0
-    units = {tile: tile + 1 - kernel for tile in _GROWTH}
-    return max([0, *(_GROWTH[t] ** 2 for t, unit in units.items() if 2 <= unit <= largest_unit)])
+    growths = [_GROWTH[tile] ** 2 for tile in _GROWTH if 2 <= tile + 1 - kernel <= largest_unit]
+    # The converter makes a 3-D convolution a sum of 2-D ones.
+    return max(growths, default=0) * math.prod(conv.each("kernel")[:-2])
 
 
 def _numerics(problem: Problem) -> Numerics:
-    outputs = max(math.prod(conv.each("output")) for conv in problem.geometries)
+    outputs = max(math.prod(conv.each("output")[-2:]) for conv in problem.geometries)
     growths = [_winograd_growth(conv, math.inf) for conv in problem.convs[1:]]
     is_depthwise = problem.conv.groups > 1 and has_single_channels(problem.conv)
     if not (problem.transposed or is_depthwise or "runtime_weights" in problem.traits):

@@ -83,7 +83,7 @@ class OnnxRuntime(ScriptBackend):
             "declines": lambda error, stage: quoted(program.is_documented)(error, MODEL),
         }
         if variant["provider"] == webgpu.NAME:
-            entries.update(webgpu.entries(variant))
+            entries.update(webgpu.entries(problem, variant))
         return onnx_script(problem, variant["form"], _QDQ, program.infer, **entries)
 
     def summarize(self, error: Exception) -> str:
@@ -99,8 +99,7 @@ class OnnxRuntime(ScriptBackend):
         )
         session = operator.advance("load")
         if provider == webgpu.NAME:
-            if not webgpu.read_placement(operator, problem, variant) and problem.dtype != "f32":
-                _read_kernels(operator, problem, variant)
+            webgpu.read_placement(operator, problem, variant)
             return operator
         assigned = _assignment(session)
         if assigned:

@@ -28,8 +28,8 @@ _F16 = replace(
     accumulator="f16",
     source=f"{_NUMERICS.source}; webgpu/nn/grouped_conv.cc sums in the output's type",
 )
-# Codes go to the CPU, and the others are declined.
-_HINTS = ("quantized", "rank=3 grouped")
+_LIMITS = [limits.only_dtypes("the provider has no integer convolution", "f32", "f16")]
+_DECLINED = ("rank=3 grouped", "rank=3 transposed")
 _PROBE = '<ir_version: 10, opset_import: ["": 21]> probe (float[1] x) => (float[1] y) {y = Abs(x)}'
 
 
@@ -45,7 +45,7 @@ def added_to(cpu: Description, options: Options) -> Description:
         version=f"{cpu.version} (WebGPU plug-in {plugin})" if plugin else cpu.version,
         variants=[*cpu.variants, *_variants(driver)],
         device=f"the host's CPU, and WebGPU on {driver or 'the default GPU'}",
-        timeout_seconds=20,  # A software driver compiles each shader, and runs it slowly.
+        timeout_seconds=30,  # Each new worker compiles its shaders, so it is triaged as slow.
     )
 
 
@@ -71,7 +71,7 @@ def _why_unavailable() -> str:
 
 
 def _variants(driver: str) -> list[Variant]:
-    avoid = limits.avoid(FORMS["operator"], *_HINTS)
+    avoid = limits.avoid([*_LIMITS, *FORMS["operator"]], *_DECLINED)
     if "swiftshader" in driver:
         avoid.append(["dtype=f16"])
     return [
@@ -86,7 +86,8 @@ def _variants(driver: str) -> list[Variant]:
     ]
 
 
-def entries(variant: Options) -> dict[str, Entry]:
+def entries(problem: Problem, variant: Options) -> dict[str, Entry]:
+    limits.enforce(_LIMITS, problem)
     layout = variant["layout"]
     return {
         "load": lambda: quoted(program.open_on_webgpu)(MODEL, variable("options"), layout),
@@ -94,8 +95,8 @@ def entries(variant: Options) -> dict[str, Entry]:
     }
 
 
-def read_placement(operator: ScriptOperator, problem: Problem, variant: Options) -> bool:
-    """Says where the loaded session runs its convolutions. False means on the CPU."""
+def read_placement(operator: ScriptOperator, problem: Problem, variant: Options) -> None:
+    """Says where the loaded session runs its convolutions."""
     (session,) = operator.state
     # A node that is rewritten for channels-last has a new name, or is not listed at all.
     on_cpu = [
@@ -111,4 +112,3 @@ def read_placement(operator: ScriptOperator, problem: Problem, variant: Options)
         operator.numerics = _F16 if problem.dtype == "f16" else None
     else:
         operator.path = Path(*[f"CPU:{(on_cpu or [op])[0]}"] * 2)
-    return operator.delegated

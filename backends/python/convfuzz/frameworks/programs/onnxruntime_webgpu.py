@@ -40,5 +40,9 @@ def open_on_webgpu(
 
 
 def declines_on_webgpu(error: Exception, model: bytes) -> bool:
-    limits = ("requires f16 but the device does not support it", "Conv3D does not support grouped")
+    limits = (
+        "requires f16 but the device does not support it",
+        "Conv3D does not support grouped convolution",
+        "Only Conv2d or Conv1d are supported",  # Of ConvTranspose.
+    )
     return any(limit in str(error) for limit in limits) or is_documented(error, model)
