@@ -55,16 +55,26 @@ def prepare_operator(stages: Sequence[Stage], refusal: Callable[[Exception, str]
     return state
 
 
+def is_admitted(expected: Array, low: Array, high: Array, actual: Array) -> Array:
+    """NaN is right where it is expected, and where a sum may overflow both ways."""
+    may_be_nan = np.isnan(expected) | ((low == -np.inf) & (high == np.inf))
+    return np.where(np.isnan(actual), may_be_nan, (low <= actual) & (actual <= high))
+
+
 def compare_outputs(outputs: Sequence[Array], answers: Answers) -> None:
-    """Each answer is the right output, or the lowest and the highest right outputs."""
-    for actual, bounds in zip(outputs, answers):
-        low, high = bounds[0], bounds[-1]
+    """Each answer is the right output, or the lowest and the highest right outputs.
+
+    A third array has a NaN wherever that is right too.
+    """
+    for number, (actual, bounds) in enumerate(zip(outputs, answers)):
+        low, high, expected = [*bounds, bounds[0], bounds[0]][:3]
+        which = f"output {number}: " if len(answers) > 1 else ""
         if actual.shape != low.shape:
-            sys.exit(f"wrong shape: {actual.shape}, not {low.shape}")
-        if len(wrong := np.argwhere(~((low <= actual) & (actual <= high)))):
+            sys.exit(f"{which}wrong shape: {actual.shape}, not {low.shape}")
+        if len(wrong := np.argwhere(~is_admitted(expected, low, high, actual))):
             at = tuple(wrong[0].tolist())
             first = f"{actual[at]} at {at}, not {low[at]} to {high[at]}"
-            sys.exit(f"{len(wrong)} of {low.size} values are wrong: {first}")
+            sys.exit(f"{which}{len(wrong)} of {low.size} values are wrong: {first}")
 
 
 def check_outputs(
@@ -97,11 +107,17 @@ def check_outputs(
 
 
 def check_impossible(
-    stages: Sequence[Stage], run: Run, inputs: list[Sequence[Array]], expected: list[Answers | None]
+    stages: Sequence[Stage],
+    run: Run,
+    inputs: list[Sequence[Array]],
+    expected: list[Answers | None],
+    has_gradients: bool = False,
 ) -> None:
-    """An input with None leaves the convolution no output, so the right answer is an error."""
+    """An error is a right answer, and for an input with None any output but an empty one is not."""
 
     def refusal(error: Exception, stage: str) -> str:
+        if type(error).__name__ == "BrokenContract":
+            raise error
         return f"rightly refused: {error}"
 
     operator, outcome = prepare_operator(stages, refusal), "right"
@@ -111,7 +127,8 @@ def check_impossible(
         except Exception as error:
             operator, outcome = prepare_operator(stages, refusal), refusal(error, "run")
             continue
-        shapes = [output.shape for output in outputs]
+        # The gradients of an empty result are not empty.
+        shapes = [output.shape for output in (outputs[:1] if has_gradients else outputs)]
         if answers is None and any(min(shape, default=1) != 0 for shape in shapes):
             sys.exit(f"an impossible convolution gave outputs of the shapes {shapes}")
         compare_outputs(outputs, answers or [])

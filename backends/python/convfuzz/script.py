@@ -5,7 +5,8 @@ taking the result of the one before, and then `run(operator, *arrays)`, which re
 For an output with a negative size, which numpy cannot hold, it returns anything with that `shape`.
 It gets its tensors by name at the line `# Tensors`; `inputs` holds the arrays of each run.
 It may define `declines(error, stage)`, which tells the library's clean refusals from its failures.
-Without that, only a `NotImplementedError` declines.
+Without that, only a `NotImplementedError` declines. An error of a class named `BrokenContract` is
+never a right answer, even to an impossible case.
 
 `convfuzz.assemble` makes such a script of real functions, which linters and type checkers can see.
 """
@@ -47,6 +48,7 @@ HEAP_POISON = 200
 MARKER = "# Tensors\n"
 _RESPELLED = "respelled_"  # Starts the names of the files of a case's other spelling.
 _LARGEST_LITERAL = 512  # Elements; larger tensors go to a file beside the script.
+_LARGEST_COPY = 2**27  # Elements; a larger input leaves no memory for a spare.
 
 
 @dataclass
@@ -73,27 +75,35 @@ class Script:
         return names
 
     def export(
-        self, expected: Sequence[Sequence[Expected] | None], respelled: Script | None = None
+        self,
+        expected: Sequence[Sequence[Expected] | None],
+        respelled: Script | None = None,
+        is_invalid: bool = False,
+        has_gradients: bool = False,
     ) -> dict[str, bytes]:
         """The script as a program that checks its outputs, with the files that it reads.
 
         `expected` has the outputs of each input, or None if it is impossible. To decline is wrong
-        if the library accepts `respelled`, which has the same tensors.
+        if the library accepts `respelled`, which has the same tensors. If an argument `is_invalid`,
+        any error is right.
         """
         literals = _Literals()
 
         def bounds(output: Expected) -> str:
-            if np.array_equal(output.low, output.high):
-                return f"[{literals.write(output.low)}]"
-            return f"[{literals.write(output.low)},\n      {literals.write(output.high)}]"
+            arrays = [output.low, output.high, output.values]
+            if np.array_equal(np.isnan(output.values), np.isnan(output.low)):
+                is_point = np.array_equal(output.low, output.high, equal_nan=True)
+                del arrays[1 if is_point else 2 :]
+            return "[" + ",\n      ".join(map(literals.write, arrays)) + "]"
 
         if respelled and (respelled.source, respelled.files) == (self.source, self.files):
             respelled = None
         stages, run = [variable(stage) for stage in self.stages], variable("run")
         inputs, answers = variable("inputs"), variable("expected")
         check = Block()
-        if None in expected:
-            check.do(quoted(checks.check_impossible)(stages, run, inputs, answers))
+        if None in expected or is_invalid:
+            keywords = {"has_gradients": True} if has_gradients else {}
+            check.do(quoted(checks.check_impossible)(stages, run, inputs, answers, **keywords))
         else:
             has_own = re.search(r"^def declines\(", self.source, re.MULTILINE)
             declines = variable("declines") if has_own else quoted(checks.declines)
@@ -189,7 +199,7 @@ class ScriptOperator(Operator):
 
     def run(self, index: int) -> Sequence[Array | Tensor]:
         # A library that writes to its input must not change the next run's.
-        arrays = [array.copy() for array in self.script.inputs[index]]
+        arrays = [a.copy() if a.size <= _LARGEST_COPY else a for a in self.script.inputs[index]]
         with self.entering("run"):
             outputs = self.names["run"](*self.state, *arrays)
         return [self._typed(output) for output in outputs]
@@ -246,14 +256,20 @@ class ScriptBackend(Backend):
         self, problem: Problem, variant: Options, expected: Sequence[Sequence[Expected]]
     ) -> Reproducer:
         # Where no outputs are given, all that is known is that a possible input must run.
+        has_meaning = "meaningless" not in problem.traits
         answers = [
-            (expected[index] if index < len(expected) else []) if conv.possible else None
+            (expected[index] if index < len(expected) else [])
+            if conv.possible and has_meaning
+            else None
             for index, conv in enumerate(problem.geometries)
         ]
         respelled = None
-        with suppress(Refusal):
-            respelled = self.script(problem.respelled(), variant) if problem.possible else None
-        files = self.script(problem, variant).export(answers, respelled)
+        if problem.possible and not problem.invalid:
+            with suppress(Refusal):
+                respelled = self.script(problem.respelled(), variant)
+        files = self.script(problem, variant).export(
+            answers, respelled, bool(problem.invalid), bool(problem.gradients)
+        )
         description = self.describe(variant)
         return Reproducer(
             files,

@@ -23,6 +23,10 @@ def run(factor, x):
 """
 
 
+def exactly(values: list[float]) -> Expected:
+    return Expected(*[np.array(values)] * 3)
+
+
 def run_exported(
     folder: Path, x: Array, expected: list[Expected] | None, source: str = SCALE
 ) -> tuple[int, str]:
@@ -48,20 +52,29 @@ def run_exported(
 def test_an_exported_script_exits_0_only_within_the_expected_range(
     tmp_path: Path, low: list[float], high: list[float], outcome: tuple[int, str]
 ) -> None:
-    expected = Expected(np.array(low, float), np.array(high, float))
+    expected = Expected(np.array(low, float), np.array(high, float), np.array(high, float))
     assert run_exported(tmp_path, np.array([1, 2], np.float32), [expected]) == outcome
+
+
+@pytest.mark.parametrize(("x", "code"), [(np.nan, 0), (1, 0), (2, 1), (np.inf, 1)])
+def test_an_exported_script_admits_a_nan_beside_a_number(
+    tmp_path: Path, x: float, code: int
+) -> None:
+    bound = np.array([np.nan, -np.inf, 3.5])
+    answer = Expected(bound, bound, np.array([np.nan, -np.inf, np.nan]))
+    assert run_exported(tmp_path, np.array([np.nan, -np.inf, x]), [answer])[0] == code
 
 
 def test_an_exported_script_shows_what_only_a_second_run_gets_wrong(tmp_path: Path) -> None:
     source = SCALE.replace("    return [factor", "    offset[:] *= 3\n    return [factor")
-    answer = Expected(np.array([4.5]), np.array([4.5]))
+    answer = exactly([4.5])
     message = "1 of 1 values are wrong: 7.5 at (0,), not 4.5 to 4.5"
     assert run_exported(tmp_path, np.ones(1), [answer], source) == (1, message)
 
 
 def test_large_tensors_go_beside_the_script(tmp_path: Path) -> None:
-    answer = np.full(5000, 3.5)
-    assert run_exported(tmp_path, np.ones(5000), [Expected(answer, answer)]) == (0, "right")
+    answer = exactly([3.5] * 5000)
+    assert run_exported(tmp_path, np.ones(5000), [answer]) == (0, "right")
     assert (tmp_path / "repro.py").stat().st_size < 5000  # Under a byte for each value.
 
 
@@ -80,7 +93,7 @@ def test_an_exported_script_exits_0_on_a_decline_but_not_on_a_failure(
     tmp_path: Path, line: str, error: str, code: int
 ) -> None:
     source = SCALE.replace(line, f"    raise {error}('no')")
-    answer = Expected(np.array([3.5]), np.array([3.5]))
+    answer = exactly([3.5])
     assert run_exported(tmp_path, np.ones(1), [answer], source)[0] == code
     assert run_exported(tmp_path, np.ones(1), None, source) == (0, "rightly refused: no")
 

@@ -149,6 +149,7 @@ class ExecuTorch(ScriptBackend):
             unavailable=_flaw_in(options),
             batch=_BATCH,
             timeout_seconds=120,
+            features=torch_model.STEP_FEATURES,
         )
 
     def script(self, problem: Problem, variant: Options) -> Script:

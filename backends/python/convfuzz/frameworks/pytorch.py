@@ -1,8 +1,9 @@
-"""PyTorch in eager mode on the CPU: float convolutions and the quantized engines."""
+"""PyTorch: floats and their gradients, eager or compiled, and the quantized engines."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -18,18 +19,19 @@ from convfuzz.backend import (
     Progress,
     Quantization,
     Refusal,
+    Status,
     StepGrids,
     Variant,
 )
-from convfuzz.frameworks import torch_model
+from convfuzz.frameworks import pytorch_compile, pytorch_devices, torch_model
 from convfuzz.frameworks.grids import unfold
+from convfuzz.frameworks.pytorch_kernels import FloatOperator, convolutions
 from convfuzz.frameworks.pytorch_script import FLOAT_FORMS, QUANTIZED_FORMS, write_script
 from convfuzz.frameworks.saturation import has_single_channels, this_host
-from convfuzz.frameworks.transforms import nnpack_growth
 from convfuzz.limits import Limit
 from convfuzz.problem import Geometry, Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator
-from convfuzz.tensor import Array, Tensor
+from convfuzz.tensor import Tensor
 
 _SATURATING = Numerics(
     narrow_int8=True,
@@ -37,7 +39,24 @@ _SATURATING = Numerics(
     source="pytorch.org/docs/stable/quantization.html: reduce_range, for CPUs without VNNI; "
     "FBGEMM's GenerateI8Depthwise.cc and GenerateKernelDirectConvU8S8S32ACC32.cc, on every CPU",
 )
+_SIGMOID_GRID = Grid([1 / 256], 0, 0, 255)  # Fixed in qsigmoid.cpp.
 _MOST_ONEDNN_GROUPS = 100  # With more, the x86 engine takes FBGEMM.
+_FEATURES = (
+    *(f"gradient={name}" for name in ("input", "weight", "bias")),
+    *(f"{name}_view" for name in ("input", "weight", "output_gradient")),
+    *torch_model.STEP_FEATURES,
+    "special_values",
+    "invalid_argument",
+    "size=streamed",
+)
+# With one thread, small 1x1 convolutions never reach oneDNN, and no kernel splits its sums.
+_THREADED = [
+    ({"api": "functional", "onednn": "on"}, "2"),
+    ({"api": "functional", "onednn": "off"}, "2"),
+    ({"api": "module", "onednn": "on"}, "3"),
+    ({"api": "prepacked", "engine": "fbgemm"}, "2"),
+    ({"api": "prepacked", "engine": "onednn"}, "2"),
+]
 
 
 def _limits(variant: Options) -> list[Limit]:
@@ -45,9 +64,17 @@ def _limits(variant: Options) -> list[Limit]:
     found = list(torch_model.LIMITS)
     if api != "functional":
         found.append(torch_model.MODULE_LIMIT)
+    if api not in ("functional", "compile"):
         found.append(Limit("only the functional form takes weights as it runs", "runtime_weights"))
+    sizes = ("invalid=kernel", "invalid=out_channels")
+    functional = [size if api == "functional" else f"{size} runtime_weights" for size in sizes]
+    found.append(Limit("a function reads these sizes from its weight", *functional))
+    if variant.get("mode") == "freezing":
+        found.append(Limit("freezing is for inference", "gradients"))
     if "engine" not in variant:
         return [limits.only_dtypes("this variant takes floats", "f32", "f16", "bf16"), *found]
+    found.append(Limit("only the float variants take invalid arguments", "invalid_argument"))
+    found.append(Limit("a tensor with several scales has no views", "per_channel weight_view"))
     found.insert(0, limits.only_dtypes("the quantized operators document only quint8", "quint8"))
     found.append(
         Limit("a scale belongs to a slice of the weight", "transposed grouped per_channel")
@@ -60,42 +87,87 @@ def _limits(variant: Options) -> list[Limit]:
     )
     if api == "converted" and variant["engine"] == "qnnpack":
         found.append(Limit("QNNPACK cannot give back a 3-D weight's scales", "rank=3"))
+    if api != "converted" and variant["engine"] == "qnnpack":
+        found.append(Limit("QNNPACK's sigmoid takes only the output scale 1/256", "then=sigmoid"))
     if api == "functional":
         found.append(Limit("there is no quantized function for it", "transposed"))
     if api in ("functional", "prepacked"):
         found.append(Limit("this form has no named padding", "pad_asymmetric"))
     if api == "converted":
         found.append(Limit("there is no quantized BatchNorm1d", "rank=1 then=batch_norm"))
+        found.append(Limit("calibration takes several copies in floats", "size=streamed"))
     else:
         found.append(Limit("only converted modules fold a batch norm", "then=batch_norm"))
     return found
 
 
-def _variant(**options: str) -> Variant:
+def _variant(options: Options) -> Variant:
     return Variant(
         ",".join(f"{key}={value}" for key, value in options.items()),
+        # NNPACK keeps the threads that it first saw.
+        process=",".join(options[key] for key in ("device", "threads") if key in options),
         avoid=limits.avoid(_limits(options)),
     )
 
 
+def _eager_variants(has_own_threads: bool) -> list[Options]:
+    engines = sorted(set(torch.backends.quantized.supported_engines) - {"none"})
+    if not hasattr(torch, "_make_per_tensor_quantized_tensor"):
+        engines = []  # Quantized tensors are deprecated, and will go.
+    switches = ("on", "off") if torch.backends.mkldnn.is_available() else ("off",)
+    found = [{"api": api, "onednn": on} for api in FLOAT_FORMS for on in switches]
+    found += [{"api": api, "engine": engine} for api in QUANTIZED_FORMS for engine in engines]
+    if not has_own_threads:
+        found += [{**base, "threads": count} for base, count in _THREADED if base in found]
+    return found + pytorch_devices.eager_variants()
+
+
 class PyTorch(ScriptBackend):
     def describe(self, options: Options) -> Description:
-        engines = sorted(set(torch.backends.quantized.supported_engines) - {"none"})
-        if not hasattr(torch, "_make_per_tensor_quantized_tensor"):
-            engines = []  # Quantized tensors are deprecated, and will go.
-        switches = ("on", "off") if torch.backends.mkldnn.is_available() else ("off",)
-        variants = [_variant(api=api, onednn=on) for api in FLOAT_FORMS for on in switches]
-        variants += [_variant(api=api, engine=e) for api in QUANTIZED_FORMS for e in engines]
-        return Description("pytorch", torch.__version__, variants, settings=["threads"])
+        # A setting matches any variant, so a stored finding with two threads would be replayed
+        # with one. These are settings only where the user gives them.
+        settings = ["threads"] * ("threads" in options)
+        settings += ["device"] * (options.get("device") == "cpu")
+        description = Description(
+            "pytorch",
+            torch.__version__,
+            [_variant(variant) for variant in _eager_variants("threads" in options)],
+            settings,
+            device=pytorch_devices.names(options),
+            unavailable=pytorch_devices.flaw_in(options),
+            features=_FEATURES,
+        )
+        if options.get("api") != "compile":
+            return description
+        # A compiled case costs as much as thousands of others, so it runs only where it is named.
+        return replace(
+            description,
+            variants=[_variant(variant) for variant in pytorch_compile.variants()],
+            unavailable=description.unavailable or pytorch_compile.flaw(),
+            batch=pytorch_compile.BATCH,
+            timeout_seconds=300,
+        )
 
     def script(self, problem: Problem, variant: Options) -> Script:
         limits.enforce(_limits(variant), problem)
         return write_script(problem, variant)
 
+    def classify(self, error: Exception, stage: str) -> Status:
+        return "contract" if type(error).__name__ == "BrokenContract" else "failed"
+
+    def prepare_batch(
+        self, problems: Sequence[Problem], variant: Options, progress: Progress
+    ) -> dict[int, Operator]:
+        if variant["api"] != "compile":
+            return {}
+        return pytorch_compile.compile_together(self, problems, variant, progress)
+
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
-        script = self.script(problem, variant)
+        if variant["api"] == "compile":
+            return pytorch_compile.Part(self, problem, variant, progress)
         if "engine" not in variant:
-            return _FloatOperator(self, script, problem, progress)
+            return FloatOperator(self, problem, variant, progress)
+        script = self.script(problem, variant)
         torch.backends.mkldnn.enabled = True  # A float variant may have switched it off.
         name = f"quantized:{variant['engine']}"
         operator = ScriptOperator(self, script, Path(name, name), progress)
@@ -122,70 +194,7 @@ def _saturates(engine: str, problem: Problem) -> bool:
             return host.onednn_is_narrow() and not widened
         return engine in ("fbgemm", "x86") and host.fbgemm_saturates(conv, transposed)
 
-    return any(one(*conv) for conv in _convs(problem))
-
-
-def _convs(problem: Problem) -> list[tuple[Geometry, Tensor, bool]]:
-    """Each convolution's geometry and weight, and whether it is transposed."""
-    later = [(step.conv, step.operands[0], False) for step in problem.then if step.conv]
-    return [(problem.conv, problem.weight, problem.transposed), *later]
-
-
-class _FloatOperator(ScriptOperator):
-    """PyTorch chooses among its float kernels anew for each input."""
-
-    def __init__(
-        self, backend: PyTorch, script: Script, problem: Problem, progress: Progress
-    ) -> None:
-        super().__init__(backend, script, Path("float", "float"), progress)
-        self._problem = problem
-        self.advance("load")
-        self._kernels = [
-            self._kernel(index, conv, problem.weight, problem.transposed)
-            for index, conv in enumerate(problem.geometries)
-        ]
-        if problem.dtype != "f32" and any("SlowTranspose" in name for name in self._kernels):
-            self.numerics = Numerics(
-                accumulator=problem.dtype,
-                source="ATen/native/im2col.h, vol2col.h: windows are added in the output's type",
-            )
-        growths = [
-            nnpack_growth(conv[0].each("kernel"))
-            for conv in _convs(problem)
-            if any(
-                self._kernel(run, *conv) == "NnpackSpatial" for run in range(len(problem.inputs))
-            )
-        ]
-        if growths:
-            self.numerics = Numerics(
-                winograd_growth=max(growths),
-                source="ATen/native/NNPACK.cpp lets NNPACK choose its FFT or Winograd transforms",
-            )
-
-    def _kernel(self, index: int, conv: Geometry, weight: Tensor, transposed: bool) -> str:
-        problem = self._problem
-        if not problem.possible or not hasattr(torch._C, "_select_conv_backend"):
-            return "float"
-        dtype = self.names["arguments"](*self.script.inputs[index])[0].dtype
-        # "same" first pads the odd element on.
-        sizes = [axis.input + axis.pad_end - axis.pad_begin for axis in conv.axes]
-        batch = len(problem.inputs[index].values)
-        kernel = torch._C._select_conv_backend(
-            torch.empty(batch, conv.in_channels, *sizes, dtype=dtype),
-            torch.empty(weight.values.shape, dtype=dtype),
-            None,
-            *map(conv.each, ("stride", "pad_begin", "dilation")),
-            transposed,
-            conv.each("output_padding"),
-            conv.groups,
-        )
-        # The bindings have no name for the kernel after Mkldnn in ConvUtils.h.
-        unnamed = int(kernel) == int(torch._C._ConvBackend.Mkldnn) + 1
-        return "MkldnnTranspose" if unnamed else str(kernel.name)
-
-    def run(self, index: int) -> Sequence[Array | Tensor]:
-        self.path = Path(self._kernels[index], self._kernels[index])
-        return super().run(index)
+    return any(one(*conv) for conv in convolutions(problem))
 
 
 def _grid(module: Any) -> Grid:
@@ -219,7 +228,9 @@ def _read_grids(model: Any, problem: Problem) -> Quantization:
         elif step.conv:
             grids.steps[-1].operand = _weight_grid(module, folded(index + 1))
             current = _grid(module)
-        elif step.op == "batch_norm" and not fused[index]:
+        elif step.op == "sigmoid":
+            current = _SIGMOID_GRID
+        elif step.op in ("batch_norm", "leaky_relu", "hardswish") and not fused[index]:
             current = _grid(module)
     grids.output = current
     return grids

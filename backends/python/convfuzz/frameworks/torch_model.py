@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from convfuzz.expression import Function, imported, quoted, variable
 from convfuzz.frameworks.programs import torch_model as program
 from convfuzz.limits import Limit
 from convfuzz.problem import BATCH_NORM_EPSILON, Geometry, Problem, Step
-from convfuzz.tensor import Array
+from convfuzz.tensor import Array, Tensor
 
 LIMITS = [
     Limit('only "same" pads the ends of an axis differently', "pad_asymmetric !padding=same"),
@@ -26,7 +26,17 @@ torch = imported("torch")
 nn = imported("torch.nn")
 F = imported("torch.nn.functional", "F")
 
-_ACTIVATIONS = {"relu": nn.ReLU(), "relu6": nn.ReLU6()}
+# The later operators that a worker must list among its features.
+STEP_FEATURES = ("then=leaky_relu", "then=hardswish", "then=sigmoid")
+
+_ACTIVATIONS = {
+    "relu": nn.ReLU(),
+    "relu6": nn.ReLU6(),
+    "hardswish": nn.Hardswish(),
+    "sigmoid": nn.Sigmoid(),
+}
+_TYPES = {"f32": "float", "f16": "half", "bf16": "bfloat16"}
+_MODEL = variable("model")
 _STATISTICS = ("weight", "bias", "running_mean", "running_var")
 
 
@@ -35,18 +45,32 @@ def given(**keywords: object) -> dict[str, object]:
     return {key: value for key, value in keywords.items() if value is not None}
 
 
+class Placement(NamedTuple):
+    device: str | None = None
+    order: str | None = None  # Of the tensors whose layout the case leaves to the backend.
+
+
+_ON_THE_CPU = Placement()
+
+
 class FloatModule:
     """The graph in floats with `torch.nn` modules. The other forms override its parts.
 
     Each method that takes `x` returns what becomes of it in `forward`.
     """
 
-    def __init__(self, problem: Problem, setup: Function | None = None) -> None:
+    def __init__(
+        self, problem: Problem, setup: Function | None = None, placement: Placement = _ON_THE_CPU
+    ) -> None:
         """`setup` is the function that builds the model, for forms that need statements there."""
         self.problem = problem
         self.rank = problem.rank
         self.setup = setup or Function()
+        self.placement = placement
+        self.is_streamed = "size=streamed" in problem.traits
         self.tensors: dict[str, Array] = {}
+        # What can have a gradient, in terms of a `model` and the `tensors` of one of its calls.
+        self.sources: dict[str, object] = {"input": variable("tensors")[0]}
         self.feeds: dict[str, list[Array]] = {}  # For each parameter, its array in each run.
         self._arguments: list[object] = []
         self._members: dict[str, object] = {}
@@ -95,46 +119,80 @@ class FloatModule:
         self.tensors[name] = values
         return variable(name)
 
+    def reals(self, tensor: Tensor) -> Array:
+        return tensor.values if self.is_streamed else tensor.real()
+
+    def wrapped(self, array: Any) -> Any:
+        """A numpy array as a tensor, which shares its memory only where a copy may not fit."""
+        wrap = torch.as_tensor if self.is_streamed else torch.tensor
+        return wrap(array, **given(device=self.placement.device))
+
     def tensor(self, array: Any) -> Any:
         """A numpy array as a tensor of the case's type."""
-        tensor = torch.tensor(array)
+        tensor = self.wrapped(array)
         cast = {"f16": "half", "bf16": "bfloat16"}.get(self.problem.dtype)
         return getattr(tensor, cast)() if cast else tensor
 
     def ordered(self, tensor: Any, order: str | None) -> Any:
-        if order != "channels_last":
+        if (order or self.placement.order) != "channels_last":
             return tensor
         if self.rank == 1:
             return quoted(program.channels_last_1d)(tensor)
         memory_format = torch.channels_last_3d if self.rank == 3 else torch.channels_last
         return tensor.clone(memory_format=memory_format)
 
+    def viewed(self, name: str, array: Any, to_tensor: Callable[[Any], Any]) -> Any:
+        """The view that the case asks for of that tensor, or None."""
+        if (view := self.problem.case.get(f"{name}_view")) is None:
+            return None
+        order, step = view.get("order") or list(range(self.rank + 2)), view.get("step", 1)
+        if step == 0:
+            return to_tensor(quoted(program.first_value)(array)).expand(array.shape)
+        memory = to_tensor(quoted(program.spread)(array, order, step))
+        return quoted(program.viewed)(memory, order, step)
+
+    def has_no_layout(self, name: str) -> bool:
+        """Whether an invalid shape gives that tensor other dimensions than its layout names."""
+        shape = self.problem.invalid.get(f"{name}_shape")
+        return shape is not None and len(shape) != self.rank + 2
+
+    def output_gradient(self, array: Any) -> Any:
+        return self.viewed("output_gradient", array, self.tensor) or self.tensor(array)
+
     def input_arrays(self) -> list[Array]:
-        return [tensor.real() for tensor in self.problem.inputs]
+        return [self.reals(tensor) for tensor in self.problem.inputs]
 
     def input_tensor(self, array: Any) -> Any:
         return self.tensor(array)
 
     def input(self) -> Any:
-        layout, x = self.problem.layout, variable("x")
+        return self.parameter("x", self.input_arrays(), self.laid_out_input(variable("x")))
+
+    def laid_out_input(self, x: Any) -> Any:
+        if self.has_no_layout("input"):
+            return self.input_tensor(x)
+        if view := self.viewed("input", x, self.input_tensor):
+            return view
+        layout = self.problem.layout
         gaps = [0, layout.get("input_channel_gap", 0), *[0] * (self.rank - 1)]
         gaps.append(layout.get("input_row_gap", 0))
         x = quoted(program.with_gaps)(x, gaps) if any(gaps) else x
         x = self.ordered(self.input_tensor(x), layout.get("order"))
-        x = quoted(program.between_gaps)(x, gaps) if any(gaps) else x
-        return self.parameter("x", self.input_arrays(), x)
+        return quoted(program.between_gaps)(x, gaps) if any(gaps) else x
 
     def output(self, x: Any) -> Any:
         return x
 
     def spelled(self, argument: str) -> object:
         """An argument as the case spells it; None if the case leaves it out."""
-        value = self.problem.case.get(argument)
+        value = self.problem.invalid.get(argument, self.problem.case.get(argument))
         return self.problem.conv.each(argument) if isinstance(value, dict) else value
 
     def padding(self, strings: bool = True) -> object:
         """The padding as spelled where PyTorch has that spelling, and otherwise as amounts."""
         problem = self.problem
+        if "padding" in problem.invalid:
+            return problem.invalid["padding"]
         padding = problem.case.get("padding")
         if padding in ("same", "valid") and strings and not problem.transposed:
             return padding
@@ -153,7 +211,7 @@ class FloatModule:
             padding=self.padding(),
             output_padding=self.spelled("output_padding") if self.problem.transposed else None,
             dilation=self.spelled("dilation"),
-            groups=self.problem.case.get("groups"),
+            groups=self.spelled("groups"),
         )
 
     def conv_module(self, namespace: Any, kind: str = "Conv") -> Any:
@@ -163,7 +221,8 @@ class FloatModule:
         kernel = problem.conv.each("kernel") if isinstance(kernel, list) else kernel
         module = getattr(namespace, f"{kind}{'Transpose' * problem.transposed}{self.rank}d")
         keywords = {**self.conv_keywords(), **given(bias=None if problem.bias else False)}
-        return module(problem.conv.in_channels, problem.conv.out_channels, kernel, **keywords)
+        sizes = (self.spelled("out_channels"), problem.invalid.get("kernel", kernel))
+        return module(problem.conv.in_channels, *sizes, **keywords)
 
     def conv_name(self) -> str:
         """Of the function, in each namespace that has one."""
@@ -174,8 +233,19 @@ class FloatModule:
         sizes = (conv.in_channels, conv.out_channels, axis.kernel, axis.stride, axis.pad_begin)
         return getattr(namespace, f"Conv{self.rank}d")(*sizes, groups=conv.groups, bias=False)
 
+    def weight_array(self) -> Array:
+        weight = self.problem.weight
+        return self.problem.real_weight() if weight.scales else self.reals(weight)
+
+    def weight_tensor(self, array: Any) -> Any:
+        return self.tensor(array)
+
     def weight(self, array: Any) -> Any:
-        return self.ordered(self.tensor(array), self.problem.case.get("weight_layout"))
+        if self.has_no_layout("weight"):
+            return self.weight_tensor(array)
+        view = self.viewed("weight", array, self.weight_tensor)
+        order = self.problem.case.get("weight_layout")
+        return view or self.ordered(self.weight_tensor(array), order)
 
     def bias(self) -> Any:
         bias = self.problem.bias
@@ -184,24 +254,35 @@ class FloatModule:
     def conv(self, x: Any) -> Any:
         if self.problem.case.get("runtime_weights"):
             return self.functional_conv(x)
-        weight = self.weight(self.array("weight", self.problem.real_weight()))
+        self.sources.update(weight=_MODEL.conv.weight, bias=_MODEL.conv.bias)
+        if self.problem.invalid.keys() & {"kernel", "out_channels"}:
+            # These only shape the module's own parameters, so it keeps them.
+            dtype = getattr(torch, _TYPES[self.problem.dtype])
+            return self.member("conv", self.conv_module(nn).to(dtype))(x)
+        weight = self.weight(self.array("weight", self.weight_array()))
         tensors = given(weight=weight, bias=self.bias())
         return self.member("conv", quoted(program.filled)(self.conv_module(nn), **tensors))(x)
 
     def functional_conv(self, x: Any) -> Any:
         problem, keywords = self.problem, self.conv_keywords()
+        self.sources.update(weight=_MODEL.weight, bias=_MODEL.bias)
         if problem.case.get("runtime_weights"):
-            arrays = [problem.real_weight()] * len(problem.inputs)
+            self.sources["weight"] = variable("tensors")[len(self.feeds)]
+            arrays = [self.weight_array()] * len(problem.inputs)
             weight = self.parameter("weight", arrays, self.weight(variable("weight")))
         else:
-            tensor = self.weight(self.array("weight", problem.real_weight()))
+            tensor = self.weight(self.array("weight", self.weight_array()))
             weight = self.member("weight", nn.Parameter(tensor))
         bias = self.member("bias", nn.Parameter(self.bias())) if problem.bias else None
         amounts = [conv.each("output_padding") for conv in problem.geometries]
-        if amounts.count(amounts[0]) < len(amounts):
+        if amounts.count(amounts[0]) < len(amounts) and "output_padding" not in problem.invalid:
             name, arrays = "output_padding", list(map(np.array, amounts))
             keywords[name] = self.parameter(name, arrays, variable(name)).tolist()
+        self.before_functional_conv(x, weight)
         return getattr(F, self.conv_name())(x, weight, bias, **keywords)
+
+    def before_functional_conv(self, x: Any, weight: Any) -> None:
+        pass
 
     def step(self, name: str, step: Step, x: Any) -> Any:
         if step.op in ("channel_add", "residual_add"):
@@ -211,6 +292,8 @@ class FloatModule:
     def step_module(self, name: str, step: Step) -> Any:
         if step.op in _ACTIVATIONS:
             return _ACTIVATIONS[step.op]
+        if step.op == "leaky_relu":
+            return nn.LeakyReLU(step.fields["slope"])
         if step.bounds:
             return nn.Hardtanh(*step.bounds)
         if step.conv:
@@ -229,7 +312,7 @@ class FloatModule:
 
     def addend(self, name: str, step: Step) -> Any:
         if step.op == "residual_add":
-            arrays = [operand.real() for operand in step.operands]
+            arrays = [self.reals(operand) for operand in step.operands]
             return self.parameter(name, arrays, self.tensor(variable(name)))
         values = step.operands[0].real().reshape(1, -1, *[1] * self.rank)
         return self.member(name, self.tensor(self.array(name, values)))
@@ -243,3 +326,34 @@ class FloatFunctional(FloatModule):
 
     def conv(self, x: Any) -> Any:
         return self.functional_conv(x)
+
+    def before_functional_conv(self, x: Any, weight: Any) -> None:
+        """Gives the invalid arguments of a case with gradients to the backward operator too."""
+        problem, conv = self.problem, self.problem.conv
+        if not (problem.invalid and problem.gradients and program.HAS_BACKWARD_OPERATOR):
+            return
+        if "pad_asymmetric" in problem.traits:
+            return  # It takes one amount for both ends.
+
+        def listed(argument: str, field: str = "") -> object:
+            value = problem.invalid.get(argument, conv.each(field or argument))
+            return value if isinstance(value, list) else [value] * self.rank
+
+        shapes = [
+            np.array([shape[0], conv.out_channels, *geometry.each("output")])
+            for shape, geometry in zip(problem.case["inputs"], problem.geometries)
+        ]
+        backward = quoted(program.backward_alone)(
+            x,
+            weight,
+            self.parameter("output_shape", shapes, variable("output_shape")),
+            list(problem.bias.values.shape) if problem.bias else None,
+            listed("stride"),
+            listed("padding", "pad_begin"),
+            listed("dilation"),
+            problem.transposed,
+            listed("output_padding"),
+            problem.invalid.get("groups", conv.groups),
+            [name in problem.gradients for name in ("input", "weight", "bias")],
+        )
+        self.forward.do(backward)

@@ -60,7 +60,7 @@ class QuantizedModule(_Eager):
 
     def quantized(self, array: Any, tensor: Tensor, axis: int = 0) -> Any:
         """A quantized tensor with the codes in `array`, and the grid of `tensor`."""
-        codes = torch.tensor(array)
+        codes = self.wrapped(array)
         if tensor is not self.problem.weight or not self.problem.per_channel:
             grid = (tensor.scales[0], tensor.zero_point)
             return torch._make_per_tensor_quantized_tensor(codes, *grid)
@@ -77,10 +77,8 @@ class QuantizedModule(_Eager):
     def weight_codes(self) -> Any:
         return self.array("weight", self.problem.weight.values)
 
-    def weight(self, array: Any) -> Any:
-        problem = self.problem
-        weight = self.quantized(array, problem.weight, axis=int(problem.transposed))
-        return self.ordered(weight, problem.case.get("weight_layout"))
+    def weight_tensor(self, array: Any) -> Any:
+        return self.quantized(array, self.problem.weight, axis=int(self.problem.transposed))
 
     def output_grid(self) -> tuple[float, int]:
         return self.problem.output.scale, self.problem.output.zero_point
@@ -96,6 +94,9 @@ class QuantizedModule(_Eager):
         return self.member("conv", module)(x)
 
     def step(self, name: str, step: Step, x: Any) -> Any:
+        if step.op in ("leaky_relu", "hardswish", "sigmoid"):
+            slope = (step.fields["slope"], False) if step.op == "leaky_relu" else ()
+            return getattr(torch.ops.quantized, step.op)(x, *slope, *self.output_grid())
         return x if name == "then0" and self.fuses_relu() else super().step(name, step, x)
 
     def step_module(self, name: str, step: Step) -> Any:

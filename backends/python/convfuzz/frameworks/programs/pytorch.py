@@ -31,9 +31,33 @@ def convert(
     return quantization.convert(model)
 
 
+def to_arrays(tensors: Sequence[torch.Tensor]) -> list[Array]:
+    return [(t.float() if t.dtype == torch.bfloat16 else t).detach().cpu().numpy() for t in tensors]
+
+
 def infer(model: nn.Module, tensors: Sequence[torch.Tensor]) -> list[Array]:
     with torch.no_grad():
-        return [output.float().numpy() for output in model(*tensors)]
+        return to_arrays(model(*tensors))
+
+
+def track_only(model: nn.Module, sources: Sequence[torch.Tensor]) -> None:
+    model.requires_grad_(False)
+    for source in sources:
+        source.requires_grad_()
+
+
+def differentiate(
+    model: nn.Module,
+    tensors: Sequence[torch.Tensor],
+    sources: Sequence[torch.Tensor],
+    gradient: torch.Tensor,
+) -> list[Array]:
+    """The model's outputs, then the gradients that the first of them gives each of `sources`."""
+    track_only(model, sources)
+    outputs = model(*tensors)
+    if gradient.shape != outputs[0].shape:  # An error here would hide the wrong shape.
+        gradient = torch.ones_like(outputs[0])
+    return to_arrays([*outputs, *torch.autograd.grad(outputs[0], sources, gradient)])
 
 
 def infer_codes(model: nn.Module, tensors: Sequence[torch.Tensor]) -> list[Array]:
@@ -48,4 +72,6 @@ def declines(error: Exception, stage: str) -> bool:
         r"not implemented for '\w+'",  # A type that an operator lacks, in older releases.
         r"Quantized copy only works with contiguous and NHWC",  # Padding with zeros copies.
     )
+    if type(error).__name__ == "BrokenContract":  # Its message may quote a refusal.
+        return False
     return isinstance(error, NotImplementedError) or any(re.search(r, str(error)) for r in refusals)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Callable
 
 import numpy as np
@@ -10,6 +11,8 @@ import torch
 from torch import nn
 
 from convfuzz.tensor import Array
+
+HAS_BACKWARD_OPERATOR = bool(torch._C._jit_get_schemas_for_operator("aten::convolution_backward"))
 
 
 def make_model(forward: Callable[..., list[torch.Tensor]], **members: object) -> nn.Module:
@@ -56,6 +59,30 @@ def with_gaps(array: Array, gaps: list[int]) -> Array:
 
 def between_gaps(tensor: torch.Tensor, gaps: list[int]) -> torch.Tensor:
     return tensor[tuple(slice(-gap or None) for gap in gaps)]
+
+
+def spread(array: Array, order: list[int], step: int) -> Array:
+    """The memory of a view: its dimensions in that order, with a filler between its elements."""
+    array = array.transpose(order)
+    memory = np.full((*array.shape[:-1], array.shape[-1] * step), 99, array.dtype)
+    memory[..., ::step] = array
+    return memory
+
+
+def viewed(memory: torch.Tensor, order: list[int], step: int) -> torch.Tensor:
+    return memory[..., ::step].permute(np.argsort(order).tolist())
+
+
+def first_value(array: Array) -> Array:
+    return np.resize(array, ())
+
+
+def backward_alone(
+    x: torch.Tensor, weight: torch.Tensor, sizes: Array, bias: list[int] | None, *arguments: object
+) -> None:
+    """Autograd never gets past a forward pass that raises, but `torch.nn.grad` calls this."""
+    with suppress(RuntimeError):
+        torch.ops.aten.convolution_backward(x.new_ones(sizes.tolist()), x, weight, bias, *arguments)
 
 
 def each_call(arguments: Callable[..., Any], inputs: Sequence[Sequence[Array]]) -> list[Any]:

@@ -1,0 +1,39 @@
+"""Compiles a model, and holds the compiler to what eager mode accepts."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+import torch
+from torch import nn
+
+from convfuzz.tensor import Array
+
+
+class BrokenContract(Exception):  # noqa: N818 - the checks know it by this name.
+    """Eager mode and the compiler disagree on whether the arguments are valid."""
+
+
+def with_compiled(model: nn.Module, dynamic: bool) -> tuple[nn.Module, nn.Module]:
+    # With `fullgraph`, what cannot be compiled is an error, and never runs in eager mode.
+    compiled = torch.compile(model, fullgraph=True, dynamic=dynamic)
+    torch._dynamo.config.cache_size_limit = 256  # Each new shape may be compiled anew.
+    return model, compiled
+
+
+def as_in_eager_mode(
+    evaluate: Callable[..., list[Array]], models: tuple[nn.Module, nn.Module], *arrays: Array
+) -> list[Array]:
+    eager, compiled = models
+    try:
+        evaluate(eager, *arrays)
+    except Exception as refusal:
+        try:
+            evaluate(compiled, *arrays)
+        except Exception:
+            raise refusal from None
+        raise BrokenContract(f"only the compiler accepts it; eager mode says: {refusal}") from None
+    try:
+        return evaluate(compiled, *arrays)
+    except Exception as error:
+        raise BrokenContract("only eager mode accepts it") from error
