@@ -22,8 +22,17 @@ OUTCOMES = {
     ("current", "pytorch"): {
         "public/pytorch_90142": "pass",
         "public/pytorch_99519": "pass",
+        "public/pytorch_124256": "pass",
+        "public/pytorch_142835": "rejected",
+        "public/pytorch_195590": "rejected",
         "founding/scalar_kernel_conv1d": "pass",
         "founding/grouped_reshape": "pass",
+    },
+    # On the other engine, these three fail or not by the CPU's instruction set.
+    ("current", "pytorch:onednn=on"): {"public/pytorch_157237": "pass"},
+    ("current", "pytorch:onednn=off"): {
+        "public/bf16_nan_leak": "pass",
+        "public/onednn_6035": "pass",
     },
     ("current", ONEDNN): {"public/onednn_5080": "pass", "public/onednn_9c6af8fae4": "pass"},
     ("executorch-1.3", XNNPACK): {
@@ -44,6 +53,7 @@ OUTCOMES = {
     ("pytorch-1.9", "pytorch:api=direct"): {"founding/scalar_kernel_conv1d": "refused"},
     ("pytorch-1.13", "pytorch:api=direct"): {"founding/scalar_kernel_conv1d": "pass"},
     ("pytorch-1.13", "pytorch:onednn=off"): {"public/pytorch_90142": "refused"},
+    ("pytorch-2.4", "pytorch:api=functional"): {"public/pytorch_142835": "crash"},
 }
 
 
