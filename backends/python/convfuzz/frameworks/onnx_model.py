@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from convfuzz.backend import Refusal
 from convfuzz.problem import BATCH_NORM_EPSILON, Geometry, Problem, Step
 from convfuzz.tensor import STORAGE, Array, Tensor
 
@@ -21,6 +22,13 @@ _AUTO_PAD = {
     "same_lower": "SAME_LOWER",
 }
 _PAD_MODES = {"zeros": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+_LIST_ATTRIBUTES = {
+    "kernel": "kernel_shape",
+    "stride": "strides",
+    "dilation": "dilations",
+    "padding": "pads",
+    "output_padding": "output_padding",
+}
 _CURVES = {"hardswish": "HardSwish", "sigmoid": "Sigmoid"}
 
 CONV_NODE = "conv"
@@ -85,7 +93,10 @@ class OnnxModel:
 
     def _add(self, op: str, inputs: Sequence[str], name: str = "", **attributes: Any) -> str:
         name = name or f"{op}{len(self._nodes)}"
-        self._nodes.append(helper.make_node(op, inputs, [f"{name}_out"], name, **attributes))
+        self._nodes.append(node := helper.make_node(op, inputs, [f"{name}_out"], name))
+        for key, value in sorted(attributes.items()):
+            kind = onnx.AttributeProto.INTS if isinstance(value, list) else None  # Even if empty.
+            node.attribute.append(helper.make_attribute(key, value, attr_type=kind))
         if op == "QLinearConv":
             self._codes.add(f"{name}_out")
         return f"{name}_out"
@@ -155,6 +166,11 @@ class OnnxModel:
         if isinstance(padding := problem.case.get("padding"), str):
             attributes["auto_pad"] = _AUTO_PAD[padding]
             del attributes["pads"]
+        if problem.transposed and (
+            "auto_pad" not in attributes or any(problem.conv.each("output_padding"))
+        ):
+            attributes["output_padding"] = problem.conv.each("output_padding")
+        _invalidate(attributes, problem)
         if problem.case.get("runtime_weights"):
             w = self._feed("weight", [weight] * len(problem.inputs))
         else:
@@ -168,11 +184,8 @@ class OnnxModel:
             return self._add("QLinearConv", inputs, CONV_NODE, **attributes)
         inputs = [self._dequantize(x, first), self._dequantize(w, weight, int(problem.transposed))]
         inputs += [self._real(bias)] if bias else []
-        if not problem.transposed:
-            return self._add("Conv", inputs, CONV_NODE, **attributes)
-        if "auto_pad" not in attributes or any(problem.conv.each("output_padding")):
-            attributes["output_padding"] = problem.conv.each("output_padding")
-        return self._add("ConvTranspose", inputs, CONV_NODE, **attributes)
+        op = "ConvTranspose" if problem.transposed else "Conv"
+        return self._add(op, inputs, CONV_NODE, **attributes)
 
     def _apply(self, name: str, step: Step, x: str) -> str:
         float_type = np.float16 if self._stored.dtype == "f16" else np.float32
@@ -213,3 +226,18 @@ def _attributes(conv: Geometry) -> dict[str, Any]:
         "pads": conv.each("pad_begin") + conv.each("pad_end"),
         "group": conv.groups,
     }
+
+
+def _invalidate(attributes: dict[str, Any], problem: Problem) -> None:
+    for key, value in problem.invalid.items():
+        if key == "out_channels":
+            raise Refusal("inexpressible", "only the weight's shape gives the output channels")
+        if key == "groups":
+            attributes["group"] = value
+        elif key in _LIST_ATTRIBUTES:
+            values = value if isinstance(value, list) else [value] * problem.rank
+            if key == "padding":
+                attributes.pop("auto_pad", None)
+                pairs = [ends if isinstance(ends, list) else [ends, ends] for ends in values]
+                values = [amount for end in zip(*pairs) for amount in end]
+            attributes[_LIST_ATTRIBUTES[key]] = values

@@ -26,6 +26,7 @@ _LEVELS = {
     "extended": "ORT_ENABLE_EXTENDED",
     "all": "ORT_ENABLE_ALL",
 }
+_FEATURES = (*FEATURES, "special_values", "invalid_argument")
 _SUFFIX = "ExecutionProvider"
 # It calls a remote service, and has no kernels.
 _NOT_FOR_COMPUTE = "AzureExecutionProvider"
@@ -71,7 +72,7 @@ class OnnxRuntime(ScriptBackend):
             for level in _LEVELS
         ]
         version = onnxruntime.__version__
-        found = Description("onnxruntime", version, variants, ["threads"], features=FEATURES)
+        found = Description("onnxruntime", version, variants, ["threads"], features=_FEATURES)
         return webgpu.added_to(found, options)
 
     def script(self, problem: Problem, variant: Options) -> Script:

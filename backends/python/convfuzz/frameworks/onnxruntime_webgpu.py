@@ -28,7 +28,10 @@ _F16 = replace(
     accumulator="f16",
     source=f"{_NUMERICS.source}; webgpu/nn/grouped_conv.cc sums in the output's type",
 )
-_LIMITS = [limits.only_dtypes("the provider has no integer convolution", "f32", "f16")]
+_LIMITS = [
+    limits.only_dtypes("the provider has no integer convolution", "f32", "f16"),
+    limits.Limit("WGSL may assume that there is no NaN or infinity", "special_values"),
+]
 _DECLINED = ("rank=3 grouped", "rank=3 transposed")
 _PROBE = '<ir_version: 10, opset_import: ["": 21]> probe (float[1] x) => (float[1] y) {y = Abs(x)}'
 
