@@ -29,6 +29,8 @@ PAGES = sorted(
 ELSEWHERE = {
     "ci/quickstart": "ci/test builds and fuzzes in the same way",
     "ci/build": "ci/test runs it first",
+    "ci/wheel": "ci/test-install",
+    "pip install": "ci/test-install",
     "ci/test": "it runs this test",
     "ci/bench": "a benchmark is no test",
     "ci/replay-bugs": "catalogue_test.py replays one bug",

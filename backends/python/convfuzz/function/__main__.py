@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import faulthandler
 import gc
 import os
@@ -59,10 +60,13 @@ def _serve(spec: str, settings: Settings, channel: Channel, fork: bool) -> None:
     gc.freeze()
     gc.enable()
     poison.poison_heap()
-    if fork:
-        serve_forks(channel, lambda own: serve(backend, own))
-    else:
+    if not fork:
         serve(backend, channel)
+        return
+    serve_forks(channel, lambda own: serve(backend, own))
+    # The command waits for this process, which has run no case, and a framework is slow to unload.
+    atexit._run_exitfuncs()
+    os._exit(0)
 
 
 def main() -> None:

@@ -25,8 +25,13 @@ def numerics_of(arithmetic: str | None, problem: Problem | None = None) -> Numer
     source = "a function may add in another order on each call, as atomics do"
     if arithmetic:
         source += f"; its author declares arithmetic={arithmetic}"
-    bits = _TF32_BITS if arithmetic == "tf32" else 0
-    return Numerics(winograd_growth=growth, deterministic=False, source=source, operand_bits=bits)
+    return Numerics(
+        winograd_growth=growth,
+        deterministic=False,
+        source=source,
+        spreads_special=growth > 0,  # A transform mixes every pixel of a tile.
+        operand_bits=_TF32_BITS if arithmetic == "tf32" else 0,
+    )
 
 
 def _fourier_growth(conv: Geometry) -> float:

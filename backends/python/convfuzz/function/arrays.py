@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import importlib
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, Callable, ClassVar
 
 import numpy as np
 
+from convfuzz.backend import Refusal
 from convfuzz.function.poison import poison_torch
 from convfuzz.tensor import Array
 
 TYPE_NAMES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
+
+Operands = Mapping[str, Any]  # By the names "input", "weight" and "bias".
+# From the output's gradient to those that are wanted. One that nothing reaches is None.
+Backward = Callable[[Any], Sequence[Any]]
 
 
 class Arrays(abc.ABC):
@@ -21,6 +28,7 @@ class Arrays(abc.ABC):
     alias: ClassVar[str]  # As source names it.
     imports: ClassVar[tuple[str, ...]]
     has_views: ClassVar[bool] = True  # Whether an array can have strides, and be written to.
+    traces: ClassVar[bool] = False  # Whether differentiating calls the function on other arrays.
 
     def __init__(self, device: str | None) -> None:
         self.device = device
@@ -40,6 +48,21 @@ class Arrays(abc.ABC):
 
     def read_source(self, array: str) -> str:
         return f"np.array({array}, np.float32)"
+
+    def import_autograd(self) -> None:  # noqa: B027 - most have nothing to import.
+        """Imports now what each forked worker would import on its first backward pass."""
+
+    def differentiate(
+        self, call: Callable[[Operands], Any], operands: Operands, wanted: Sequence[str]
+    ) -> tuple[Any, Backward]:
+        """The result of `call`, and its backward pass."""
+        raise TypeError(f"{self.package} has no gradients")
+
+    def differentiate_source(
+        self, call: str, operands: Mapping[str, str]
+    ) -> tuple[list[str], list[str], list[str]]:
+        """Lines that make `y`, lines that take `dy` back, and the gradient of each operand."""
+        raise TypeError(f"{self.package} has no gradients")
 
     def device_name(self) -> str:
         """Empty for the host's CPU. Raises if there is no such device."""
@@ -85,6 +108,33 @@ class Torch(Arrays):
     def read_source(self, array: str) -> str:
         return f"{array}.detach().float().cpu().numpy()"
 
+    def import_autograd(self) -> None:
+        with contextlib.suppress(ImportError):
+            importlib.import_module("torch.fx.experimental.symbolic_shapes")
+
+    def differentiate(
+        self, call: Callable[[Operands], Any], operands: Operands, wanted: Sequence[str]
+    ) -> tuple[Any, Backward]:
+        for name, array in operands.items():
+            array.requires_grad_(name in wanted).grad = None
+        result = call(operands)
+
+        def backward(gradient: Any) -> list[Any]:
+            if getattr(result, "requires_grad", False):
+                result.backward(gradient)
+            elif gradient.numel():
+                raise Refusal("failed", "its result has no graph, so it is not differentiable")
+            return [operands[name].grad for name in wanted]
+
+        return result, backward
+
+    def differentiate_source(
+        self, call: str, operands: Mapping[str, str]
+    ) -> tuple[list[str], list[str], list[str]]:
+        leaves = [f"{array}.requires_grad_().grad = None" for array in operands.values()]
+        gradients = [f"{array}.grad" for array in operands.values()]
+        return [*leaves, f"y = {call}"], ["y.backward(dy)"], gradients
+
     def device_name(self) -> str:
         device = self.library.zeros(1, device=self.device or "cpu").device
         if device.type == "cuda":
@@ -101,7 +151,7 @@ class Torch(Arrays):
 
 class Jax(Arrays):
     package, alias, imports = "jax", "jnp", ("import jax", "import jax.numpy as jnp")
-    has_views = False
+    has_views, traces = False, True
 
     def _place(self) -> tuple[str | None, int]:
         platform, _, index = (self.device or "").partition(":")
@@ -119,6 +169,25 @@ class Jax(Arrays):
         platform, index = self._place()
         device = f', device=jax.devices("{platform}")[{index}]' if platform else ""
         return f"jnp.array({values}, jnp.{TYPE_NAMES[dtype]}{device})"
+
+    def differentiate(
+        self, call: Callable[[Operands], Any], operands: Operands, wanted: Sequence[str]
+    ) -> tuple[Any, Backward]:
+        def traced(*tracers: Any) -> Any:
+            return call({**operands, **dict(zip(wanted, tracers))})
+
+        result, backward = self.library.vjp(traced, *(operands[name] for name in wanted))
+        return result, lambda gradient: backward(gradient.astype(result.dtype))
+
+    def differentiate_source(
+        self, call: str, operands: Mapping[str, str]
+    ) -> tuple[list[str], list[str], list[str]]:
+        names, gradients = ", ".join(operands.values()), [f"d{a}" for a in operands.values()]
+        return (
+            [f"y, backward = jax.vjp(lambda {names}: {call}, {names})"],
+            [f"[{', '.join(gradients)}] = backward(dy.astype(y.dtype))"],
+            gradients,
+        )
 
     def device_name(self) -> str:
         return "" if self._device().platform == "cpu" else str(self._device().device_kind)

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
 
 from convfuzz import limits
 from convfuzz.backend import (
@@ -21,7 +25,7 @@ from convfuzz.backend import (
     Variant,
 )
 from convfuzz.function.arithmetic import numerics_of
-from convfuzz.function.arrays import ARRAYS, Arrays, rounded
+from convfuzz.function.arrays import ARRAYS, Arrays, Backward, rounded
 from convfuzz.function.export import export
 from convfuzz.function.operand import Layout, Operand
 from convfuzz.function.subject import Subject
@@ -33,7 +37,7 @@ from convfuzz.tensor import Tensor
 def _limits(subject: Subject, arrays: Arrays) -> list[Limit]:
     settings = subject.settings
     other_op = "transposed" if settings.op == "conv" else "forward"
-    only = [term for terms in settings.only for term in terms.split(",")]
+    only = settings.aims
     found = [
         Limit(f"it is a {settings.op}{settings.rank}d", other_op, f"!rank={settings.rank}"),
         limits.only_dtypes(f"it is checked in {', '.join(settings.dtypes)}", *settings.dtypes),
@@ -46,7 +50,7 @@ def _limits(subject: Subject, arrays: Arrays) -> list[Limit]:
         *subject.limits,
     ]
     if not arrays.has_views:
-        strided = ("layout=channels_last", "weight_layout=channels_last", "noncontiguous")
+        strided = ("layout=channels_last", "weight_layout=channels_last", "noncontiguous", "view")
         found.append(Limit("its arrays have no strides", *strided))
     return found
 
@@ -75,7 +79,8 @@ def _users_code(arrays: Arrays) -> Iterator[None]:
 
 class _Calls(Operator):
     def __init__(self, subject: Subject, arrays: Arrays, problem: Problem) -> None:
-        self.numerics = numerics_of(subject.settings.arithmetic, problem)
+        if arithmetic := subject.settings.arithmetic:
+            self.numerics = numerics_of(arithmetic, problem)
         self._arrays, self._problem = arrays, problem
         with _users_code(arrays):
             self._instance = subject.build(problem, arrays)
@@ -83,16 +88,48 @@ class _Calls(Operator):
     def run(self, index: int) -> list[Tensor]:
         problem = self._problem
         x = Operand("input", problem.inputs[index], self._arrays, Layout.of_input(problem))
+        operands = {"input": x.array, **self._instance.weights}
+        call = functools.partial(self._instance.call, index)
         with _users_code(self._arrays):
-            result = self._instance.call(index, x.array)
-            if not hasattr(result, "shape"):
-                raise Refusal("failed", f"it returned {type(result).__name__}, not an array")
-            values = self._arrays.read(result)
-            if values.dtype.kind in "cOSU":
-                raise Refusal("failed", f"it returned an array of {values.dtype}")
+            if problem.gradients:
+                wanted = [name for name in problem.gradients if name in operands]
+                result, backward = self._arrays.differentiate(call, operands, wanted)
+                outputs = [self._read(result)]
+                outputs += self._gradients(index, outputs[0], backward)
+            else:
+                outputs = [self._read(call(operands))]
             x.verify()
             self._instance.verify()
-        return [Tensor(problem.dtype, rounded(values, problem.dtype))]
+        return outputs
+
+    def _read(self, result: Any) -> Tensor:
+        if not hasattr(result, "shape"):
+            raise Refusal("failed", f"it returned {type(result).__name__}, not an array")
+        values = self._arrays.read(result)
+        if values.dtype.kind in "cOSU":
+            raise Refusal("failed", f"it returned an array of {values.dtype}")
+        return Tensor(self._problem.dtype, rounded(values, self._problem.dtype))
+
+    def _gradients(self, index: int, result: Tensor, backward: Backward) -> list[Tensor]:
+        problem, given = self._problem, self._problem.output_gradients[index]
+        found: dict[str, Any] = {}
+        # A result of another shape is the failure, which an error in the backward pass would hide.
+        if problem.geometries[index].possible and result.values.shape == given.values.shape:
+            layout = Layout.of_output_gradient(problem)
+            dy = Operand("output's gradient", given, self._arrays, layout)
+            found = dict(zip(problem.gradients, backward(dy.array)))
+            dy.verify()
+        shapes = {
+            "input": problem.inputs[index].values.shape,
+            "weight": problem.weight.values.shape,
+            "bias": (problem.conv.out_channels,),
+        }
+        return [
+            self._read(np.zeros(shapes[name]))
+            if found.get(name) is None
+            else self._read(found[name].reshape(shapes[name]))  # A module may merge axes.
+            for name in problem.gradients
+        ]
 
 
 class FunctionBackend(Backend):
@@ -100,6 +137,8 @@ class FunctionBackend(Backend):
         self._subject = subject
         self._arrays = ARRAYS[subject.settings.arrays or "numpy"](subject.settings.device)
         self._limits = _limits(subject, self._arrays)
+        if subject.settings.differentiates:
+            self._arrays.import_autograd()
 
     def describe(self, options: Options) -> Description:
         arrays, subject = self._arrays, self._subject
@@ -115,7 +154,10 @@ class FunctionBackend(Backend):
         )
         # A device's kernels are compiled on their first call.
         seconds = 20 if device else 10
-        return Description(name, version, [variant], device=device, timeout_seconds=seconds)
+        features = subject.settings.features()
+        return Description(
+            name, version, [variant], device=device, timeout_seconds=seconds, features=features
+        )
 
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
         limits.enforce(self._limits, problem)

@@ -19,7 +19,7 @@ from convfuzz.frames import Json
 from convfuzz.function import message, parcel, poison
 from convfuzz.function.arrays import TYPE_NAMES
 from convfuzz.function.last_failure import LastFailure
-from convfuzz.function.settings import IN_WORKER, Settings
+from convfuzz.function.settings import GRADIENTS, IN_WORKER, Settings
 from convfuzz.function.subjects import subject_of
 from convfuzz.function.target import Target, innermost
 
@@ -56,7 +56,7 @@ def check(
         only: traits that every case must have, as `convfuzz traits` lists them.
         skip: traits that no case may have. "strided,padded" leaves out cases with both.
         dtypes: any of "f32", "f16" and "bf16", or a framework's own types.
-        gradients: which gradients to check too.
+        gradients: True, or any of "input", "weight" and "bias", to check the backward pass too.
         device: where PyTorch's or JAX's arrays lie, as in "cuda".
         arithmetic: "tf32", "winograd" or "fft", to allow for the rounding that they add.
         rank: 1, 2 or 3, if the name does not say.
@@ -73,14 +73,16 @@ def check(
     __tracebackhide__ = True  # pytest then points at the caller.
     if IN_WORKER in os.environ:
         return
-    if gradients:
-        raise ValueError("this convfuzz cannot check gradients: its protocol does not carry them")
+    wanted = GRADIENTS * gradients if isinstance(gradients, bool) else _all(gradients)
     place = None if device is None else str(device)
-    settings = Settings(op, rank, arrays, place, arithmetic, _types(dtypes), _all(only), _all(skip))
+    settings = Settings(
+        op, rank, arrays, place, arithmetic, _types(dtypes), wanted, _all(only), _all(skip)
+    )
     if time is None and cases is None:
         cases = DEFAULT_CASES
     search = [*_flags(seed=seed, time=time, cases=cases), "--max-findings=1", "--jobs=1"]
-    search += [f"--only={terms}" for terms in settings.only]
+    # A case with gradients has its output judged too, and may lose them as it is shrunk.
+    search += [f"--only={term}" for term in [*settings.aims, *["gradients"] * bool(wanted)]]
     search += [f"--skip={terms}" for terms in settings.skip]
     with tempfile.TemporaryDirectory(prefix="convfuzz-") as folder:
         worker = _Worker.of(function, settings, Path(folder), _flags(timeout=timeout))

@@ -8,7 +8,6 @@ import os
 import re
 import subprocess
 import sys
-import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ import pytest
 
 import convfuzz
 from convfuzz.conftest import ROOT
+from convfuzz.function.conftest import pasted_call
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT / "backends/python")}
 # Runs its argument as IPython runs a cell.
@@ -40,10 +40,6 @@ def tiled(mended):
         return y
 
     return conv1d
-
-
-def pasted_call(message: str) -> str:
-    return textwrap.dedent(message.split("call:\n\n")[1].split("\n\nWhat matters")[0])
 
 
 def test_a_tail_is_explained_then_replayed_first_then_forgotten(tmp_path: Path) -> None:
@@ -81,7 +77,8 @@ def test_pytest_shows_what_the_manual_says() -> None:
     done = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True)
     output = re.sub(r"(?m)^E {0,7}", "", done.stdout)
     assert done.returncode == 1
-    for passage in shown.split("...\n"):
+    in_readme = re.findall(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[0]
+    for passage in f"{shown}...\n{in_readme}".split("...\n"):
         assert passage in output, output
 
 
@@ -108,6 +105,19 @@ def test_only_skip_and_dtypes_bound_every_call(tmp_path: Path) -> None:
     calls = [line.split() for line in log.read_text().splitlines()]
     assert all(int(channels) >= 16 and filters == "1" for channels, filters, *_ in calls)
     assert {call[2] for call in calls} == {"float16", "bfloat16"}
+
+
+def test_special_values_and_views_come_only_when_aimed_at() -> None:
+    def conv1d(x, weight):
+        return correlate(np.where(np.isnan(x), 0, x), weight)
+
+    convfuzz.check(conv1d, only="view", cases=40)
+    with pytest.raises(AssertionError, match="special=nan") as found:
+        convfuzz.check(conv1d, only="special_values")
+    with pytest.raises(AssertionError):
+        exec(pasted_call(str(found.value)), {"conv1d": conv1d})
+    exec(pasted_call(str(found.value)), {"conv1d": correlate})
+    convfuzz.check(correlate, rank=1, only="special_values", cases=60)
 
 
 def test_declining_everything_fails() -> None:
@@ -187,6 +197,8 @@ def holding_a_handle():
         (correlate, {"rank": 4}, ValueError, "rank is 4; choose from 1, 2, 3"),
         (correlate, {"rank": 1, "dtypes": "f64"}, ValueError, "dtypes is 'f64'"),
         (correlate, {"rank": 1, "device": "cuda"}, ValueError, "NumPy has no device"),
+        (correlate, {"rank": 1, "gradients": True}, ValueError, "which have no gradients"),
+        (correlate, {"rank": 1, "gradients": "x"}, ValueError, "gradients is 'x'; choose"),
         (correlate, {"rank": 1, "skip": "stridden"}, ValueError, "stridden"),
         ("missing.py:conv2d", {}, RuntimeError, "there is no file missing.py"),
     ],

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import shlex
-import sys
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +18,20 @@ class Functions:
 
     def rows(self, source: str, name: str, *cases: dict[str, Any], flags: str = "") -> list[Any]:
         self.file.write_text(source)
-        worker = shlex.join([sys.executable, "-m", "convfuzz.function", f"{self.file}:{name}"])
+        options = [f"--function={self.file}:{name}"]
+        options += [f"--function-option={flag[2:]}" for flag in flags.split()]
         paths = [str(self._convfuzz.save(case)) for case in cases]
-        rows = self._convfuzz.results("repro", *paths, "--worker", f"{worker} {flags}")["rows"]
+        rows = self._convfuzz.results("repro", *paths, *options)["rows"]
         return sorted(rows, key=lambda row: paths.index(row["name"]))
 
     def verdicts(
         self, source: str, name: str, *cases: dict[str, Any], flags: str = ""
     ) -> list[str]:
         return [row["verdict"] for row in self.rows(source, name, *cases, flags=flags)]
+
+
+def pasted_call(message: str) -> str:
+    return textwrap.dedent(message.split("call:\n\n")[1].split("\n\nWhat matters")[0])
 
 
 @pytest.fixture

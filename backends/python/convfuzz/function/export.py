@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -67,33 +68,49 @@ def _listing(
     """With `watch`, it also asserts that the arguments do not change."""
     listing = Listing(arrays)
     source = subject.write(problem, listing)
-    watched = ["x", *source.weights] if watch else []
+    operands = {"input": "x", **source.weights}
+    wanted = {name: operands[name] for name in problem.gradients if name in operands}
+    watched = list(operands.values()) if watch else []
     for index, call in enumerate(source.calls):
         listing.define("x", problem.inputs[index], Layout.of_input(problem))
         if not problem.geometries[index].possible:
             listing.lines += ["try:", f"    y = {call}", "except Exception:", "    pass", "else:"]
             listing.lines.append('    assert 0 in y.shape, "this convolution has no output"')
             continue
-        if watched:
-            listing.add(f"before = [{arrays.read_source('a')}.copy() for a in ({_all(watched)})]")
-        listing.add(f"y = {call}")
-        if watched:
-            listing.add(f"for a, was in zip(({_all(watched)}), before):")
-            listing.lines.append(
-                f'    assert np.array_equal({arrays.read_source("a")}, was), "changed"'
-            )
-        if expected:
-            _compare(listing, expected[index][0])
+        forward, backward, gradients = [f"y = {call}"], list[str](), list[str]()
+        if wanted:
+            forward, backward, gradients = arrays.differentiate_source(call, wanted)
+            layout = Layout.of_output_gradient(problem)
+            listing.define("dy", problem.output_gradients[index], layout)
+        with _watching(listing, [*watched, "dy"] if watched and wanted else watched):
+            for line in forward:
+                listing.add(line)
+            if expected:
+                _compare(listing, "y", expected[index][0])
+            for line in backward:
+                listing.add(line)
+        for gradient, right in zip(gradients, expected[index][1:] if expected else ()):
+            if gradient.startswith("module"):  # It may merge axes.
+                gradient += f".reshape{right.values.shape}"
+            _compare(listing, gradient, right)
     return listing
 
 
-def _all(names: list[str]) -> str:
-    return ", ".join(names) + "," * (len(names) == 1)
+@contextlib.contextmanager
+def _watching(listing: Listing, names: list[str]) -> Iterator[None]:
+    """Asserts that the lines added meanwhile leave these arrays as they are."""
+    every, read = f"[{', '.join(names)}]", listing.arrays.read_source("a")
+    if names:
+        listing.add(f"before = [{read}.copy() for a in {every}]")
+    yield
+    if names:
+        listing.add(f"for a, was in zip({every}, before):")
+        listing.lines.append(f'    assert np.array_equal({read}, was, equal_nan=True), "changed"')
 
 
-def _compare(listing: Listing, expected: Expected) -> None:
-    listing.add(f"actual = {listing.arrays.read_source('y')}")
-    if np.array_equal(expected.low, expected.high):
+def _compare(listing: Listing, array: str, expected: Expected) -> None:
+    listing.add(f"actual = {listing.arrays.read_source(array)}")
+    if all(np.array_equal(end, expected.values, True) for end in (expected.low, expected.high)):
         listing.define_numpy("expected", expected.low)
         listing.add("assert actual.shape == expected.shape")
         listing.add("np.testing.assert_array_equal(actual, expected)")
@@ -101,4 +118,8 @@ def _compare(listing: Listing, expected: Expected) -> None:
     listing.define_numpy("low", expected.low)
     listing.define_numpy("high", expected.high)
     listing.add("assert actual.shape == low.shape")
-    listing.add("assert ((low <= actual) & (actual <= high)).all()")
+    right = "(low <= actual) & (actual <= high)"
+    if np.isnan(expected.values).any():
+        listing.define_numpy("expected", expected.values)
+        right += " | np.isnan(actual) & np.isnan(expected)"
+    listing.add(f"assert ({right}).all()")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from convfuzz.function.signature import Arguments, Parameter, Signature
 from convfuzz.function.subject import Instance, Source, Subject
 from convfuzz.function.target import Target
 from convfuzz.limits import Limit
-from convfuzz.problem import Geometry, Problem
+from convfuzz.problem import Problem
 
 
 def _needs_an_array(bias: Parameter) -> bool:
@@ -37,34 +38,37 @@ class Function(Subject):
             limits.append(Limit("its bias cannot be None", "!bias"))
         self.hints = self._signature.hints(settings.rank or 0)
 
-    def _arguments(self, conv: Geometry, x: Any, weight: Any, bias: Any) -> Arguments:
-        values = {**signature.values_of(conv), "bias": bias}
+    def _arguments(self, values: dict[str, Any], operands: Mapping[str, Any]) -> Arguments:
+        values = {**values, "bias": operands.get("bias")}
         rest = self._signature.bind(values, signature.on_every_axis)
-        return Arguments([x, weight, *rest.positional], rest.named)
+        return Arguments([operands["input"], operands["weight"], *rest.positional], rest.named)
 
     def build(self, problem: Problem, arrays: Arrays) -> Instance:
-        for conv in problem.geometries:
-            self._arguments(conv, None, None, None)  # Any refusal comes before the first call.
-        weight = Operand("weight", problem.weight, arrays, Layout.of_weight(problem))
-        bias = Operand("bias", problem.bias, arrays) if problem.bias else None
+        values = [signature.values_of(conv) for conv in problem.geometries]
+        for each in values:  # Any refusal comes before the first call.
+            self._arguments(each, dict.fromkeys(("input", "weight")))
+        weights = {"weight": Operand("weight", problem.weight, arrays, Layout.of_weight(problem))}
+        if problem.bias:
+            weights["bias"] = Operand("bias", problem.bias, arrays)
 
-        def call(index: int, x: Any) -> Any:
-            conv = problem.geometries[index]
-            arguments = self._arguments(conv, x, weight.array, bias.array if bias else None)
+        def call(index: int, operands: Mapping[str, Any]) -> Any:
+            arguments = self._arguments(values[index], operands)
             return self.target.callable(*arguments.positional, **arguments.named)
 
         def verify() -> None:
-            weight.verify()
-            if bias:
-                bias.verify()
+            for operand in weights.values():
+                operand.verify()
 
-        return Instance(call, verify)
+        return Instance({name: operand.array for name, operand in weights.items()}, call, verify)
 
     def write(self, problem: Problem, listing: Listing) -> Source:
-        weight = listing.define("weight", problem.weight, Layout.of_weight(problem))
-        bias = listing.define("bias", problem.bias) if problem.bias else None
+        weights: dict[str, str] = {}
+        weights["weight"] = listing.define("weight", problem.weight, Layout.of_weight(problem))
+        if problem.bias:
+            weights["bias"] = listing.define("bias", problem.bias)
+        operands = {"input": Name("x"), **weights}
         calls = [
-            call_source(self.target.name, self._arguments(conv, Name("x"), weight, bias))
+            call_source(self.target.name, self._arguments(signature.values_of(conv), operands))
             for conv in problem.geometries
         ]
-        return Source(calls, [weight, bias] if bias else [weight])
+        return Source(calls, weights)

@@ -15,6 +15,7 @@ from convfuzz.tensor import Array, Tensor
 STORE = "tensors.npz"
 _MOST_LISTED = 300  # Enough for one more than a tile of 256. A larger array goes in the store.
 _WIDTH = 96
+_UNBROKEN = "\N{NO-BREAK SPACE}"
 
 
 class Name(str):
@@ -45,17 +46,18 @@ class Listing:
 
     def add(self, line: str) -> None:
         """A long line is broken at its spaces, which must lie within brackets."""
-        self.lines += textwrap.wrap(
+        broken = textwrap.wrap(
             line, _WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
         )
+        self.lines += [part.replace(_UNBROKEN, " ") for part in broken]
 
     def define(self, name: str, tensor: Tensor, layout: Layout = DENSE) -> Name:
         """Adds an array of the function's framework."""
         stored = layout.stored(tensor.values)
         made = self.arrays.make_source(self._values(name, stored), tensor.dtype)
         self.add(f"{name} = {made}.reshape{_shape(stored)}")
-        if layout != DENSE:
-            self.add(f"{name} = {layout.view_source(self.arrays.alias, name, tensor.values.shape)}")
+        if (view := layout.view_source(self.arrays.alias, name, tensor.values.shape)) != name:
+            self.add(f"{name} = {view}")
         return Name(name)
 
     def define_numpy(self, name: str, values: Array) -> None:
@@ -81,4 +83,4 @@ class Listing:
 
 
 def _shape(values: Array) -> str:
-    return f"({', '.join(map(str, values.shape))})"
+    return f"({', '.join(map(str, values.shape))})".replace(" ", _UNBROKEN)

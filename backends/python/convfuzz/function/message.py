@@ -72,6 +72,8 @@ def _what_matters(finding: Json) -> str:
 
 
 def _is_wrong(value: Json) -> bool:
+    if math.isnan(float(value["actual"])):
+        return not math.isnan(float(value["expected"]))
     return not float(value["low"]) <= float(value["actual"]) <= float(value["high"])
 
 
@@ -98,10 +100,17 @@ def _last_words(finding: Json) -> str:
 
 
 def _advice(finding: Json, arithmetic: str | None) -> str:
+    if finding["kind"] == "refused" and finding["case"].get("gradients"):
+        return (
+            "Only its gradients fail. A kernel that the framework cannot see into needs a "
+            "torch.autograd.Function or a jax.custom_vjp; to check it without, drop gradients=."
+        )
     if finding["kind"] in ("refused", "accepted_invalid"):
         return "To decline a case, raise NotImplementedError, or name its traits in skip=."
     wrong = [value for value in finding["values"] if _is_wrong(value)]
     errors = [abs(float(value["actual"]) - float(value["expected"])) for value in wrong]
+    if not all(math.isfinite(float(value["expected"])) for value in finding["values"]):
+        return ""
     if any(map(math.isnan, errors)):
         return (
             "convfuzz puts NaN in new memory and around each argument, so a NaN is most often an "

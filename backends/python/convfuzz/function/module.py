@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import itertools
 import operator
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +24,10 @@ from convfuzz.problem import Problem
 from convfuzz.tensor import Tensor
 
 SIZES = ["in_channels", "out_channels", "kernel_size"]
-OWN_WEIGHTS = Limit("a module lays out its own weights", "weight_layout=channels_last")
+OWN_WEIGHTS = Limit(
+    "a module lays out its own weights", "weight_layout=channels_last", "weight_view"
+)
+_ROLES = ("weight", "bias")  # In the order of a module's state.
 
 
 def is_torch_module(kind: type) -> bool:
@@ -90,17 +95,26 @@ class Module(Subject):
             module.to(arrays.device or "cpu", getattr(arrays.library, TYPE_NAMES[problem.dtype]))
             module.eval().load_state_dict(made, strict=False)
         else:
-            for name, array in made.items():
-                setattr(module, name, array)
+            _assign(module, made)
+
+        def held(name: str) -> Any:
+            return operator.attrgetter(name)(module)
+
+        def call(_: int, operands: Mapping[str, Any]) -> Any:
+            if not (problem.gradients and arrays.traces):
+                return module(operands["input"])
+            _assign(module, {name: operands[name] for name in made})
+            try:
+                return module(operands["input"])
+            finally:
+                _assign(module, made)
 
         def verify() -> None:
             for name, tensor in state.items():
-                if not np.array_equal(
-                    arrays.read(operator.attrgetter(name)(module)), tensor.values
-                ):
+                if not np.array_equal(arrays.read(held(name)), tensor.values):
                     raise Refusal("memory", f"it changed its {name}")
 
-        return Instance(lambda _, x: module(x), verify)
+        return Instance(dict(zip(_ROLES, map(held, state))), call, verify)
 
     def write(self, problem: Problem, listing: Listing) -> Source:
         arguments = self._arguments_for(problem)
@@ -109,15 +123,26 @@ class Module(Subject):
         try:
             state = self._state(self._construct(arguments, listing.arrays), problem)
         except Exception:  # Then the line above is the failure.
-            return Source(calls, [])
-        names = {key: listing.define(n, state[key]) for key, n in zip(state, ("weight", "bias"))}
+            return Source(calls, {})
+        names = {key: listing.define(role, state[key]) for key, role in zip(state, _ROLES)}
         if is_torch_module(self.target.callable):
             device = listing.arrays.device or "cpu"
             listing.add(f'module.to("{device}", torch.{TYPE_NAMES[problem.dtype]}).eval()')
             listing.add(f"module.load_state_dict({names}, strict=False)")
+            if problem.gradients:
+                listing.add("module.requires_grad_(False)")
+        elif problem.gradients and listing.arrays.traces:
+            assigned = "".join(f'setattr(module, "{key}", {key}) or ' for key in names)
+            return Source([assigned + call for call in calls], dict(names))
         else:
             listing.lines += [f"module.{key} = {name}" for key, name in names.items()]
-        return Source(calls, [f"module.{key}" for key in names])
+        paths = (re.sub(r"\.(\d+)", r"[\1]", f"module.{key}") for key in names)
+        return Source(calls, dict(zip(_ROLES, paths)))
+
+
+def _assign(module: Any, attributes: Mapping[str, Any]) -> None:
+    for name, array in attributes.items():
+        setattr(module, name, array)
 
 
 def _arrays_of(kind: type) -> str:

@@ -8,12 +8,14 @@ from dataclasses import dataclass, fields
 # Set in a worker, where importing a script must not start the `check` at its end again.
 IN_WORKER = "CONVFUZZ_IN_WORKER"
 
+GRADIENTS = ("input", "weight", "bias")
 CHOICES: dict[str, tuple[object, ...]] = {
     "op": ("conv", "conv_transpose"),
     "rank": (1, 2, 3),
     "arrays": ("numpy", "torch", "jax"),
     "dtypes": ("f32", "f16", "bf16"),
     "arithmetic": ("tf32", "winograd", "fft"),
+    "gradients": GRADIENTS,
 }
 
 
@@ -27,6 +29,7 @@ class Settings:
     device: str | None = None
     arithmetic: str | None = None
     dtypes: tuple[str, ...] = ("f32",)
+    gradients: tuple[str, ...] = ()
     # Unlike the command's options of these names, they also bind shrinking: what a function does
     # with a case that it was never meant for explains nothing.
     only: tuple[str, ...] = ()
@@ -40,6 +43,31 @@ class Settings:
                 if value not in choices:
                     listed = ", ".join(map(repr, choices))
                     raise ValueError(f"{name} is {value!r}; choose from {listed}")
+
+    @property
+    def aims(self) -> list[str]:
+        """The terms that every case must meet."""
+        return [term for terms in self.only for term in terms.split(",")]
+
+    def features(self) -> list[str]:
+        """The kinds of case that a function gets only if they are asked for, or aimed at."""
+
+        def is_aimed_at(*prefixes: str) -> bool:
+            return any(term.startswith(prefixes) for term in self.aims)
+
+        gradients = self.gradients or GRADIENTS * is_aimed_at("gradient", "output_gradient")
+        features = [f"gradient={name}" for name in gradients]
+        if gradients:  # Autograd makes such views itself, as in `y.sum().backward()`.
+            features.append("output_gradient_view")
+        if is_aimed_at("special"):
+            features.append("special_values")
+        if is_aimed_at("view", "input_view", "weight_view"):
+            features += ["input_view", "weight_view"]
+        return features
+
+    @property
+    def differentiates(self) -> bool:
+        return any(feature.startswith("gradient=") for feature in self.features())
 
     def _values(self, name: str) -> tuple[object, ...]:
         value = getattr(self, name)
@@ -56,6 +84,9 @@ class Settings:
         parser.add_argument("--device", help="as the framework spells it, such as cuda:1")
         parser.add_argument("--arithmetic", choices=CHOICES["arithmetic"])
         parser.add_argument("--dtypes", action="append", metavar="TYPE,...", help="default: f32")
+        parser.add_argument(
+            "--gradients", action="append", metavar="NAME,...", help="of input, weight and bias"
+        )
         for name, meaning in (("only", "without all"), ("skip", "with all")):
             text = f"never call it on a case {meaning} of these"
             parser.add_argument(f"--{name}", action="append", metavar="TRAIT,...", help=text)
@@ -63,5 +94,6 @@ class Settings:
     @classmethod
     def from_flags(cls, flags: argparse.Namespace) -> Settings:
         values = {f.name: getattr(flags, f.name) for f in fields(cls)}
-        values["dtypes"] = tuple(",".join(flags.dtypes or ["f32"]).split(","))
+        for name, default in (("dtypes", ["f32"]), ("gradients", [])):
+            values[name] = tuple(one for text in values[name] or default for one in text.split(","))
         return cls(**{**values, "only": tuple(flags.only or ()), "skip": tuple(flags.skip or ())})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Callable
 
@@ -19,7 +19,9 @@ from convfuzz.problem import Problem
 class Instance:
     """The subject with one case's weights."""
 
-    call: Callable[[int, Any], Any]  # Takes an input's index and its array.
+    weights: dict[str, Any]  # The arrays for "weight" and any "bias".
+    # Takes an input's index, and `weights` with the "input". JAX puts tracers in their place.
+    call: Callable[[int, Mapping[str, Any]], Any]
     verify: Callable[[], None]  # Raises a `Refusal` if the weights have changed.
 
 
@@ -28,7 +30,7 @@ class Source:
     """An `Instance` in a listing."""
 
     calls: list[str]  # For each input, which is named `x`.
-    weights: list[str]  # Expressions for the arrays that must not change.
+    weights: dict[str, str]  # An expression for each of `Instance.weights`.
 
 
 class Subject(abc.ABC):

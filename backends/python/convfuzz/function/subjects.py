@@ -19,4 +19,9 @@ def subject_of(target: Target, settings: Settings) -> Subject:
     subject = (Module if isinstance(target.callable, type) else Function)(target, settings)
     if subject.settings.arrays == "numpy" and settings.device not in (None, "cpu"):
         raise ValueError(f'NumPy has no device "{settings.device}"; add arrays="torch" or "jax"')
+    if subject.settings.arrays == "numpy" and settings.differentiates:
+        raise ValueError(
+            f"{target.name} gets NumPy's arrays, which have no gradients; "
+            'annotate its input, or add arrays="torch" or "jax"'
+        )
     return subject
