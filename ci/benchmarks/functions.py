@@ -47,6 +47,8 @@ def _time_row(both: list[Outcomes], clock: str, since: str) -> Row:
 
 def functions(kernels: Sequence[str]) -> list[Row]:
     python = subprocess.check_output([ROOT / "ci/environments", "current"], text=True).strip()
+    # As pip has done for the rivals' packages, even where Python may not write bytecode itself.
+    run(CORES, python, "-m", "compileall", "-q", ROOT / "backends/python", ROOT / "ci/benchmarks")
     every = _contend(python)
     if unknown := set(kernels) - set(every):
         raise SystemExit(f"ci/bench: no kernel is called {min(unknown)}; try {', '.join(every)}")
