@@ -36,6 +36,7 @@ class Project:
     folder: str
     bugs: list[Bug]
     note: str = ""
+    environment: str = "current"  # The one of ci/environments that has its release.
 
 
 def load() -> list[Project]:

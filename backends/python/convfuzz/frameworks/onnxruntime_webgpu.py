@@ -26,7 +26,7 @@ _NUMERICS = Numerics(
 _F16 = replace(
     _NUMERICS,
     accumulator="f16",
-    source=f"{_NUMERICS.source}; webgpu/nn/grouped_conv.cc sums in the output's type",
+    source=f"{_NUMERICS.source}; webgpu/nn/conv_backprop.cc sums in the output's type",
 )
 _LIMITS = [
     limits.only_dtypes("the provider has no integer convolution", "f32", "f16"),
