@@ -50,7 +50,8 @@ def main() -> None:
         outcome = (
             with_convfuzz(FAULTS[name]) if way == "convfuzz" else with_rival(way, FAULTS[name])
         )
-    print(json.dumps({**outcome, "ended": time.monotonic()}))
+    cpu = sum(os.times()[:4])  # With that of the command and its workers.
+    print(json.dumps({**outcome, "ended": time.monotonic(), "cpu": cpu}))
 
 
 if __name__ == "__main__":

@@ -65,5 +65,6 @@ def functions(kernels: Sequence[str]) -> list[Row]:
         r for r in results.values() if r["convfuzz"]["caught"] and r["hypothesis"]["caught"]
     ]:
         rows.append(_time_row(both, "with_imports", "from Python's start"))
+        rows.append(_time_row(both, "cpu", "from Python's start, in CPU time"))
         rows.append(_time_row(both, "seconds", "after the test's imports"))
     return rows

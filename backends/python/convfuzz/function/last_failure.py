@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import shutil
+import zlib
 from pathlib import Path
 
 from convfuzz.function.settings import Settings
@@ -17,8 +17,8 @@ class LastFailure:
 
     def __init__(self, name: str, identity: str, settings: Settings) -> None:
         test = os.environ.get("PYTEST_CURRENT_TEST", "")
-        digest = hashlib.sha256(repr((identity, test, settings.flags())).encode()).hexdigest()
-        self.folder = Path(FOLDER, f"{name}-{digest[:8]}").absolute()
+        digest = zlib.crc32(repr((identity, test, settings.flags())).encode())
+        self.folder = Path(FOLDER, f"{name}-{digest:08x}").absolute()
 
     def exists(self) -> bool:
         return (self.folder / "case.json").is_file()

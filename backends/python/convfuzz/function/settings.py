@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-import argparse
 from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import argparse
 
 # Set in a worker, where importing a script must not start the `check` at its end again.
 IN_WORKER = "CONVFUZZ_IN_WORKER"
