@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -23,6 +24,7 @@ from convfuzz.backend import (
     StepGrids,
     Variant,
 )
+from convfuzz.blame import first_cause
 from convfuzz.frameworks import pytorch_compile, pytorch_devices, torch_model
 from convfuzz.frameworks.grids import unfold
 from convfuzz.frameworks.pytorch_kernels import FloatOperator, convolutions
@@ -49,11 +51,14 @@ _FEATURES = (
     "invalid_argument",
     "size=streamed",
 )
+# oneDNN has other kernels for a model that is channels-last throughout.
+_CHANNELS_LAST = {"api": "module", "onednn": "on", "format": "channels_last"}
 # With one thread, small 1x1 convolutions never reach oneDNN, and no kernel splits its sums.
 _THREADED = [
     ({"api": "functional", "onednn": "on"}, "2"),
     ({"api": "functional", "onednn": "off"}, "2"),
     ({"api": "module", "onednn": "on"}, "3"),
+    (_CHANNELS_LAST, "2"),
     ({"api": "prepacked", "engine": "fbgemm"}, "2"),
     ({"api": "prepacked", "engine": "onednn"}, "2"),
 ]
@@ -116,6 +121,7 @@ def _eager_variants(has_own_threads: bool) -> list[Options]:
         engines = []  # Quantized tensors are deprecated, and will go.
     switches = ("on", "off") if torch.backends.mkldnn.is_available() else ("off",)
     found = [{"api": api, "onednn": on} for api in FLOAT_FORMS for on in switches]
+    found += [_CHANNELS_LAST] * ("on" in switches)
     found += [{"api": api, "engine": engine} for api in QUANTIZED_FORMS for engine in engines]
     if not has_own_threads:
         found += [{**base, "threads": count} for base, count in _THREADED if base in found]
@@ -142,7 +148,9 @@ class PyTorch(ScriptBackend):
         # A compiled case costs as much as thousands of others, so it runs only where it is named.
         return replace(
             description,
-            variants=[_variant(variant) for variant in pytorch_compile.variants()],
+            variants=[
+                _variant(variant) for variant in pytorch_compile.variants("threads" in options)
+            ],
             unavailable=description.unavailable or pytorch_compile.flaw(),
             batch=pytorch_compile.BATCH,
             timeout_seconds=300,
@@ -154,6 +162,11 @@ class PyTorch(ScriptBackend):
 
     def classify(self, error: Exception, stage: str) -> Status:
         return "contract" if type(error).__name__ == "BrokenContract" else "failed"
+
+    def summarize(self, error: Exception) -> str:
+        # Dynamo's first line is the same for every error that an operator raises as it is traced.
+        traced = re.search(r"\): got \w+\(['\"](.*)['\"]\)", str(first_cause(error)))
+        return super().summarize(RuntimeError(f"while tracing: {traced[1]}") if traced else error)
 
     def prepare_batch(
         self, problems: Sequence[Problem], variant: Options, progress: Progress

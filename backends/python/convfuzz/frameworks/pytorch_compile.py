@@ -25,8 +25,10 @@ from convfuzz.tensor import Array, Tensor
 BATCH = 8
 
 
-def variants() -> list[Options]:
-    devices = [{}, *map(pytorch_devices.plainest, pytorch_devices.accelerators())]
+def variants(has_own_threads: bool) -> list[Options]:
+    # With one thread, Inductor writes no parallel loops.
+    cpu = {} if has_own_threads else {"threads": "2"}
+    devices = [cpu, *map(pytorch_devices.plainest, pytorch_devices.accelerators())]
     return [{"api": "compile", "mode": mode, **on} for on in devices for mode in COMPILER_MODES]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import pytest
+import torch
 
 from convfuzz.conftest import Convfuzz
 from convfuzz.frameworks import pytorch_devices
@@ -74,6 +75,23 @@ def test_an_invalid_argument_reaches_the_library(convfuzz: Convfuzz) -> None:
         assert all(word in row["reason"] for row in rows), invalid
 
 
+def test_an_empty_result_may_be_too_large_for_numpy(convfuzz: Convfuzz) -> None:
+    case = {"op": "conv_transpose", "inputs": [[0, 1, 1]], "out_channels": 1, "kernel": 1}
+    cases = [case, {**case, "invalid": {"output_padding": 2**62}}]
+    assert convfuzz.verdicts("pytorch:onednn=off,threads=1", *cases) == [{"pass"}, set()]
+
+
+def test_a_nan_that_leaves_its_window_fails_where_a_plain_call_shows_it(
+    convfuzz: Convfuzz, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    x = torch.ones(16, 1, 14)
+    x[0, 0, 8] = torch.nan
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    leaks = torch.conv1d(x, torch.ones(1, 1, 3)).isnan().sum() > 3
+    verdicts = convfuzz.verdicts("pytorch:onednn=off,threads=1", "public/pytorch_157237")
+    assert verdicts == [{"wrong_values" if leaks else "pass"}]
+
+
 def planted_rows(
     convfuzz: Convfuzz,
     cases: list[dict[str, Any]],
@@ -108,6 +126,16 @@ def test_the_script_for_a_device_runs_where_that_is_the_cpu(convfuzz: Convfuzz) 
     cases = [{**ALL, "then": ["batch_norm"]}, {**ALL, **VIEWS}]
     rows = planted_rows(convfuzz, cases, variant=variant)
     assert [row["verdict"] for row in rows] == ["pass", "pass"]
+
+
+@pytest.mark.old_releases
+@pytest.mark.parametrize("environment", ["pytorch-1.9", "pytorch-1.13", "pytorch-2.4"])
+def test_an_old_release_has_gradients_views_and_curves(
+    convfuzz: Convfuzz, environment: str
+) -> None:
+    convfuzz.use(environment)
+    cases = [ALL, {**ALL, **VIEWS}, *CURVES, {**ALL, "invalid": {"bias_shape": [9]}}]
+    assert convfuzz.verdicts("pytorch:onednn=off", *cases) == [{"pass"}] * 5 + [{"rejected"}]
 
 
 def names(**options: str) -> list[str]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from types import ModuleType
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -31,8 +33,15 @@ def convert(
     return quantization.convert(model)
 
 
+def to_array(tensor: torch.Tensor) -> Array:
+    if math.prod(filter(None, tensor.shape)) > 2**48:  # It is empty, yet too large for numpy.
+        return np.empty(0, "float32")
+    tensor = tensor.detach().cpu()
+    return np.asarray((tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy())
+
+
 def to_arrays(tensors: Sequence[torch.Tensor]) -> list[Array]:
-    return [(t.float() if t.dtype == torch.bfloat16 else t).detach().cpu().numpy() for t in tensors]
+    return [to_array(tensor) for tensor in tensors]
 
 
 def infer(model: nn.Module, tensors: Sequence[torch.Tensor]) -> list[Array]:
