@@ -40,6 +40,7 @@ ELSEWHERE = {
     "--worker 'ssh": "ci/test-arm64",
     "--worker 'adb": "ci/test-arm64",
     "--backend executorch": "executorch_test.py, and serve_test.py for ci/base-against-head",
+    "api=compile": "pytorch_compile_test.py",
     "provider=webgpu": "heavy_test.py",
     "cmake ": "ci/xnnpack-coverage",
     "git bisect": "serve_test.py",
