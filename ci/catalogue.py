@@ -27,6 +27,7 @@ class Bug:
     symptom: str
     version: str
     link: str
+    environment: str  # The one of ci/environments that shows it.
     cause: str = ""
 
 
@@ -36,7 +37,6 @@ class Project:
     folder: str
     bugs: list[Bug]
     note: str = ""
-    environment: str = "current"  # The one of ci/environments that has its release.
 
 
 def load() -> list[Project]:
@@ -54,7 +54,8 @@ def load() -> list[Project]:
 
     projects = []
     for entry in tomllib.loads(DATA.read_text())["project"]:
-        bugs = [bug_of(entry["folder"], bug) for bug in entry.pop("bug")]
+        default = {"environment": entry.pop("environment", "current")}
+        bugs = [bug_of(entry["folder"], default | bug) for bug in entry.pop("bug")]
         projects.append(Project(**entry, bugs=bugs))
     return projects
 

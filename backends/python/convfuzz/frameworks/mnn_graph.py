@@ -44,7 +44,8 @@ class MnnGraph:
             if step.op == "second_consumer":
                 seen.append(self._load.assign(f"seen{index}", y))
             else:
-                y = self._load.assign("y", self._apply(f"then{index}", step, y))
+                y = quoted(program.checked)(self._apply(f"then{index}", step, y))
+                y = self._load.assign("y", y)
         self._load.returns(([variable(name) for name in self._feeds], [y, *seen]))
 
     def script(self) -> Script:
@@ -77,7 +78,7 @@ class MnnGraph:
             group=conv.groups,
             padding_mode=getattr(_EXPR, mode),
         )
-        return _EXPR.convert(self._load.assign("y", packed), _EXPR.NCHW)
+        return _EXPR.convert(quoted(program.checked)(self._load.assign("y", packed)), _EXPR.NCHW)
 
     def _apply(self, name: str, step: Step, x: Any) -> Any:
         if step.op in ("relu", "leaky_relu"):

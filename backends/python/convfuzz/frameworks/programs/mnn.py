@@ -55,10 +55,15 @@ def evaluate(graph: tuple[list[Any], list[Any]], *arrays: Array) -> list[Any]:
     return [read(result) for result in results]
 
 
-def read(result: Any) -> Array | SimpleNamespace:
+def checked(result: Any) -> Any:
+    """To use a variable with no shape leaves an exception pending, for some later call to raise."""
     if not result.valid:
         raise RuntimeError("an output has no shape")
-    if min(result.shape, default=0) < 0:
+    return result
+
+
+def read(result: Any) -> Array | SimpleNamespace:
+    if min(checked(result).shape, default=0) < 0:
         return SimpleNamespace(shape=tuple(result.shape), dtype="float32")
     if 0 in result.shape:
         return np.empty(result.shape, np.float32)
