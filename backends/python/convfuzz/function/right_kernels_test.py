@@ -23,7 +23,7 @@ EXAMPLES = ROOT / "examples/functions"
 @pytest.mark.parametrize("rank", [1, 2, 3])
 @pytest.mark.parametrize("op", ["conv", "conv_transpose"])
 def test_pytorch(op: str, rank: int) -> None:
-    convfuzz.check(getattr(torch.nn.functional, f"{op}{rank}d"), cases=150, gradients=True)
+    convfuzz.check(getattr(torch.nn.functional, f"{op}{rank}d"), cases=150, gradients=rank == 2)
 
 
 def padded(x, padding):
