@@ -79,6 +79,7 @@ def _limits(variant: Options) -> list[Limit]:
         orders = ("layout=channels_last", "weight_layout=channels_last")
         found.append(Limit("Cadence's operators take contiguous tensors", *orders))
         found.append(Limit("these quantizers have one scale per tensor", "per_channel"))
+        found.append(Limit("Cadence's flow splits it into several operators", "then=hardswish"))
     return found
 
 

@@ -66,6 +66,14 @@ def test_each_flow_runs_and_says_where_the_convolution_went(convfuzz: Convfuzz) 
             {**BASE, "groups": 4, "dtype": "qint8_dynamic", "quantization": {"per_channel": True}},
             {"xnnpack:dynamic:delegated fallback"},
         ),
+        (
+            {**BASE, "then": ["leaky_relu", "hardswish", "sigmoid"]},
+            {
+                "xnnpack:none:delegated pass",
+                "portable:none pass",
+                "vulkan:none:no_runtime fallback",
+            },
+        ),
         ("founding/int16_activations", {"cadence:int16:delegated pass"}),
     ]
     all_rows = convfuzz.rows("executorch", *(case for case, _ in expected))
