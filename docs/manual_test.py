@@ -29,6 +29,8 @@ PAGES = sorted(
 ELSEWHERE = {
     "ci/quickstart": "ci/test builds and fuzzes in the same way",
     "ci/build": "ci/test runs it first",
+    "ci/wheel": "ci/test-install",
+    "pip install": "ci/test-install",
     "ci/test": "it runs this test",
     "ci/bench": "a benchmark is no test",
     "ci/replay-bugs": "catalogue_test.py replays one bug",
@@ -38,6 +40,8 @@ ELSEWHERE = {
     "--worker 'ssh": "ci/test-arm64",
     "--worker 'adb": "ci/test-arm64",
     "--backend executorch": "executorch_test.py, and serve_test.py for ci/base-against-head",
+    "api=compile": "pytorch_compile_test.py",
+    "provider=webgpu": "heavy_test.py",
     "cmake ": "ci/xnnpack-coverage",
     "git bisect": "serve_test.py",
 }

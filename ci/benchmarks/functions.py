@@ -47,6 +47,8 @@ def _time_row(both: list[Outcomes], clock: str, since: str) -> Row:
 
 def functions(kernels: Sequence[str]) -> list[Row]:
     python = subprocess.check_output([ROOT / "ci/environments", "current"], text=True).strip()
+    # As pip has done for the rivals' packages, even where Python may not write bytecode itself.
+    run(CORES, python, "-m", "compileall", "-q", ROOT / "backends/python", ROOT / "ci/benchmarks")
     every = _contend(python)
     if unknown := set(kernels) - set(every):
         raise SystemExit(f"ci/bench: no kernel is called {min(unknown)}; try {', '.join(every)}")
@@ -63,5 +65,6 @@ def functions(kernels: Sequence[str]) -> list[Row]:
         r for r in results.values() if r["convfuzz"]["caught"] and r["hypothesis"]["caught"]
     ]:
         rows.append(_time_row(both, "with_imports", "from Python's start"))
+        rows.append(_time_row(both, "cpu", "from Python's start, in CPU time"))
         rows.append(_time_row(both, "seconds", "after the test's imports"))
     return rows

@@ -79,6 +79,7 @@ def _limits(variant: Options) -> list[Limit]:
         orders = ("layout=channels_last", "weight_layout=channels_last")
         found.append(Limit("Cadence's operators take contiguous tensors", *orders))
         found.append(Limit("these quantizers have one scale per tensor", "per_channel"))
+        found.append(Limit("Cadence's flow splits it into several operators", "then=hardswish"))
     return found
 
 
@@ -149,6 +150,7 @@ class ExecuTorch(ScriptBackend):
             unavailable=_flaw_in(options),
             batch=_BATCH,
             timeout_seconds=120,
+            features=torch_model.STEP_FEATURES,
         )
 
     def script(self, problem: Problem, variant: Options) -> Script:

@@ -26,6 +26,7 @@ _LEVELS = {
     "extended": "ORT_ENABLE_EXTENDED",
     "all": "ORT_ENABLE_ALL",
 }
+_FEATURES = (*FEATURES, "special_values", "invalid_argument")
 _SUFFIX = "ExecutionProvider"
 # It calls a remote service, and has no kernels.
 _NOT_FOR_COMPUTE = "AzureExecutionProvider"
@@ -71,7 +72,7 @@ class OnnxRuntime(ScriptBackend):
             for level in _LEVELS
         ]
         version = onnxruntime.__version__
-        found = Description("onnxruntime", version, variants, ["threads"], features=FEATURES)
+        found = Description("onnxruntime", version, variants, ["threads"], features=_FEATURES)
         return webgpu.added_to(found, options)
 
     def script(self, problem: Problem, variant: Options) -> Script:
@@ -83,7 +84,7 @@ class OnnxRuntime(ScriptBackend):
             "declines": lambda error, stage: quoted(program.is_documented)(error, MODEL),
         }
         if variant["provider"] == webgpu.NAME:
-            entries.update(webgpu.entries(variant))
+            entries.update(webgpu.entries(problem, variant))
         return onnx_script(problem, variant["form"], _QDQ, program.infer, **entries)
 
     def summarize(self, error: Exception) -> str:
@@ -99,8 +100,7 @@ class OnnxRuntime(ScriptBackend):
         )
         session = operator.advance("load")
         if provider == webgpu.NAME:
-            if not webgpu.read_placement(operator, problem, variant) and problem.dtype != "f32":
-                _read_kernels(operator, problem, variant)
+            webgpu.read_placement(operator, problem, variant)
             return operator
         assigned = _assignment(session)
         if assigned:
