@@ -81,6 +81,7 @@ def check(
     if time is None and cases is None:
         cases = DEFAULT_CASES
     search = [*_flags(seed=seed, time=time, cases=cases), "--max-findings=1", "--jobs=1"]
+    search.append("--no-survey")
     # A case with gradients has its output judged too, and may lose them as it is shrunk.
     search += [f"--only={term}" for term in [*settings.aims, *["gradients"] * bool(wanted)]]
     search += [f"--skip={terms}" for terms in settings.skip]
