@@ -86,7 +86,7 @@ TEST(CaseFile, ABadValueIsNamedWithItsKey) {
       {R"("stride": 1.5)", "stride has 1.5 where it needs an integer"},
       {R"("stride": [])", "stride has 0 values"},
       {R"("dilation": [1, 1, 1])", "dilation has 3 values, but the inputs have 2 spatial axes"},
-      {R"("padding": -1)", "padding has the value -1"},
+      {R"("padding": -16777217)", "padding has the value -16777217"},
       {R"("padding": "SAME")", R"(padding has "SAME" where it needs amounts, "valid")"},
       {R"("padding": [[1, 1]])", "padding has 1 pairs"},
       {R"("padding": [[1], [1]])", "padding has [1] where it needs a pair"},

@@ -81,7 +81,7 @@ void Search::Climb(Candidate& best, int64_t steps, Random& random, const Objecti
         WithTraits(!novel_.empty() && random.Chance(0.3)
                        ? CrossOver(best.spelled, novel_[random.Index(novel_.size())], random)
                        : Mutate(best.spelled, random));
-    if (objections(next.traits) > 0) continue;
+    if (next.spelled.IsInvalid() || objections(next.traits) > 0) continue;
     if (const double value = novelty(next.traits); value > most) {
       best = std::move(next);
       most = value;
@@ -108,7 +108,8 @@ std::optional<Candidate> Search::Next(Random& random, const Objections& objectio
     if (stretched && objections(TraitsOf(*stretched)) == 0)
       return WithTraits(*std::move(stretched));
   }
-  if (steps > 0) Climb(*next, steps, random, objections);
+  // An invalid argument ends a case early, so it gets no more than the share that is drawn.
+  if (steps > 0 && !next->spelled.IsInvalid()) Climb(*next, steps, random, objections);
   return next;
 }
 
@@ -118,8 +119,8 @@ bool Search::Learn(const Candidate& candidate, std::string_view path) {
 }
 
 bool Search::Adopt(const Candidate& candidate, std::string_view path) {
-  if (!guided_ || !features_.Add(candidate.spelled, candidate.traits, path) ||
-      corpus_.size() == kMaxCorpus) {
+  if (!guided_ || candidate.spelled.IsInvalid() ||
+      !features_.Add(candidate.spelled, candidate.traits, path) || corpus_.size() == kMaxCorpus) {
     return false;
   }
   corpus_.push_back(candidate.spelled);

@@ -37,7 +37,7 @@ TEST(Protocol, PlainBytesGiveAWorkerWhatJsonDoes) {
 TEST(Protocol, TheLayoutHoldsEveryKeyKindAndEnumerator) {
   std::string layout;
   DescribeLayout<Problem>(layout);
-  for (const char* part : {"same_lower,", "relu6", "slope(f4)", "reach_bounds(i1)", "bytes(*(i1))"})
+  for (const char* part : {"same_lower,", "relu6", "slope(f8)", "reach_bounds(i1)", "bytes(*(i1))"})
     EXPECT_TRUE(layout.contains(part)) << part;
 }
 
