@@ -54,6 +54,7 @@ OUTCOMES = {
     ("pytorch-1.13", "pytorch:api=direct"): {"founding/scalar_kernel_conv1d": "pass"},
     ("pytorch-1.13", "pytorch:onednn=off"): {"public/pytorch_90142": "refused"},
     ("pytorch-2.4", "pytorch:api=functional"): {"public/pytorch_142835": "crash"},
+    ("pytorch-2.4", "pytorch:api=compile,mode=static"): {"public/pytorch_124256": "contract"},
 }
 
 

@@ -49,7 +49,8 @@ def shaped_for(module: nn.Module, weight: Array) -> Array:
 
 
 def channels_last_1d(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.transpose(1, 2).contiguous().transpose(1, 2)
+    # `contiguous` would keep the old strides where an axis has one element.
+    return tensor.transpose(1, 2).clone(memory_format=torch.contiguous_format).transpose(1, 2)
 
 
 def with_gaps(array: Array, gaps: list[int]) -> Array:
