@@ -182,8 +182,7 @@ class Diagnoser {
 
   // In the order in which they are preferred as the description.
   Marks Run(size_t run) && {
-    if (TrySpecials()) return std::move(marks_);
-    if (IsUnwritten(mismatch_)) {
+    if (!TrySpecials() && IsUnwritten(mismatch_)) {
       Say("the wrong values are poison: they were never written, or read from outside a buffer");
     }
     if (IsStale(execution_, run, mismatch_)) Say("the output is stale: it is the previous run's");

@@ -136,8 +136,8 @@ std::vector<Outcome> Explorer::Run(Lane& lane, const Variant& variant,
   for (size_t i = 0; i < batch.size(); ++i) {
     const Outcome& outcome = outcomes[i];
     campaign_.scoreboard().Count(target_, variant, cases[i], batch[i].traits, outcome);
-    if (IsRight(outcome.verdict) && (batch[i].traits & (kLayer | kHuge)).none() &&
-        search_.Learn(batch[i], outcome.path.name) && corpus_ != nullptr) {
+    if (IsRight(outcome.verdict) && search_.Learn(batch[i], outcome.path.name) &&
+        corpus_ != nullptr) {
       corpus_->Offer(batch[i],
                      {backend_.name, variant.options, backend_.version, outcome.path.name});
     }

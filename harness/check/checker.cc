@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "harness/check/relations.h"
 #include "oracles/fill.h"
@@ -47,6 +48,12 @@ std::optional<Case> PossiblePart(const Problem& problem) {
     if (!c.tensors.output_gradients.empty()) drop(part.tensors.output_gradients);
   }
   return part.inputs.empty() ? std::nullopt : std::optional(std::move(part));
+}
+
+// The case without its special values, if the seed places any.
+std::optional<Case> FinitePart(Case c) {
+  if (std::exchange(c.data.special, {}).empty() || !c.tensors.empty()) return std::nullopt;
+  return c;
 }
 
 void CheckRelations(std::span<Attempt> attempts, const Variant& variant, Runner& runner) {
@@ -117,11 +124,11 @@ std::optional<Attempt> Successor(const Attempt& done, const Case& original, bool
 
 // What the earlier attempts at one case have shown.
 struct Progression {
-  const Case* original = nullptr;  // Once its impossible inputs have been judged, `part`.
+  const Case* original = nullptr;  // Once the whole has been judged, `part`.
   std::unique_ptr<Case> part;
   bool stayed_blind = false;
   std::string allowance;
-  std::unique_ptr<Attempt> whole;  // The attempt that had those inputs.
+  std::unique_ptr<Attempt> whole;  // The attempt that `part` is a part of.
 };
 
 // The next attempt, unless `done` settles its case.
@@ -131,6 +138,8 @@ std::optional<Attempt> Advance(Attempt& done, Progression& so_far, const Variant
   // that it need not decline at all.
   if (outcome.verdict == Verdict::kRejected || done.judgement.mismatch) {
     std::optional<Case> part = PossiblePart(done.solution->problem());
+    // And on numbers, where that is possible, since one bug then looks the same in all its cases.
+    if (!part && done.judgement.mismatch) part = FinitePart(done.concrete);
     if (!part) return std::nullopt;
     so_far.part = std::make_unique<Case>(*part);
     so_far.original = so_far.part.get();

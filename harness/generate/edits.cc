@@ -318,6 +318,23 @@ void AddSizeEdits(Edits& edits, const Change& change) {
   }
 }
 
+// Takes whole strides off the inputs, which keeps what each leaves unread.
+void AddWindowEdits(Edits& edits) {
+  for (const int64_t kept_share : {kMaxDimension, int64_t{2}}) {
+    edits.emplace_back([kept_share](Case& c) {
+      for (size_t i = 0; i < c.inputs.size() && !c.transposed(); ++i) {
+        const Graph graph = Resolve(c, i);
+        for (size_t dim = 0; dim < c.rank(); ++dim) {
+          const Axis& axis = graph.conv.axes[dim];
+          const int64_t dropped = std::max<int64_t>(0, axis.output - 1 - axis.output / kept_share);
+          int64_t& size = c.inputs[i][2 + dim];
+          if (size > dropped * axis.stride) size -= dropped * axis.stride;
+        }
+      }
+    });
+  }
+}
+
 void AddSpellingEdits(Edits& edits) {
   const auto respell = [&](auto change) {
     edits.emplace_back([=](Case& c) {
@@ -392,6 +409,7 @@ Edits MakeEdits() {
   AddSpellingEdits(edits);
   for (const Change& change : {To(2), Change(Half), Plus(-1), Plus(-2)})
     AddSizeEdits(edits, change);
+  AddWindowEdits(edits);
   AddSwaps(edits);
   edits.emplace_back([](Case& c) { c.data.sparse_pass.reset(); });
   edits.emplace_back([](Case& c) { c.data.reach_bounds = false; });

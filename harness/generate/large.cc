@@ -54,6 +54,9 @@ void DrawLayer(Case& c, Random& random) {
     const int64_t patch = random.Pick({4, 14, 16});
     if (kind > 0.63) SetWindow(c, patch, patch, 1, 0);
   }
+}
+
+void DrawImages(Case& c, Random& random) {
   for (Dims& shape : c.inputs) {
     shape[0] = random.Pick({1, 1, 1, 1, 2, 4, 8, 16, 32});
     const int64_t size =
@@ -69,13 +72,18 @@ void DrawLayer(Case& c, Random& random) {
 std::optional<Case> AsLayer(Case c, Random& random) {
   if (c.IsInvalid()) return std::nullopt;
   c.inputs.resize(std::min<size_t>(c.inputs.size(), 2));
+  // Some keep their odd channels and kernel, and only get real images. Those sum little, but over
+  // many windows, as a split reduction needs.
+  const bool keeps_its_kernel = random.Chance(0.25);
   for (int attempt = 0; attempt < 30; ++attempt) {
-    DrawLayer(c, random);
+    if (!keeps_its_kernel) DrawLayer(c, random);
+    DrawImages(c, random);
     Repair(c);
     MakePossible(c);
     const std::vector<Graph> graphs = Resolve(c);
-    if (Products(graphs) > kLeastLayerProducts && WorkOf(c) <= kLargestLayerWork &&
-        FootprintOf(c, graphs).most_elements <= kLargestHeld && IsWellFormed(c)) {
+    if (Products(graphs) > kLeastLayerProducts / (keeps_its_kernel ? 20 : 1) &&
+        WorkOf(c) <= kLargestLayerWork && FootprintOf(c, graphs).most_elements <= kLargestHeld &&
+        IsWellFormed(c)) {
       return c;
     }
   }

@@ -120,7 +120,8 @@ bool Search::Learn(const Candidate& candidate, std::string_view path) {
 
 bool Search::Adopt(const Candidate& candidate, std::string_view path) {
   if (!guided_ || candidate.spelled.IsInvalid() ||
-      !features_.Add(candidate.spelled, candidate.traits, path) || corpus_.size() == kMaxCorpus) {
+      !features_.Add(candidate.spelled, candidate.traits, path) || corpus_.size() == kMaxCorpus ||
+      WorkOf(candidate.spelled) > kLargestGeneratedWork) {
     return false;
   }
   corpus_.push_back(candidate.spelled);

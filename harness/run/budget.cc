@@ -4,7 +4,8 @@ namespace convfuzz {
 namespace {
 
 constexpr size_t kMeasurements = 31;
-constexpr double kCasesPerStart = 20;
+constexpr double kCasesPerStart = 40;
+constexpr double kCasesPerFirstCase = 4;
 
 // The lower of two, since load and warm-up only ever add.
 double Median(std::vector<double> values) {
@@ -25,7 +26,9 @@ void CostMeter::Add(std::vector<double>& latest, double seconds) {
 Budget CostMeter::budget() const {
   const std::lock_guard lock(mutex_);
   const double start = Median(starts_);
-  return {cases_.empty() ? start / kCasesPerStart : Median(cases_), start};
+  if (!cases_.empty()) return {Median(cases_), start};
+  return {first_cases_.empty() ? start / kCasesPerStart : Median(first_cases_) / kCasesPerFirstCase,
+          start};
 }
 
 }  // namespace convfuzz

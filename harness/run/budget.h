@@ -30,7 +30,9 @@ class CostMeter {
  public:
   void AddCase(double seconds) { Add(cases_, seconds); }
   void AddStart(double seconds) { Add(starts_, seconds); }
-  // Until a case has run, a worker that is slow to start is taken to be slow to run.
+  // A process's first, which pays for its warm-up too.
+  void AddFirstCase(double seconds) { Add(first_cases_, seconds); }
+  // Until later cases have run, their cost is guessed from a first one's, or else from a start's.
   Budget budget() const;
 
  private:
@@ -38,6 +40,7 @@ class CostMeter {
 
   mutable std::mutex mutex_;
   std::vector<double> cases_;
+  std::vector<double> first_cases_;
   std::vector<double> starts_;
 };
 

@@ -108,7 +108,9 @@ size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task>
         return first + i + 1;
       }
       if (const auto starting = std::exchange(worker.start_seconds, std::nullopt)) {
-        target_.costs->AddStart(*starting + std::exchange(running, {}).Seconds() / group.size());
+        const double seconds = std::exchange(running, {}).Seconds() / group.size();
+        target_.costs->AddStart(*starting + seconds);
+        if (answers[0].ok()) target_.costs->AddFirstCase(seconds);
         timed_from = group.size();
       }
     }

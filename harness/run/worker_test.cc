@@ -168,7 +168,7 @@ TEST(Worker, NoneOutlivesAKilledDriver) {
 
 TEST(Budget, FollowsTheMedianCostAndNotOneSlowRun) {
   CostMeter meter;
-  meter.AddStart(10);
+  meter.AddStart(20);
   EXPECT_TRUE(meter.budget().IsTight());
   for (const double seconds : {0.001, 30.0, 0.002}) meter.AddCase(seconds);
   EXPECT_EQ(meter.budget().Runs(4, 4, 32), 32);
