@@ -13,6 +13,9 @@ constexpr double kDefaultScale = 1;
 constexpr double kFewestSteps = 2;
 // No calibration clips away so much as outliers.
 constexpr double kMostClipping = 64;
+// A calibration runs in floats. Where a step cancels its input it sees zeros, and what is left here
+// is the rounding of that input: a few of its 127 steps.
+constexpr double kRoundingShare = 1.0 / 16;
 
 }  // namespace
 
@@ -20,12 +23,16 @@ GridCheck::GridCheck(std::string name, const Quantization& own)
     : name_(std::move(name)), own_(own.scales.empty() ? 0 : std::ranges::max(own.scales)) {}
 
 void GridCheck::Observe(const Enclosure& values) {
-  largest_ = std::max(largest_, Largest(values.value));
+  const double largest = Largest(values.value);
+  largest_ = std::max(largest_, largest);
+  rounding_ = std::max(rounding_, largest * kRoundingShare);
 }
 
 void GridCheck::Require(const Enclosure& values) {
-  Observe(values);
-  if (!values.value.empty()) needed_ = std::min(needed_, Largest(values.value));
+  if (values.value.empty()) return;
+  const double largest = Largest(values.value);
+  largest_ = std::max(largest_, largest);
+  needed_ = std::min(needed_, largest);
 }
 
 std::string GridCheck::CoarsenessOf(const std::optional<Grid>& grid) const {
@@ -38,7 +45,7 @@ std::string GridCheck::CoarsenessOf(const std::optional<Grid>& grid) const {
 std::string GridCheck::FaultOf(const std::optional<Grid>& grid) const {
   if (!grid || needed_ == HUGE_VAL) return "";
   const double step = std::ranges::max(grid->quantization.scales);
-  if (step == own_ || (grid->max - grid->min) * step * kMostClipping >= needed_)
+  if (step == own_ || (grid->max - grid->min) * step * kMostClipping >= needed_ - rounding_)
     return CoarsenessOf(grid);
   return fmt::format("chose a scale of {:g} for the {}, whose values reach {:g}", step, name_,
                      needed_);

@@ -14,7 +14,7 @@ class GridCheck {
   // `own` is the scale that the case itself gives such a tensor, which is never too coarse or fine.
   GridCheck(std::string name, const Quantization& own);
 
-  // Values that a quantizer may have calibrated the grid on.
+  // Values before the required ones, which a quantizer may have calibrated the grid on.
   void Observe(const Enclosure& values);
   // The same for those that it must hold.
   void Require(const Enclosure& values);
@@ -28,6 +28,7 @@ class GridCheck {
   std::string name_;
   double own_ = 0;
   double largest_ = 0;
+  double rounding_ = 0;  // How much of a required value may be the rounding of observed ones.
   // The least of any tensor's largest, since calibration may have seen only one of them.
   double needed_ = HUGE_VAL;
 };

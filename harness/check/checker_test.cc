@@ -74,6 +74,16 @@ TEST(ChosenScales, AGridThatLosesEveryValueMakesNoAnswerRight) {
   }
 }
 
+TEST(ChosenScales, AnOutputAsSmallAsItsInputsRoundingMayHaveAnyFineScale) {
+  const Case c = ParseCase(R"({"convfuzz_case":1,"op":"conv","inputs":[[1,1,2]],"out_channels":1,
+      "kernel":1,"dtype":"quint8","then":[{"op":"leaky_relu","slope":0.0009765625}],
+      "quantization":{"input_scale":1,"input_zero_point":10,"weight_scale":1,"weight_zero_point":0},
+      "tensors":{"inputs":[[2,4]],"weight":[1]}})");
+  Execution execution{.quantization = ChosenQuantization{}};
+  execution.quantization->output = Grid{{{1e-7F}, 0}, 0, 255};
+  EXPECT_EQ(JudgeValues(c, {0, 0}, execution).reason, "");
+}
+
 TEST(LoweringOnly, NeverGivesAPass) {
   EXPECT_EQ(JudgeValues(TrustCase("odd_weights"), {15, 23}, {}, {.lowering_only = true}).verdict,
             Verdict::kFallback);

@@ -39,7 +39,7 @@ def test_the_worker_and_the_exported_program_give_the_same_answer(tmp_path: Path
     script, answer = square_root(9), np.array([3.5, 6.5])
     names = script.define()
     assert np.array_equal(names["run"](names["load"](), *script.inputs[0]), [answer])
-    for name, content in script.export([[Expected(answer, answer)]]).items():
+    for name, content in script.export([[Expected(answer, answer, answer)]]).items():
         (tmp_path / name).write_bytes(content)
     assert "convfuzz" not in (tmp_path / "repro.py").read_text()
     command = [sys.executable, "-I", "repro.py"]

@@ -111,3 +111,21 @@ def test_openvino_halves_weights_for_signed_input_except_in_a_pointwise_kernel(
         "narrow_int8 (weights are halved)",
         "narrow_int8 (pairs of products saturate)",
     ]
+
+
+def test_a_converted_sigmoid_has_8_bits_and_so_may_saturate_the_next_layer(
+    convfuzz: Convfuzz, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("FBGEMM_ENABLE_INSTRUCTIONS", "AVX2")
+    case = {
+        "convfuzz_case": 1,
+        "op": "conv",
+        "inputs": [[1, 1, 1]],
+        "out_channels": 2,
+        "kernel": 1,
+        "dtype": "quint8",
+        "quantization": {"input_zero_point": 0, "output_zero_point": 0},
+        "then": ["sigmoid", {"op": "conv", "out_channels": 1, "kernel": 1}],
+        "tensors": {"weight": [0, 4], "inputs": [[2]]},
+    }
+    assert convfuzz.verdicts("pytorch:api=converted,engine=fbgemm", case) == [{"allowed"}]

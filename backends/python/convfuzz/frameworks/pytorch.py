@@ -189,7 +189,9 @@ class PyTorch(ScriptBackend):
             if not hasattr(model.conv, "scale"):
                 raise Refusal("declined", "this release has no such quantized module", "quantize")
             operator.quantization = _read_grids(model, problem)
-        elif _saturates(variant["engine"], problem):  # A converted model has 7-bit activations.
+        # A converted model has 7-bit activations, except for a sigmoid's fixed grid.
+        has_8_bits = variant["api"] != "converted" or any(s.op == "sigmoid" for s in problem.then)
+        if has_8_bits and _saturates(variant["engine"], problem):
             operator.numerics = _SATURATING
         return operator
 
