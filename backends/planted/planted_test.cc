@@ -115,9 +115,9 @@ TEST_F(Planted, CorrectModesGiveNoAlarmOnRealValuedData) {
 TEST_F(Planted, CorrectModesGiveNoAlarmOnGivenScalesAndMagnitudes) {
   const std::vector<Variant> variants = SelectVariants(backend_->Describe({}), {});
   Random random(5);
-  const auto scale = [&]() -> float {
+  const auto scale = [&] {
     const double significand = random.Chance(0.5) ? 1 : 1 + random.Unit();
-    return std::ldexp(significand, static_cast<int>(random.Between(-14, 6)));
+    return static_cast<float>(std::ldexp(significand, static_cast<int>(random.Between(-14, 6))));
   };
   for (int i = 0; i < 3000; ++i) {
     Case c = Generate(random);
