@@ -153,4 +153,4 @@ def test_a_missing_framework_says_what_to_install(convfuzz: Convfuzz, name: str)
     case = convfuzz.save(POINTWISE)
     done = convfuzz.call("repro", case, "--backend", name, "--python", bare / "bin/python")
     assert done.returncode == 3
-    assert f"{bare}/bin/python -m pip install {FRAMEWORKS[name][1]}" in done.stderr
+    assert f"{bare}/bin/python -m pip install {FRAMEWORKS[name]['packages']}" in done.stderr
