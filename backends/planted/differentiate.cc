@@ -22,7 +22,7 @@ void ForEachProduct(const Geometry& g, Visit visit) {
   const Dims outputs = g.Each(&Axis::output);
   const Dims kernel = g.Each(&Axis::kernel);
   const int64_t plane = g.Volume(&Axis::input);
-  const int64_t positions = Elements(outputs);
+  const int64_t positions = g.batch == 0 ? 0 : Elements(outputs);
   const int64_t window = Elements(kernel);
   for (int64_t position = 0; position < positions; ++position) {
     const Dims at = IndexOf(position, outputs);

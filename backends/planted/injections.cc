@@ -143,7 +143,7 @@ void DropBias(Site& site) { site.problem.bias.reset(); }
 
 void DropActivations(Site& site) {
   for (Step& step : site.problem.spelled.then) {
-    if (step.kind().sort == "activation") step = {node::Clamp{.min = -0x1p127F, .max = 0x1p127F}};
+    if (step.kind().sort == "activation") step = {node::Clamp{.min = -HUGE_VALF, .max = HUGE_VALF}};
   }
 }
 
