@@ -11,6 +11,7 @@ MODULES = [
     "cloudpickle",
     "onnx",
     "onnxruntime",
+    "tensorflow",
     "MNN",
     "tvm.relax.frontend.onnx",
     "ai_edge_litert.schema_py_generated",
