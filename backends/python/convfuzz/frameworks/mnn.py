@@ -88,6 +88,10 @@ class Mnn(ScriptBackend):
             ),
         )
 
+    def summarize(self, error: Exception) -> str:
+        # Each model has a folder of its own, which would make each failure a new finding.
+        return re.sub(r"/\S*/(?=model\.mnn)", "", super().summarize(error))
+
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
         api = variant["api"]
         operator = ScriptOperator(self, self.script(problem, variant), Path(api, api), progress)

@@ -68,4 +68,7 @@ def read(result: Any) -> Array | SimpleNamespace:
     if 0 in result.shape:
         return np.empty(result.shape, np.float32)
     planar = expr.convert(result, expr.NCHW)  # It owns the memory that `read` gives a view of.
-    return np.array(planar.read())
+    try:
+        return np.array(planar.read())
+    except SystemError as error:  # MNN reports a graph that it cannot run as a pending TypeError.
+        raise RuntimeError(str(error.__cause__)) from None
