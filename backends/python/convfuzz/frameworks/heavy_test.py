@@ -44,6 +44,20 @@ def test_mnns_expressions_take_each_pair_as_width_and_height(convfuzz: Convfuzz)
     assert convfuzz.verdicts("mnn:api=expr", *cases) == [{"pass"}] * len(cases)
 
 
+def test_a_graph_that_mnn_cannot_run_is_its_own_error(convfuzz: Convfuzz) -> None:
+    convfuzz.use("mnn")
+    # The first convolution has no output, yet MNN gives the second one a shape.
+    second = {"op": "conv", "out_channels": 1, "kernel": 1, "stride": 2}
+    case = {"inputs": [[1, 1, 1, 1]], "out_channels": 2, "kernel": [1, 2], "then": [second]}
+    assert convfuzz.verdicts("mnn:api=expr", case) == [{"rejected"}]
+
+
+def test_mnns_errors_name_no_temporary_folder(convfuzz: Convfuzz) -> None:
+    convfuzz.use("mnn")
+    (rows,) = convfuzz.rows("mnn:api=converter", "regressions/mnn/add_relu_loses_output")
+    assert {row["reason"] for row in rows} == {"Exception: load_module_from_file failed model.mnn"}
+
+
 @pytest.mark.parametrize("depth", [[], [2]])
 def test_mnns_winograd_raises_no_alarm(convfuzz: Convfuzz, depth: list[int]) -> None:
     convfuzz.use("mnn")
