@@ -20,4 +20,7 @@ std::vector<double> PlainReference(const Geometry& conv, std::span<const double>
 std::vector<double> FastReference(const Geometry& conv, std::span<const double> input,
                                   std::span<const double> weight);
 
+// Its forms that this CPU can run, up to the one with the widest vectors, which it takes.
+std::vector<Reference> FastReferences();
+
 }  // namespace convfuzz

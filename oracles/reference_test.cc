@@ -39,18 +39,21 @@ TEST(Reference, TransposedScattersEachInputAndCropsThePadding) {
   }
 }
 
-// Integers sum exactly in any order, so the two must agree to the bit.
+// Integers sum exactly in any order, so the two must agree to the bit. Only the smallest
+// sum exactly in f32.
 void ExpectFastEqualsPlain(const Case& c, Random& random) {
   const Geometry conv = Resolve(c, 0).conv;
+  const int64_t largest = random.Pick({10, 1000, 100'000});
   const auto draw = [&](const Dims& shape) {
     std::vector<double> values(Elements(shape));
-    for (double& value : values) value = random.Between(-1000, 1000);
+    for (double& value : values) value = random.Between(-largest, largest);
     return values;
   };
   const std::vector<double> input = draw(conv.InputShape());
   const std::vector<double> weight = draw(conv.WeightShape());
-  EXPECT_TRUE(FastReference(conv, input, weight) == PlainReference(conv, input, weight))
-      << FormatCase(c);
+  const std::vector<double> plain = PlainReference(conv, input, weight);
+  for (const Reference fast : FastReferences())
+    EXPECT_TRUE(fast(conv, input, weight) == plain) << FormatCase(c);
 }
 
 TEST(Reference, FastEqualsPlainOnGeneratedCases) {
@@ -65,6 +68,18 @@ TEST(Reference, FastEqualsPlainAcrossSeveralTiles) {
         "kernel": 3, "padding": 1, "groups": 2, "op": ")" +
                                     op + "\"}"),
                           random);
+  }
+}
+
+TEST(Reference, FastKeepsTheOneBitThatF32WouldLose) {
+  const Geometry conv =
+      GeometryOf(R"({"inputs": [[1, 64, 1000]], "out_channels": 1, "kernel": 1})");
+  // Once in an operand, and once in the sum.
+  for (const double last : {1 + 0x1p-30, 0x1p24}) {
+    std::vector input(64'000, 1.0);
+    input.back() = last;
+    for (const Reference fast : FastReferences())
+      EXPECT_EQ(fast(conv, input, std::vector(64, 1.0)).back(), 63 + last);
   }
 }
 
