@@ -1,5 +1,5 @@
-foreach(folder campaign case check conform format generate guard nodes process run system tensor
-               triage wire worker)
+foreach(folder campaign case check conform format generate guard model nodes process run system
+               tensor triage wire worker)
   add_subdirectory(${folder})
 endforeach()
 if(CONVFUZZ_COMMAND)

@@ -40,6 +40,19 @@ std::string DescribeError(const Expectation& exact, std::span<const Answered> an
   return fmt::format("{:.6g}{} off", largest, IsCoded(answers[0].outputs[0].type) ? " codes" : "");
 }
 
+Deviation DeviationOf(const Expectation& exact, std::span<const Answered> answers,
+                      const std::optional<ChosenQuantization>& chosen) {
+  Deviation deviation;
+  for (const auto& [run, input, outputs] : answers) {
+    if (run != input) continue;  // A repeat.
+    const double step = chosen && chosen->output   ? chosen->output->quantization.Scale()
+                        : IsCoded(outputs[0].type) ? 1
+                                                   : 0;
+    deviation += Deviation::Of(exact[input][0], outputs[0].Values(), step);
+  }
+  return deviation;
+}
+
 }  // namespace
 
 Comparison Compare(Solution& solution, std::span<const Answered> answers, const Numerics& declared,
@@ -51,8 +64,11 @@ Comparison Compare(Solution& solution, std::span<const Answered> answers, const 
     return CompareTo(solution.For(std::move(numerics), chosen), answers);
   };
   Comparison strict = under(false, std::nullopt);
+  if (solution.problem().spelled.tensors.from_model)
+    strict.deviation = DeviationOf(strict.prediction->expected, answers, chosen);
   if (!strict.mismatch || !declared.narrow_int8) return strict;
   Comparison allowed = under(true, declared.halves_weights);
+  allowed.deviation = strict.deviation;
   if (allowed.mismatch) return allowed;
   // A library may take another kernel for each input or convolution.
   const auto fits_alone = [&](bool halves) {

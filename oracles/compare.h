@@ -22,6 +22,7 @@ struct Comparison {
   size_t run = 0;                    // That it is from.
   // With a mismatch, how much is wrong. With none, the allowance that the values need, if any.
   std::string reason;
+  Deviation deviation;
 };
 
 Comparison Compare(Solution& solution, std::span<const Answered> answers, const Numerics& declared,

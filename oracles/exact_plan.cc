@@ -84,8 +84,12 @@ ExactPlan PlanExactData(const Case& c) {
   const int64_t taps = Resolve(c, 0).conv.Taps();
   const auto [spread_over, summed_over] = GradientSums(c);
   plan.passes = (std::max(taps, spread_over) + budget - 1) / budget;
+  // Terms of either sign cancel: so many, of levels 1 and 2, have a spread of half the budget.
+  const int64_t cancelling = std::max(budget, budget * budget / 10);
+  const bool cancels = c.data.dense && IsCoded(c.OutputType()) && plan.passes > 1;
+  if (cancels) plan.passes = (taps + cancelling - 1) / cancelling;
   const int64_t live = (taps + plan.passes - 1) / plan.passes;
-  const int64_t product = budget / live;
+  const int64_t product = cancels ? 2 : budget / live;
   // Coded weights are levels times 2, 4 or 8, and only those within 64 are safe on every backend.
   plan.weight = std::min({static_cast<int64_t>(std::sqrt(product)), magnitude, int64_t{8}});
   const int64_t widest = IsCoded(c.dtype) ? static_cast<int64_t>(Facts(c.dtype).max) : 4096;

@@ -122,6 +122,13 @@ class Filler : public std::enable_shared_from_this<Filler> {
       problem.operands.push_back(
           c_.then[i].Visit([&](const auto& node) { return node.Operands(source); }));
     }
+    for (size_t step = 0; step < c_.tensors.operands.size(); ++step) {
+      for (size_t i = 0; const std::vector<double>& given : c_.tensors.operands[step]) {
+        Tensor& operand = problem.operands[step][i++];
+        operand = {operand.type, operand.shape, Tensor::From(operand.type, {}, given).bytes,
+                   operand.quantization};
+      }
+    }
     for (size_t i = 0; i < c_.inputs.size() && !c_.gradients.empty(); ++i)
       problem.output_gradients.push_back(OutputGradient(i));
     Reshape(problem.weight, c_.invalid.weight_shape);
@@ -130,6 +137,13 @@ class Filler : public std::enable_shared_from_this<Filler> {
     problem.output_quantization = output_;
     problem.spelled.note.clear();
     problem.spelled.found_on.reset();
+    if (!c_.tensors.from_model) return problem;
+    // A second copy of them would go to every worker, and into its history.
+    problem.spelled.tensors = {.from_model = true};
+    problem.spelled.data.special.clear();
+    for (const Special special : AllValues<Special>()) {
+      if (c_.HasSpecial(special)) problem.spelled.data.special.push_back(special);
+    }
     return problem;
   }
 
@@ -378,7 +392,7 @@ class Filler : public std::enable_shared_from_this<Filler> {
   }
 
   Tensor Addend(const Random& start, Dims shape, const Quantization& quantization) const {
-    const DType type = c_.OutputType() == DType::kInt32 ? DType::kF32 : c_.OutputType();
+    const DType type = c_.AddendType();
     return Make(type, std::move(shape), IsCoded(type) ? quantization : Quantization{}, {}, start,
                 [=, this, zero_point = quantization.zero_point](Random& random, int64_t) {
                   if (!IsCoded(type)) return Shift(random);

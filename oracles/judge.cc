@@ -160,6 +160,7 @@ class RunJudge {
 
   void Finish(Comparison comparison, const Problem& problem) {
     judgement_.prediction = comparison.prediction;
+    outcome_.deviation += comparison.deviation;
     outcome_.blind = comparison.prediction->blind;
     if (!comparison.prediction->fault.empty()) {
       outcome_.verdict = Verdict::kWrongValues;

@@ -1,6 +1,7 @@
 #include "oracles/narrow_int8.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 
@@ -77,38 +78,66 @@ class NarrowKernel {
   void ForEachSaturation(Visit visit) const {
     const int64_t positions = conv_.Volume(&Axis::output);
     const int64_t plane = conv_.Volume(&Axis::input);
-    const int64_t window = conv_.Volume(&Axis::kernel);
-    std::vector<double> positive;
-    std::vector<double> negative;
+    std::vector<std::array<std::vector<Tap>, 2>> taps;
+    taps.reserve(conv_.out_channels);
+    for (int64_t out = 0; out < conv_.out_channels; ++out)
+      taps.push_back({TapsOfSign(out, 1), TapsOfSign(out, -1)});
+    std::vector<double> bytes;
+    std::vector<double> products;
     for (int64_t position = 0; position < positions; ++position) {
       const std::vector<int64_t> places = WindowAt(conv_, position);
-      for (int64_t row = 0; row < conv_.batch * conv_.out_channels; ++row) {
-        const int64_t out = row % conv_.out_channels;
-        const double scale = WeightScale(out);
-        positive.clear();
-        negative.clear();
-        for (int64_t i = 0; i < conv_.group_in(); ++i) {
-          const int64_t in = out / conv_.group_out() * conv_.group_in() + i;
-          const int64_t channel = (row / conv_.out_channels * conv_.in_channels + in) * plane;
-          const int64_t filter = conv_.transposed ? in * conv_.group_out() + out % conv_.group_out()
-                                                  : out * conv_.group_in() + i;
-          for (int64_t tap = 0; tap < window; ++tap) {
-            // Padding holds the zero point, which is multiplied like any other code.
-            const double byte = places[tap] < 0 ? padding_byte_ : bytes_[channel + places[tap]];
-            const double high = SignedCode(weight_.High(filter * window + tap), scale);
-            const double low = SignedCode(weight_.Low(filter * window + tap), scale);
-            if (high > 0) positive.push_back(byte * high);
-            if (low < 0) negative.push_back(-byte * low);
-          }
+      for (int64_t slice = 0; slice < conv_.batch * conv_.groups; ++slice) {
+        bytes.clear();
+        for (int64_t in = slice * conv_.group_in(); in < (slice + 1) * conv_.group_in(); ++in) {
+          // Padding holds the zero point, which is multiplied like any other code.
+          for (const int64_t place : places)
+            bytes.push_back(place < 0 ? padding_byte_ : bytes_[in * plane + place]);
         }
-        const double unit = input_scale_ * scale;
-        visit(row * positions + position, unit * Excess(positive, kLargestPair),
-              unit * Excess(negative, kLargestPair + 1));
+        const double largest_byte = std::ranges::max(bytes);
+        for (int64_t row = slice * conv_.group_out(); row < (slice + 1) * conv_.group_out();
+             ++row) {
+          const int64_t out = row % conv_.out_channels;
+          const auto excess = [&](const std::vector<Tap>& falling, double limit) {
+            products.clear();
+            double largest = limit / 2;
+            for (const auto [code, tap] : falling) {
+              // A pair passes the limit only with one product over half of it.
+              if (largest_byte * code + largest <= limit) break;
+              products.push_back(bytes[tap] * code);
+              largest = std::max(largest, products.back());
+            }
+            std::erase_if(products, [&](double product) { return product + largest <= limit; });
+            return input_scale_ * WeightScale(out) * Excess(products, limit);
+          };
+          visit(row * positions + position, excess(taps[out][0], kLargestPair),
+                excess(taps[out][1], kLargestPair + 1));
+        }
       }
     }
   }
 
  private:
+  using Tap = std::pair<double, int64_t>;  // The size of its code, and its place in the window.
+
+  // From the largest down.
+  std::vector<Tap> TapsOfSign(int64_t out, int sign) const {
+    const int64_t window = conv_.Volume(&Axis::kernel);
+    std::vector<Tap> taps;
+    for (int64_t i = 0; i < conv_.group_in(); ++i) {
+      const int64_t in = out / conv_.group_out() * conv_.group_in() + i;
+      const int64_t filter = conv_.transposed ? in * conv_.group_out() + out % conv_.group_out()
+                                              : out * conv_.group_in() + i;
+      for (int64_t tap = 0; tap < window; ++tap) {
+        const int64_t at = filter * window + tap;
+        const double code =
+            sign * SignedCode(sign > 0 ? weight_.High(at) : weight_.Low(at), WeightScale(out));
+        if (code > 0) taps.emplace_back(code, i * window + tap);
+      }
+    }
+    std::ranges::sort(taps, std::greater{});
+    return taps;
+  }
+
   double WeightScale(int64_t channel) const { return weight_grid_.quantization.Scale(channel); }
 
   // Unsigned weights are shifted to be signed.

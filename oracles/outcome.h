@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "harness/worker/execution.h"
+#include "oracles/deviation.h"
 #include "oracles/verdict.h"
 
 namespace convfuzz {
@@ -53,6 +54,7 @@ struct Outcome {
   // It passed, but on data so clamped that a dropped tap would not have shown.
   bool blind = false;
   double share_judged = 1;  // Of the outputs, where there are too many to judge them all.
+  Deviation deviation;      // Measured only on a model's tensors.
   std::vector<std::string> alternatives;
   // The rest is set only for a failure or a harness error.
   // The case with the very data that failed: one sparse pass, a refill, or only its possible

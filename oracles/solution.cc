@@ -38,7 +38,8 @@ std::shared_ptr<Solution> RecentSolutions::Of(const Case& c) {
   }
   if (!solution->problem().IsHeld()) return solution;
   entries_.push_back({c, solution, elements});
-  for (elements_ += elements; entries_.size() > kMaxSolutions || elements_ > kMaxSolutionElements;
+  for (elements_ += elements;
+       entries_.size() > kMaxSolutions || (entries_.size() > 1 && elements_ > kMaxSolutionElements);
        entries_.pop_front()) {
     elements_ -= entries_.front().elements;
   }

@@ -1,7 +1,7 @@
 convfuzz_library(
   reports
-  SOURCES ci_formats.cc finding_view.cc heat_map.cc pages.cc render.cc run_folder.cc run_view.cc
-          terminal.cc
+  SOURCES ci_formats.cc finding_view.cc heat_map.cc model_view.cc pages.cc render.cc run_folder.cc
+          run_view.cc          terminal.cc
   LINKS convfuzz_conform)
 convfuzz_embed(convfuzz_reports kBackendHtml templates/backend.html.mustache)
 convfuzz_embed(convfuzz_reports kBadgeSvg templates/badge.svg.mustache)
@@ -13,6 +13,8 @@ convfuzz_embed(convfuzz_reports kFindingsHtml templates/findings.html.mustache)
 convfuzz_embed(convfuzz_reports kHeadHtml templates/head.html.mustache)
 convfuzz_embed(convfuzz_reports kHeatMapHtml templates/heat_map.html.mustache)
 convfuzz_embed(convfuzz_reports kJUnitXml templates/junit.xml.mustache)
+convfuzz_embed(convfuzz_reports kModelHtml templates/model.html.mustache)
+convfuzz_embed(convfuzz_reports kModelText templates/model.txt.mustache)
 convfuzz_embed(convfuzz_reports kOverviewHtml templates/overview.html.mustache)
 convfuzz_embed(convfuzz_reports kRunHtml templates/run.html.mustache)
 convfuzz_embed(convfuzz_reports kStyleSheet templates/style.css)

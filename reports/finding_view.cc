@@ -5,6 +5,7 @@
 #include "harness/campaign/finding_json.h"
 #include "harness/case/case_file.h"
 #include "harness/triage/hint.h"
+#include "reports/model_view.h"
 
 namespace convfuzz {
 namespace {
@@ -128,6 +129,11 @@ Json ViewOf(const Finding& finding, const Results& results) {
           {"device", backend == results.backends.end() ? "" : backend->device},
           {"count", finding.count},
           {"case", BareCase(finding.minimal)},
+          {"case_file", finding.minimal.tensors.from_model && !finding.minimal.tensors.empty()
+                            ? "case.safetensors"
+                            : "case.json"},
+          {"model_content", ModelContentOf(finding, results)},
+          {"layers", LayersOf(finding, results)},
           {"trigger", fmt::to_string(fmt::join(finding.trigger.condition.Terms(), ", "))},
           {"contrasts", contrasts},
           {"reason", finding.reason},

@@ -5,13 +5,14 @@
 #include "harness/case/graph.h"
 #include "reports/finding_view.h"
 #include "reports/heat_map.h"
+#include "reports/model_view.h"
 #include "reports/render.h"
 #include "reports/run_view.h"
 
 namespace convfuzz {
 
 extern const std::string_view kBackendHtml, kCasesScript, kFindingHtml, kFindingsHtml, kHeadHtml,
-    kHeatMapHtml, kOverviewHtml, kRunHtml, kStyleSheet;
+    kHeatMapHtml, kModelHtml, kOverviewHtml, kRunHtml, kStyleSheet;
 
 namespace {
 
@@ -29,6 +30,7 @@ std::string RenderPage(std::string_view page, const Json& view) {
                        {"run", kRunHtml},
                        {"finding_table", kFindingsHtml},
                        {"trait_table", kHeatMapHtml},
+                       {"layer_table", kModelHtml},
                        {"script", kCasesScript}});
 }
 
@@ -140,6 +142,7 @@ std::string OverviewPage(const Results& results, Json run) {
   run["page_title"] = run["title"];
   run["root"] = ".";
   run["heat_map"] = HeatMapOf(results);
+  run["model"] = ModelViewOf(results);
   return RenderPage(kOverviewHtml, run);
 }
 

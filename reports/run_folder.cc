@@ -33,12 +33,13 @@ std::map<std::string, std::string> FilesOf(const Finding& finding, const Results
     files["reproduce.sh"] =
         "#!/bin/sh\ncd \"$(dirname \"$0\")\" || exit\n" + finding.reproducer.command + '\n';
   }
-  files["case.json"] = FormatCase(finding.minimal) + '\n';
+  const auto [extension, minimal] = CaseFile(finding.minimal);
+  files["case" + extension] = minimal;
   files["original.json"] = FormatCase(finding.original) + '\n';
   for (const auto& [folder, trials] :
        {std::pair{"history", &finding.history}, std::pair{"others", &finding.others}}) {
     for (size_t i = 0; i < trials->size(); ++i) {
-      Case c = (*trials)[i].spelled;
+      Case c = WithoutModel((*trials)[i].spelled);
       c.found_on = {finding.backend, (*trials)[i].options, finding.version};
       files[fmt::format("{}/{:04}.json", folder, i + 1)] = FormatCase(c) + '\n';
     }

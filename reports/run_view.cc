@@ -112,6 +112,11 @@ std::vector<std::string> GapsOf(const BackendResults& backend, const Results& re
                   WithCommas(counts[Verdict::kUnsupported] + counts[Verdict::kFallback] +
                              counts[Verdict::kHarnessError]),
                   WithCommas(counts.Total()))};
+  if (results.model) {
+    gaps = {fmt::format("checked {} of {} convolutions", results.CheckedLayers(backend.name).size(),
+                        results.model->layers.size())};
+    if (const auto doubt = results.DoubtOf(backend)) gaps.push_back(*doubt);
+  }
   const auto add_variants = [&](std::string_view what, const std::vector<std::string>& variants) {
     const size_t shown = std::min(variants.size(), kVariantsNamed);
     if (variants.empty()) return;
@@ -126,7 +131,7 @@ std::vector<std::string> GapsOf(const BackendResults& backend, const Results& re
     if (tally.lowering_only && tally.executed > 0) lowering.push_back(variant);
   }
   add_variants("lowering only", lowering);
-  add_variants("nothing executed", backend.IdleVariants());
+  if (!results.model) add_variants("nothing executed", backend.IdleVariants());
   int64_t unverified = 0;
   for (const Finding& finding : results.findings)
     unverified += finding.known && finding.backend == backend.name ? finding.unverified : 0;
@@ -151,8 +156,10 @@ Json ViewOf(const Results& results) {
   std::set<uint64_t> seeds;
   for (const Sitting& sitting : results.sittings) seeds.insert(sitting.seed);
   const bool is_fuzz = results.command == "fuzz";
-  return {{"title", is_fuzz ? "Fuzzing report" : "Conformance report"},
-          {"label", is_fuzz ? "convfuzz" : "conv conformance"},
+  return {{"title", results.model ? "Check of " + results.model->name
+                    : is_fuzz     ? "Fuzzing report"
+                                  : "Conformance report"},
+          {"label", is_fuzz || results.model ? "convfuzz" : "conv conformance"},
           {"command", results.command},
           {"suite", results.suite},
           {"seeds", is_fuzz ? fmt::to_string(fmt::join(seeds, ", ")) : ""},

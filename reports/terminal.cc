@@ -5,12 +5,13 @@
 #include "harness/campaign/results_file.h"
 #include "harness/format/printable.h"
 #include "reports/finding_view.h"
+#include "reports/model_view.h"
 #include "reports/render.h"
 #include "reports/run_view.h"
 
 namespace convfuzz {
 
-extern const std::string_view kFindingText;
+extern const std::string_view kFindingText, kModelText;
 
 namespace {
 
@@ -31,7 +32,9 @@ std::string FormatCounts(const BackendResults& backend) {
 
 std::string FormatSummary(const Results& results) {
   std::string text;
+  if (results.model) text = RenderText(kModelText, ModelViewOf(results));
   for (const BackendResults& backend : results.backends) {
+    if (results.model) break;
     text += FormatCounts(backend);
     for (const std::string& gap : GapsOf(backend, results))
       text += fmt::format("  {}\n", Printable(gap));
@@ -41,6 +44,7 @@ std::string FormatSummary(const Results& results) {
                         TitleOf(finding));
     if (finding.known || finding.fixed) continue;
     text += fmt::format("  {}\n  {}\n", BareCase(finding.minimal), Printable(finding.reason, "  "));
+    if (results.model) text += fmt::format("  {}\n", ModelContentOf(finding, results));
   }
   for (const KnownCheck& check : results.known_issues) {
     if (check.status != KnownStatus::kFixed) continue;

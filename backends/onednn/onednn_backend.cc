@@ -40,6 +40,10 @@ class OneDnnBackend : public Backend {
     if (!plan) return std::unexpected(plan.error());
     Answer<Dispatched> descs = Dispatch(*plan, progress);
     if (!descs) return std::unexpected(descs.error());
+    // Its deconvolutions take any algorithm, and then ignore it.
+    if (plan->algorithm() == Algorithm::kWinograd &&
+        !ImplementationNames(*descs)[0].contains("wino"))
+      return Refuse(Status::kInexpressible, "it has no Winograd kernel for this");
     auto numerics = NumericsOf(problem, plan->settings, ImplementationNames(*descs));
     if (!numerics) return std::unexpected(numerics.error());
     return Prepared{MakeConvolution(*std::move(plan), *std::move(descs), progress),

@@ -185,6 +185,10 @@ void RoundOperandsToF16(Site& site) {
   }
 }
 
+void ClipLargeInputs(Site& site) {
+  Rewrite(site.x(), [](auto& old, int64_t i) { return std::clamp(old[i], -128.0, 128.0); });
+}
+
 void SaturatePairs(Site& site) { site.arithmetic.summation = Summation::kInt16Pairs; }
 
 void ReverseSumOnRepeat(Site& site) {

@@ -66,6 +66,7 @@ void UseFirstWeightScale(Site& site);
 void RequantizeBeforeActivation(Site& site);
 void DropLowInputByte(Site& site);
 void RoundOperandsToF16(Site& site);
+void ClipLargeInputs(Site& site);
 void SaturatePairs(Site& site);
 void ReverseSumOnRepeat(Site& site);
 void ReverseSumAfterReshape(Site& site);

@@ -1,11 +1,11 @@
 add_executable(
   convfuzz
-  accept.cc backends.cc catalog.cc check.cc check_export.cc check_shapes.cc compare.cc configure.cc
-  conform.cc fuzz.cc import.cc main.cc minimize.cc nightly.cc prune.cc reference.cc replay.cc
+  accept.cc backends.cc catalog.cc check_adapter.cc check_export.cc check_model.cc check_shapes.cc
+  compare.cc configure.cc conform.cc fuzz.cc import.cc main.cc minimize.cc nightly.cc prune.cc reference.cc replay.cc
   report.cc repro.cc run.cc traits.cc)
 # A case takes hundreds of small allocations. Workers keep glibc's allocator, whose checks show a
 # library's damage to the heap.
-target_link_libraries(convfuzz PRIVATE mimalloc convfuzz_import convfuzz_check convfuzz_reports
+target_link_libraries(convfuzz PRIVATE mimalloc convfuzz_import convfuzz_model convfuzz_reports
                                        CLI11::CLI11)
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0
                             COMPILE_DEFINITIONS CONVFUZZ_VERSION="${PROJECT_VERSION}")

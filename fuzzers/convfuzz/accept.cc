@@ -11,6 +11,7 @@
 
 #include "fuzzers/convfuzz/commands.h"
 #include "harness/campaign/results_file.h"
+#include "harness/case/case_file.h"
 #include "harness/system/error.h"
 #include "harness/system/files.h"
 #include "harness/triage/known_issues.h"
@@ -95,6 +96,11 @@ int RunAccept(const AcceptFlags& flags) {
       fmt::print(
           "Left out {}: it is untriaged. Resume the run, or accept what `minimize` makes of it.\n",
           finding.id);
+      continue;
+    }
+    if (LacksItsTensors(ParseCase(FormatCase(finding.minimal)))) {
+      fmt::print("Left out {}: it needs more of its model's values than a witness can hold.\n",
+                 finding.id);
       continue;
     }
     KnownIssue issue = KnownIssue::Of(finding);

@@ -41,14 +41,18 @@ fs::path BinFolder() { return fs::read_symlink("/proc/self/exe").parent_path(); 
 fs::path ShareFolder() { return BinFolder().parent_path() / "share/convfuzz"; }
 
 // `arguments` are those of the interpreter.
-Command PythonCommand(const std::string& python, std::vector<std::string> arguments,
-                      const Limits& limits) {
+Command PythonCommand(const std::string& python, std::vector<std::string> arguments) {
   std::string path = ShareFolder() / "python";
   if (const char* more = std::getenv("PYTHONPATH"); more != nullptr && *more != '\0') {
     path += fmt::format(":{}", more);
   }
   arguments.insert(arguments.begin(), python);
-  Command command{std::move(arguments), {"PYTHONPATH=" + path}};
+  return {std::move(arguments), {"PYTHONPATH=" + path}};
+}
+
+Command PythonWorker(const std::string& python, std::vector<std::string> arguments,
+                     const Limits& limits) {
+  Command command = PythonCommand(python, std::move(arguments));
   Command server = command;
   server.arguments.emplace_back("--fork");
   command.fork_server = std::make_shared<ForkServer>(server, limits);
@@ -145,7 +149,7 @@ Target ProbeBackend(const std::string& spec, const Selection& selection, const L
     return target;
   }
   if (std::ranges::count(FrameworkBackends(), name) > 0) {
-    return Ask({PythonCommand(selection.python, {"-m", "convfuzz.worker", name}, limits), {name}},
+    return Ask({PythonWorker(selection.python, {"-m", "convfuzz.worker", name}, limits), {name}},
                options, limits);
   }
   if (std::ranges::count(NativeBackends(), name) == 0) {
@@ -171,8 +175,8 @@ std::vector<Target> OpenTargets(const Selection& selection, const Limits& limits
   for (const std::string& function : selection.functions) {
     std::vector<std::string> arguments = {"-m", "convfuzz.function", function};
     for (const std::string& option : selection.function_options) arguments.push_back("--" + option);
-    Add(targets, Ask({PythonCommand(selection.python, std::move(arguments), limits), {function}},
-                     "", limits));
+    Add(targets, Ask({PythonWorker(selection.python, std::move(arguments), limits), {function}}, "",
+                     limits));
   }
   if (!targets.empty()) return targets;
   for (const std::string& name : NativeBackends()) {
@@ -189,6 +193,10 @@ std::vector<Target> OpenTargets(const Selection& selection, const Limits& limits
     throw HarnessError(
         "no native backend can run here; give --backend, which `convfuzz backends` lists");
   return targets;
+}
+
+Command ModelCommand(const Selection& selection) {
+  return PythonCommand(selection.python, {"-m", "convfuzz.model"});
 }
 
 std::string ShellQuoted(const std::string& word) {

@@ -24,6 +24,9 @@ Target ProbeBackend(const std::string& spec, const Selection& selection, const L
 // HarnessError if one that was asked for cannot.
 std::vector<Target> OpenTargets(const Selection& selection, const Limits& limits);
 
+// Starts the program that cuts a model into layers.
+Command ModelCommand(const Selection& selection);
+
 std::string ShellQuoted(const std::string& word);
 
 }  // namespace convfuzz

@@ -20,17 +20,12 @@ namespace {
 constexpr int kExportSeconds = 300;
 
 bool Succeeds(const Reproducer& reproducer) {
-  std::string folder = std::filesystem::temp_directory_path() / "convfuzz-check-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr) throw HarnessError("cannot make " + folder);
-  for (const auto& [name, content] : reproducer.files) {
-    WriteFile(std::filesystem::path(folder) / name, content);
-  }
+  const ScratchFolder folder;
+  for (const auto& [name, content] : reproducer.files) WriteFile(folder.path() / name, content);
   const std::string line =
-      fmt::format("cd {} && timeout {} sh -c {} </dev/null >/dev/null 2>&1", ShellQuoted(folder),
-                  kExportSeconds, ShellQuoted(reproducer.command));
-  const int status = std::system(line.c_str());
-  std::filesystem::remove_all(folder);
-  return status == 0;
+      fmt::format("cd {} && timeout {} sh -c {} </dev/null >/dev/null 2>&1",
+                  ShellQuoted(folder.path()), kExportSeconds, ShellQuoted(reproducer.command));
+  return std::system(line.c_str()) == 0;
 }
 
 // The oracle narrows a case's data for Winograd, and draws it again if it is blind. This case

@@ -44,5 +44,15 @@ TEST_F(CheckCommand, FindsAnExportThatDoesNotJudgeEachInput) {
   EXPECT_THAT(Check(3, "export_skips_later"), testing::ContainsRegex("for input [2-9] of"));
 }
 
+TEST_F(CheckCommand, ExcusesAnAcceptedBugOfTheLibraryAndNoOther) {
+  Write("case.json", kBiasCase);
+  Expect(1, "convfuzz minimize case.json --out run" + Planted("bias_dropped@bias"));
+  Expect(0, "convfuzz accept run --known known.toml");
+  const std::string check = "convfuzz backends --check --known known.toml";
+  EXPECT_THAT(Expect(0, check + Planted("bias_dropped@bias")), HasSubstr("known: planted-"));
+  EXPECT_THAT(Expect(1, check + Planted("bias_dropped@bias+kernel_flipped@dilated")),
+              HasSubstr("dilated"));
+}
+
 }  // namespace
 }  // namespace convfuzz

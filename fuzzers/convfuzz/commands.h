@@ -77,6 +77,13 @@ struct ReproFlags {
   bool debug = false;
 };
 
+struct CheckFlags {
+  RunFlags run;
+  std::string model;
+  std::vector<std::string> inputs;
+  std::vector<std::string> dims;
+};
+
 struct ImportFlags {
   std::string file;
   std::string out;
@@ -95,7 +102,8 @@ struct AcceptFlags {
 
 int RunAccept(const AcceptFlags& flags);
 int RunBackends(const Selection& selection);
-int RunCheck(const RunFlags& flags);
+int RunCheckAdapters(const RunFlags& flags);
+int RunCheckModel(const CheckFlags& flags);
 int RunCompare(const std::string& old_run, const std::string& new_run);
 int RunConform(const ConformFlags& flags);
 int RunFuzz(const FuzzFlags& flags);

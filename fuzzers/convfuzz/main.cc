@@ -97,6 +97,7 @@ class CommandLine {
     AddFuzz();
     AddReplays();
     AddConformance();
+    AddModelCheck();
     AddFileCommands();
   }
 
@@ -126,8 +127,9 @@ class CommandLine {
   void AddListings() {
     CLI::App& backends =
         Add("backends", "List the backends, their variants, and why any is missing", run_,
-            [this] { return check_ ? RunCheck(run_) : RunBackends(run_.selection); });
+            [this] { return check_ ? RunCheckAdapters(run_) : RunBackends(run_.selection); });
     AddWorkerFlags(backends, run_);
+    AddKnown(backends, run_);
     backends.add_flag("--check", check_, "Test the adapters, and name what they get wrong");
     Add("traits", "List the traits, or those of one case", [this] {
       return RunTraits(path_);
@@ -238,6 +240,19 @@ class CommandLine {
     compare.add_option("NEW", new_run_, "The same; a regression in it exits 1")->required();
   }
 
+  void AddModelCheck() {
+    CLI::App& check = Add("check", "Check each convolution of a model, on its own weights",
+                          model_.run, [this] { return RunCheckModel(model_); });
+    check.add_option("MODEL", model_.model, "An ONNX file")->required();
+    AddRepeatable(check, "--input", model_.inputs, "NAME=FILE.npy",
+                  "An input of the model. Default: seeded values");
+    AddRepeatable(check, "--dim", model_.dims, "NAME=N", "Sizes a dynamic axis of a seeded input");
+    AddRunFlags(check, model_.run, "Where results go. Default: a new folder");
+    check.get_option("--backend")
+        ->description("A backend; a bare name means all its variants. Default: ONNX Runtime");
+    AddJobs(check, model_.run);
+  }
+
   void AddFileCommands() {
     CLI::App& accept = Add("accept", "Add a run's new findings to a known-issue file",
                            [this] { return RunAccept(accept_); });
@@ -286,6 +301,7 @@ class CommandLine {
   ConformFlags conform_;
   std::string new_run_;
   ReproFlags repro_;
+  CheckFlags model_;
   AcceptFlags accept_;
   ImportFlags import_;
 };

@@ -27,7 +27,7 @@ Replay LoadReplay(const fs::path& path) {
     throw InputError(fmt::format("{}: found_on.options: {}", path.string(), error.what()));
   }
   const fs::path history = path.parent_path() / "history";
-  if (path.filename() != "case.json" || !is_directory(history)) return replay;
+  if (path.stem() != "case" || !is_directory(history)) return replay;
   replay.history_paths = SortedEntries(history);
   for (const fs::path& file : replay.history_paths) {
     const Case c = LoadCase(file);
@@ -39,8 +39,9 @@ Replay LoadReplay(const fs::path& path) {
 void Collect(const fs::path& path, Replays& found) try {
   std::error_code ignored;
   if (!is_directory(path, ignored)) return found.replays.push_back(LoadReplay(path));
-  if (exists(path / "case.json") && exists(path / "original.json"))
-    return Collect(path / "case.json", found);
+  for (const char* name : {"case.json", "case.safetensors"}) {
+    if (exists(path / name) && exists(path / "original.json")) return Collect(path / name, found);
+  }
   if (exists(path / "results.json")) {
     if (exists(path / "findings")) Collect(path / "findings", found);
     return;

@@ -87,6 +87,7 @@ class Replayer {
     campaign_.scoreboard().Count(target, variant, c, TraitsOf(c), outcome);
     Row row{replay.path,     backend.name,      variant.options,
             outcome.verdict, outcome.path.name, outcome.reason};
+    row.deviation = outcome.deviation;
     Group group{std::string(Name(outcome.verdict)), FormatEvidence(evidence, "  "), {&variant}};
     if (outcome.failing) {
       // Whatever went wrong may have damaged the process.

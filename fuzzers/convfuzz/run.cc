@@ -37,6 +37,10 @@ int UsableCores() {
 }
 
 void ShowProgress(const Headline& now) {
+  if (!now.step.empty()) {
+    fmt::print(stderr, "\r\x1b[K{:.0f} s  {}  {} findings", now.seconds, now.step, now.findings);
+    return;
+  }
   fmt::print(
       stderr, "\r\x1b[K{:.0f} s  {} cases ({:.0f}/s)  {} failures  {} findings  {} to triage",
       now.seconds, now.cases, now.cases / now.seconds, now.failures, now.findings, now.waiting);

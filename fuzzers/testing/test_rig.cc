@@ -42,17 +42,6 @@ ShellResult TestWorker::RunExported(std::string_view case_text) {
   return RunShell(folder.path(), reproducer.command);
 }
 
-ScratchFolder::ScratchFolder() {
-  std::string name = std::filesystem::temp_directory_path() / "convfuzz-test-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) throw HarnessError("cannot make " + name);
-  path_ = name;
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
-
 ShellResult RunShell(const std::filesystem::path& folder, const std::string& line) {
   const ScratchFolder scratch;
   const std::filesystem::path log = scratch.path() / "output";

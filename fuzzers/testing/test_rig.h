@@ -10,6 +10,7 @@
 
 #include "harness/check/checker.h"
 #include "harness/run/worker_runner.h"
+#include "harness/system/files.h"
 
 namespace convfuzz {
 
@@ -31,20 +32,6 @@ class TestWorker {
  private:
   std::unique_ptr<Target> target_;
   std::unique_ptr<WorkerRunner> runner_;
-};
-
-// A folder that is removed with all that it holds.
-class ScratchFolder {
- public:
-  ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder();
-
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
 };
 
 struct ShellResult {

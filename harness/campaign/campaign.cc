@@ -97,7 +97,8 @@ void Campaign::MarkProgress() {
 }
 
 Headline Campaign::headline() const {
-  Headline headline{.seconds = seconds(), .waiting = docket_.CountWaiting()};
+  Headline headline{
+      .seconds = seconds(), .waiting = docket_.CountWaiting(), .step = scoreboard_.step()};
   std::tie(headline.cases, headline.failures) = scoreboard_.Totals();
   headline.findings = docket_.CountFindings(&Finding::IsNew);
   return headline;

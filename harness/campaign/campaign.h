@@ -21,6 +21,7 @@ struct Headline {
   int64_t failures = 0;
   size_t findings = 0;  // New ones.
   size_t waiting = 0;
+  std::string step;  // If set, it says more than the counts of cases.
 };
 
 // Both are called on the thread that runs the campaign.

@@ -147,6 +147,7 @@ Json FindingToJson(const Finding& f) {
           {"absence", f.absence ? Json(Name(*f.absence)) : Json()},
           {"replaces", f.replaces},
           {"hardware", f.hardware},
+          {"from_model", f.from_model},
           {"count", f.count},
           {"unverified", f.unverified},
           {"found_after_seconds", f.found_after_seconds},
@@ -217,6 +218,7 @@ Finding ReadFinding(const Field& field) {
                   .variants = AsSet(field["variants"].List(&Field::Text)),
                   .found_after_seconds = field["found_after_seconds"].Number()};
   field.Take("hardware", finding.hardware, &Field::Text);
+  field.Take("from_model", finding.from_model, &Field::Bool);
   field.Take("examples", finding.examples,
              [](const Field& f) { return f.List(ReadStoredExample); });
   field.Take("absence", finding.absence, &Field::Named<Absence>);

@@ -46,6 +46,14 @@ bool IsOutweighed(const Finding& finding, const std::vector<Results>& runs) {
   });
 }
 
+void AddModel(std::optional<ModelResults>& model, const std::optional<ModelResults>& other) {
+  if (!model && !other) return;
+  if (!model || !other || model->name != other->name ||
+      !std::ranges::equal(model->layers, other->layers, {}, &ModelLayer::name, &ModelLayer::name))
+    throw InputError("a model's check merges only with others of that model; report each alone");
+  model->whole.insert(model->whole.end(), other->whole.begin(), other->whole.end());
+}
+
 }  // namespace
 
 Counts& Counts::operator+=(const Counts& other) {
@@ -127,13 +135,42 @@ std::vector<std::string> BackendResults::IdleVariants(int64_t wanted) const {
   return idle;
 }
 
+std::set<std::string> Results::CheckedLayers(const std::string& backend) const {
+  std::set<std::string> layers;
+  for (const Row& row : rows) {
+    if (row.backend == backend && row.HasModelTensors() &&
+        (row.verdict <= Verdict::kFallback || IsFailure(row.verdict)))
+      layers.insert(row.layer);
+  }
+  return layers;
+}
+
+bool Results::IsInexact(const ModelLayer& layer) const {
+  return std::ranges::any_of(rows, [&](const Row& row) {
+    return row.name == layer.name && (IsFailure(row.verdict) || row.verdict == Verdict::kAllowed);
+  });
+}
+
 std::optional<std::string> Results::DoubtOf(const BackendResults& backend) const {
+  if (model) {
+    const size_t checked = CheckedLayers(backend.name).size();
+    if (checked < model->layers.size()) {
+      return fmt::format("{} of {} convolutions went unchecked on {}",
+                         model->layers.size() - checked, model->layers.size(), backend.name);
+    }
+    for (const WholeRun& run : model->whole) {
+      if (run.backend == backend.name && run.IsWrongElsewhere()) {
+        return fmt::format("the whole model {} on {}, for a cause that no convolution shows",
+                           Name(run.verdict), backend.name);
+      }
+    }
+  }
   // One replayed case may be one that must be declined.
   const int64_t rejected = IsReplay(*this) ? backend.counts[Verdict::kRejected] : 0;
   if (backend.executed + backend.Lowered() + rejected == 0)
     return "no case executed on " + backend.name;
   const std::vector<std::string> idle = backend.IdleVariants(kCasesToBeIdle);
-  if (idle.empty()) return std::nullopt;
+  if (idle.empty() || model) return std::nullopt;
   return fmt::format("no case executed on {}:{}; mend that variant, or select the others",
                      backend.name, idle[0]);
 }
@@ -204,13 +241,17 @@ std::vector<Shard> Results::UnfinishedShards() const {
 }
 
 Results Merge(const std::vector<Results>& runs) {
-  Results merged{
-      .command = runs[0].command, .complete = true, .merged = true, .suite = runs[0].suite};
+  Results merged{.command = runs[0].command,
+                 .complete = true,
+                 .merged = true,
+                 .suite = runs[0].suite,
+                 .model = runs[0].model};
   Ledger ledger;
   std::set<std::string> case_names;
   for (const Results& run : runs) {
     if (run.command != merged.command) merged.command = "report";
     if (run.suite != merged.suite) merged.suite.clear();
+    if (&run != runs.data()) AddModel(merged.model, run.model);
     for (const NamedCase& c : run.cases) {
       if (case_names.insert(c.name).second) merged.cases.push_back(c);
     }

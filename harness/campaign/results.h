@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/campaign/model_results.h"
 #include "harness/triage/finding.h"
 
 namespace convfuzz {
@@ -89,6 +90,10 @@ struct Row {
   std::string reason;
   std::string finding;        // The id, for a failure.
   bool passes_alone = false;  // It failed only after other cases, or by chance.
+  std::string layer;          // Of a model. Its row on its own tensors has that name too.
+  Deviation deviation;
+
+  bool HasModelTensors() const { return !layer.empty() && name == layer; }
 };
 
 // In the order in which they outweigh each other when shards disagree.
@@ -140,10 +145,15 @@ struct Results {
   std::string suite;             // Its version and level, as in "1 full".
   std::vector<NamedCase> cases;  // Those that the rows name.
   std::vector<Row> rows;
+  std::optional<ModelResults> model;
 
   double Seconds() const;
   std::string Cpus() const;
   bool HasHarnessErrors() const;
+  // The layers that the backend has run on their own tensors, and been judged on.
+  std::set<std::string> CheckedLayers(const std::string& backend) const;
+  // Whether some backend is wrong on the layer's own tensors, or needs an allowance.
+  bool IsInexact(const ModelLayer& layer) const;
   // Why the run cannot vouch for this backend, if it cannot.
   std::optional<std::string> DoubtOf(const BackendResults& backend) const;
   // The same for the whole run.

@@ -4,11 +4,17 @@
 
 #include "harness/campaign/finding_json.h"
 #include "harness/case/case_file.h"
+#include "harness/format/json_codec.h"
 #include "harness/system/error.h"
 #include "harness/system/files.h"
 
 namespace convfuzz {
 namespace {
+
+template <typename T>
+T ReadTolerantly(const Field& field) {
+  return Parsed<T>(field, {.allows_unknown_keys = true});
+}
 
 Json CountsToJson(const Counts& counts) {
   Json json = Json::object();
@@ -140,6 +146,8 @@ Json RowToJson(const Row& row) {
   if (!row.reason.empty()) json["reason"] = row.reason;
   if (!row.finding.empty()) json["finding"] = row.finding;
   if (row.passes_alone) json["passes_alone"] = true;
+  if (!row.layer.empty()) json["layer"] = row.layer;
+  if (row.deviation.outputs > 0) json["error"] = ParseJson(JsonOf(row.deviation));
   return json;
 }
 
@@ -149,6 +157,8 @@ Row ReadRow(const Field& field) {
   field.Take("reason", row.reason, &Field::Text);
   field.Take("finding", row.finding, &Field::Text);
   field.Take("passes_alone", row.passes_alone, &Field::Bool);
+  field.Take("layer", row.layer, &Field::Text);
+  field.Take("error", row.deviation, ReadTolerantly<Deviation>);
   return row;
 }
 
@@ -189,7 +199,7 @@ Sitting ReadSitting(const Field& field) {
 }  // namespace
 
 Json NamedCaseToJson(const NamedCase& c) {
-  return {{"name", c.name}, {"case", CaseToJson(c.spelled)}};
+  return {{"name", c.name}, {"case", CaseToJson(WithoutModel(c.spelled))}};
 }
 
 NamedCase ReadNamedCase(const Field& field) {
@@ -209,6 +219,7 @@ std::string FormatResults(const Results& results) {
                {"suite", results.suite},
                {"cases", ListToJson(results.cases, NamedCaseToJson)},
                {"rows", ListToJson(results.rows, RowToJson)}};
+  if (results.model) json["model"] = ParseJson(JsonOf(*results.model));
   for (const Finding& finding : results.findings) {
     json[IsFailure(finding.signature.kind) ? "findings" : "harness_errors"].push_back(
         FindingToJson(finding));
@@ -232,6 +243,7 @@ Results ParseResults(std::string_view text) {
                   .suite = root["suite"].Text(),
                   .cases = root["cases"].List(ReadNamedCase),
                   .rows = root["rows"].List(ReadRow)};
+  root.Take("model", results.model, ReadTolerantly<ModelResults>);
   for (Finding& error : root["harness_errors"].List(ReadFinding)) {
     results.findings.push_back(std::move(error));
   }
@@ -243,8 +255,11 @@ Results LoadResults(const std::filesystem::path& path) {
   const std::filesystem::path file = is_directory(path, ignored) ? path / "results.json" : path;
   Results results = ParseFile(file, kMaxResultsBytes, ParseResults);
   for (Finding& finding : results.findings) {
+    const std::filesystem::path folder = file.parent_path() / "findings" / finding.id;
+    if (LacksItsTensors(finding.minimal) && exists(folder / "case.safetensors", ignored))
+      finding.minimal = LoadCase(folder / "case.safetensors");
     for (auto& [name, content] : finding.reproducer.files) {
-      const std::filesystem::path binary = file.parent_path() / "findings" / finding.id / name;
+      const std::filesystem::path binary = folder / name;
       if (content.empty() && exists(binary, ignored)) content = ReadFile(binary, kMaxResultsBytes);
     }
   }

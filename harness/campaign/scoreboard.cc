@@ -36,6 +36,21 @@ void Scoreboard::AddRows(std::vector<Row> rows) {
 }
 
 // Points lie ever further apart, so that a long run has few.
+void Scoreboard::AddWhole(WholeRun run) {
+  const std::lock_guard lock(mutex_);
+  whole_.push_back(std::move(run));
+}
+
+void Scoreboard::SetStep(std::string step) {
+  const std::lock_guard lock(mutex_);
+  step_ = std::move(step);
+}
+
+std::string Scoreboard::step() const {
+  const std::lock_guard lock(mutex_);
+  return step_;
+}
+
 void Scoreboard::MarkProgress(size_t target, double seconds, int64_t findings) {
   const std::lock_guard lock(mutex_);
   BackendResults& backend = tallies_[target].results();
@@ -60,6 +75,7 @@ void Scoreboard::AddTo(Results& results) const {
   const std::lock_guard lock(mutex_);
   for (const Tally& tally : tallies_) results.backends.push_back(tally.results());
   results.rows = rows_;
+  if (results.model) results.model->whole = whole_;
 }
 
 }  // namespace convfuzz

@@ -22,6 +22,10 @@ class Scoreboard {
              const Outcome& outcome);
   void CountRestarts(size_t target, double seconds);
   void AddRows(std::vector<Row> rows);
+  void AddWhole(WholeRun run);
+  // Says what the run is busy with, for the progress line.
+  void SetStep(std::string step);
+  std::string step() const;
   // Adds a point to the target's curve of progress.
   void MarkProgress(size_t target, double seconds, int64_t findings);
 
@@ -33,6 +37,8 @@ class Scoreboard {
   mutable std::mutex mutex_;
   std::vector<Tally> tallies_;
   std::vector<Row> rows_;
+  std::vector<WholeRun> whole_;
+  std::string step_;
 };
 
 }  // namespace convfuzz

@@ -14,10 +14,20 @@ std::vector<const std::vector<double>*> ExplicitTensors::Lists() const {
   for (const auto* several : {&inputs, &output_gradients}) {
     for (const std::vector<double>& list : *several) lists.push_back(&list);
   }
+  for (const auto& step : operands) {
+    for (const std::vector<double>& list : step) lists.push_back(&list);
+  }
   return lists;
 }
 
+int64_t ExplicitTensors::Count() const {
+  int64_t count = 0;
+  for (const std::vector<double>* list : Lists()) count += std::ssize(*list);
+  return count;
+}
+
 bool ExplicitTensors::operator==(const ExplicitTensors& other) const {
+  if (from_model != other.from_model) return false;
   if (empty() || other.empty()) return empty() == other.empty();
   return inputs.size() == other.inputs.size() &&
          std::ranges::equal(Lists(), other.Lists(), [](auto* a, auto* b) {
@@ -71,6 +81,18 @@ void PinZeroPoints(Case& c) {
   c.quantization.per_channel = points.per_channel;
   if (IsCoded(c.dtype)) c.quantization.input_zero_point = points.input;
   if (IsCoded(c.OutputType())) c.quantization.output_zero_point = points.output;
+}
+
+Case WithoutModel(Case c) {
+  if (!c.tensors.from_model) return c;
+  PinZeroPoints(c);
+  c.tensors = {};
+  const QuantizationSpec& own = c.quantization;
+  // A real output's zero point often lies at an end of its range, where it would hide half the
+  // sums.
+  c.quantization = {own.per_channel, own.input_zero_point, own.weight_zero_point};
+  c.data = {.dense = IsCoded(c.OutputType())};
+  return c;
 }
 
 }  // namespace convfuzz

@@ -93,15 +93,17 @@ struct DataSpec {
   bool reach_bounds = false;
   // Nothing is negative, so that a long sum outgrows a narrow accumulator.
   bool one_sign = false;
+  // Exact data for a coded output takes far fewer passes, and lets a few outputs saturate.
+  bool dense = false;
   // A few input elements hold each of these.
   std::vector<Special> special;
 
   static constexpr auto Schema() {
-    return std::tuple(Key("mode", &DataSpec::mode), Key("sparse_pass", &DataSpec::sparse_pass),
-                      Key("magnitude", &DataSpec::magnitude),
-                      Key("full_range", &DataSpec::full_range),
-                      Key("reach_bounds", &DataSpec::reach_bounds),
-                      Key("one_sign", &DataSpec::one_sign), Key("special", &DataSpec::special));
+    return std::tuple(
+        Key("mode", &DataSpec::mode), Key("sparse_pass", &DataSpec::sparse_pass),
+        Key("magnitude", &DataSpec::magnitude), Key("full_range", &DataSpec::full_range),
+        Key("reach_bounds", &DataSpec::reach_bounds), Key("one_sign", &DataSpec::one_sign),
+        Key("dense", &DataSpec::dense), Key("special", &DataSpec::special));
   }
   bool operator==(const DataSpec&) const = default;
 };
@@ -112,10 +114,16 @@ struct ExplicitTensors {
   std::vector<double> bias;
   std::vector<std::vector<double>> inputs;
   std::vector<std::vector<double>> output_gradients;
+  std::vector<std::vector<std::vector<double>>> operands;  // For each step, all of its own or none.
+  // They are a user's own, and may be large. So they are kept in a .safetensors file, and are left
+  // out wherever the shapes will do.
+  bool from_model = false;
 
   bool empty() const {
-    return weight.empty() && bias.empty() && inputs.empty() && output_gradients.empty();
+    return weight.empty() && bias.empty() && inputs.empty() && output_gradients.empty() &&
+           operands.empty();
   }
+  int64_t Count() const;
   // Every list that it has.
   std::vector<const std::vector<double>*> Lists() const;
   static constexpr auto Schema() {
@@ -123,7 +131,9 @@ struct ExplicitTensors {
         Key("weight", &ExplicitTensors::weight).As<WithSpecials>(),
         Key("bias", &ExplicitTensors::bias).As<WithSpecials>(),
         Key("inputs", &ExplicitTensors::inputs).As<WithSpecials>(),
-        Key("output_gradients", &ExplicitTensors::output_gradients).As<WithSpecials>());
+        Key("output_gradients", &ExplicitTensors::output_gradients).As<WithSpecials>(),
+        Key("operands", &ExplicitTensors::operands).As<WithSpecials>(),
+        Key("from_model", &ExplicitTensors::from_model));
   }
   // Here a NaN equals another.
   bool operator==(const ExplicitTensors& other) const;
@@ -178,6 +188,7 @@ struct Case : node::Convolution {
   DType WeightType() const;
   DType OutputType() const;
   DType BiasType() const;
+  DType AddendType() const { return OutputType() == DType::kInt32 ? DType::kF32 : OutputType(); }
 
   // In the file's order.
   static constexpr auto Schema() {
@@ -233,6 +244,9 @@ ZeroPoints ResolveZeroPoints(const Case& c);
 
 // Writes the seed's choices into the case, so that another seed changes only values and scales.
 void PinZeroPoints(Case& c);
+
+// The case with a model's tensors and scales replaced by exact data. Any other stays as it is.
+Case WithoutModel(Case c);
 
 // The code in the middle of a type's range: 128 for quint8, otherwise 0.
 constexpr int32_t MiddleCode(DType type) { return type == DType::kQuint8 ? 128 : 0; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "harness/case/safetensors.h"
 #include "harness/case/validate.h"
 #include "harness/format/json_codec.h"
 #include "harness/system/files.h"
@@ -91,12 +92,7 @@ struct Spelling<WithSpecials> {
 
   template <typename T>
   static void Write(JsonText& out, const std::vector<T>& items) {
-    out.text += '[';
-    for (const T& item : items) {
-      out.Separate();
-      Write(out, item);
-    }
-    out.text += ']';
+    WriteList<WithSpecials>(out, items);
   }
   template <typename T>
   static void Read(const Field& field, std::vector<T>& items, const Reading& reading) {
@@ -123,6 +119,15 @@ template <>
 struct Spelling<DataSpec> : AsObject<DataSpec> {
   static void Read(const Field& field, DataSpec& data, const Reading& reading) {
     field.json().is_object() ? ReadMembers(field, data, reading) : ReadJson(field, data.mode);
+  }
+};
+
+template <>
+struct Spelling<ExplicitTensors> : AsObject<ExplicitTensors> {
+  static void Write(JsonText& out, const ExplicitTensors& tensors) {
+    constexpr int64_t kMostOfAModel = 4096;
+    const bool fits = !tensors.from_model || tensors.Count() <= kMostOfAModel;
+    fits ? AsObject::Write(out, tensors) : AsObject::Write(out, {.from_model = true});
   }
 };
 
@@ -168,6 +173,12 @@ struct Spelling<Step> {
 
 namespace {
 
+std::string LowerCaseName(const std::filesystem::path& path) {
+  std::string name = path.filename();
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  return name;
+}
+
 std::vector<PadPair> ReadPadAmounts(const Field& field, size_t rank) {
   std::vector<PadPair> pairs(rank, {1, 1});
   const auto amounts = field.json().is_object() ? field.Find("padding") : std::nullopt;
@@ -208,7 +219,20 @@ Case CaseFromJson(const Json& json) {
 Case ParseCase(std::string_view text) { return CaseFromJson(ParseJson(text)); }
 
 Case LoadCase(const std::filesystem::path& path) {
-  return ParseFile(path, kMaxCaseBytes, ParseCase);
+  if (LowerCaseName(path).ends_with(kSafetensors))
+    return ParseFile(path, size_t{2} << 30, ParseSafetensors);
+  return ParseFile(path, kMaxCaseBytes, [](std::string_view text) {
+    Case c = ParseCase(text);
+    if (LacksItsTensors(c))
+      throw InputError("its model's tensors are left out; name its .safetensors file instead");
+    return c;
+  });
+}
+
+std::pair<std::string, std::string> CaseFile(const Case& c) {
+  if (c.tensors.from_model && !LacksItsTensors(c))
+    return {std::string(kSafetensors), FormatSafetensors(c)};
+  return {".json", FormatCase(c) + '\n'};
 }
 
 std::string FormatCase(const Case& c) {
@@ -232,10 +256,9 @@ void SaveCase(const std::filesystem::path& path, const Case& c) {
 
 // libFuzzer names a file by its SHA-1, after a word such as "crash-" if it is a failure.
 bool IsCaseFileName(const std::filesystem::path& path) {
-  std::string name = path.filename();
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string name = LowerCaseName(path);
   const std::string last_word = name.substr(name.rfind('-') + 1);
-  return name.ends_with(".json") ||
+  return name.ends_with(".json") || name.ends_with(kSafetensors) ||
          (last_word.size() == 40 &&
           last_word.find_first_not_of("0123456789abcdef") == std::string::npos);
 }

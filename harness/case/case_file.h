@@ -19,11 +19,17 @@ Case CaseFromJson(const nlohmann::ordered_json& json);
 Case ParseCase(std::string_view text);
 Case LoadCase(const std::filesystem::path& path);
 
-// These leave out every key that has its default.
+// Whether the case was read from JSON that had no room for its model's tensors.
+inline bool LacksItsTensors(const Case& c) { return c.tensors.from_model && c.tensors.empty(); }
+
+// These leave out every key that has its default, and a model's tensors unless they are small.
 nlohmann::ordered_json CaseToJson(const Case& c);
 // One line, with no line end.
 std::string FormatCase(const Case& c);
 void SaveCase(const std::filesystem::path& path, const Case& c);
+
+// The extension and the content of a file that holds all of the case.
+std::pair<std::string, std::string> CaseFile(const Case& c);
 
 // As `tensors` has them, with "nan", "inf" and "-inf" as strings.
 nlohmann::ordered_json ValuesToJson(const std::vector<double>& values);

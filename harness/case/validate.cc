@@ -8,6 +8,7 @@
 #include <numeric>
 #include <string_view>
 
+#include "harness/case/given.h"
 #include "harness/case/graph.h"
 #include "harness/nodes/rules.h"
 #include "harness/tensor/admitted.h"
@@ -184,6 +185,24 @@ void CheckTensors(const Case& c, Rules& rules) {
   }
 }
 
+void CheckOperands(const Case& c, Rules& rules) {
+  const auto& operands = c.tensors.operands;
+  if (operands.empty() ||
+      !rules.Require(operands.size() == c.then.size(), "tensors.operands has {} lists for {} ops",
+                     operands.size(), c.then.size()))
+    return;
+  std::vector<size_t> counts(operands.size());
+  for (const Given& given : AllGiven(c)) {
+    if (given.role != Given::Role::kOperand || operands[given.step].empty()) continue;
+    ++counts[given.step];
+    CheckValues("operands", given.In(c.tensors), Elements(given.shape), given.type, rules);
+  }
+  for (size_t i = 0; i < operands.size(); ++i) {
+    rules.Require(operands[i].size() == counts[i], "tensors.operands gives {} tensors to a {}",
+                  operands[i].size(), c.then[i].kind().name);
+  }
+}
+
 void CheckGradients(const Case& c, Rules& rules) {
   for (const Gradient gradient : c.gradients)
     rules.Require(std::ranges::count(c.gradients, gradient) == 1, "gradients has \"{}\" twice",
@@ -241,8 +260,9 @@ void CheckInvalid(const Case& c, Rules& rules) {
 
 std::optional<std::string> FindFlaw(const Case& c) {
   Rules rules;
-  for (const auto check : {CheckInputs, CheckArguments, CheckTypes, CheckSteps, CheckQuantization,
-                           CheckSizes, CheckGradients, CheckTensors, CheckViews, CheckInvalid}) {
+  for (const auto check :
+       {CheckInputs, CheckArguments, CheckTypes, CheckSteps, CheckQuantization, CheckSizes,
+        CheckGradients, CheckTensors, CheckOperands, CheckViews, CheckInvalid}) {
     check(c, rules);
     if (rules.flaw()) break;
   }

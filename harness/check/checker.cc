@@ -35,8 +35,7 @@ Case Narrowed(Case c, const Numerics& numerics) {
 }
 
 // The case without its impossible inputs, if it has both kinds.
-std::optional<Case> PossiblePart(const Problem& problem) {
-  const Case& c = problem.spelled;
+std::optional<Case> PossiblePart(const Case& c, const Problem& problem) {
   if (IsPossible(problem.graphs) || c.IsInvalid()) return std::nullopt;
   Case part = c;
   for (size_t i = c.inputs.size(); i-- > 0;) {
@@ -46,6 +45,10 @@ std::optional<Case> PossiblePart(const Problem& problem) {
     if (c.output_padding.size() > 1) drop(part.output_padding);
     if (!c.tensors.inputs.empty()) drop(part.tensors.inputs);
     if (!c.tensors.output_gradients.empty()) drop(part.tensors.output_gradients);
+    for (size_t step = 0; step < c.tensors.operands.size(); ++step) {
+      if (c.then[step].kind().has_operand_per_input && !c.tensors.operands[step].empty())
+        drop(part.tensors.operands[step]);
+    }
   }
   return part.inputs.empty() ? std::nullopt : std::optional(std::move(part));
 }
@@ -137,7 +140,7 @@ std::optional<Attempt> Advance(Attempt& done, Progression& so_far, const Variant
   // A backend may decline a case whole for one input. And wrong values are better shown on a case
   // that it need not decline at all.
   if (outcome.verdict == Verdict::kRejected || done.judgement.mismatch) {
-    std::optional<Case> part = PossiblePart(done.solution->problem());
+    std::optional<Case> part = PossiblePart(done.concrete, done.solution->problem());
     // And on numbers, where that is possible, since one bug then looks the same in all its cases.
     if (!part && done.judgement.mismatch) part = FinitePart(done.concrete);
     if (!part) return std::nullopt;
@@ -202,6 +205,19 @@ std::vector<Outcome> Checker::Check(std::span<const Case> cases, const Variant& 
   };
   RunAll(cases, variant, runner, list_alternatives, solve,
          [&](Attempt& last) { outcomes[last.owner] = std::move(last.judgement.outcome); });
+  // A failing case may have damaged its process. A worker's own errors count only in a sound one.
+  if (std::ranges::none_of(outcomes, IsFailure, &Outcome::verdict)) return outcomes;
+  std::vector<size_t> places;
+  std::vector<Case> doubtful;
+  for (size_t i = 0; i < cases.size(); ++i) {
+    if (outcomes[i].verdict != Verdict::kHarnessError) continue;
+    places.push_back(i);
+    doubtful.push_back(cases[i]);
+  }
+  if (doubtful.empty()) return outcomes;
+  runner.Restart();
+  std::vector<Outcome> again = Check(doubtful, variant, runner, list_alternatives);
+  for (size_t i = 0; i < places.size(); ++i) outcomes[places[i]] = std::move(again[i]);
   return outcomes;
 }
 

@@ -56,6 +56,43 @@ TEST(NarrowInt8, SaturationExcusesOnlyWhatAPairLosesAndInItsDirection) {
   EXPECT_EQ(JudgeValues(c, {63}, Narrow(false)).verdict, Verdict::kWrongValues);
 }
 
+// One output channel damages its process, and three are always its own slip.
+class DamagedRunner : public Runner {
+ public:
+  std::optional<Reproducer> Export(const Variant&, const Problem&, const Expectation&) override {
+    return std::nullopt;
+  }
+  void Restart() override { damaged_ = false; }
+
+ protected:
+  std::vector<Execution> Send(const Variant&, std::span<const Task> tasks) override {
+    std::vector<Execution> executions(tasks.size());
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      const Case& c = tasks[i].problem->spelled;
+      executions[i].status = damaged_ || c.out_channels == 3 ? Status::kHarnessError
+                             : c.out_channels == 1           ? Status::kMemory
+                                                             : Status::kInexpressible;
+      damaged_ |= c.out_channels == 1;
+    }
+    return executions;
+  }
+
+ private:
+  bool damaged_ = false;
+};
+
+TEST(Checker, BlamesTheAdapterOnlyForWhatItDoesInASoundProcess) {
+  std::vector<Case> cases(3,
+                          ParseCase(R"({"inputs": [[1, 1, 1]], "out_channels": 1, "kernel": 1})"));
+  cases[1].out_channels = 2;
+  cases[2].out_channels = 3;
+  DamagedRunner runner;
+  const std::vector<Outcome> outcomes = Checker().Check(cases, {}, runner, false);
+  EXPECT_EQ(outcomes[0].verdict, Verdict::kMemory);
+  EXPECT_EQ(outcomes[1].verdict, Verdict::kUnsupported);
+  EXPECT_EQ(outcomes[2].verdict, Verdict::kHarnessError);
+}
+
 TEST(ChosenScales, AGridThatLosesEveryValueMakesNoAnswerRight) {
   const Case c = TrustCase("odd_weights");
   const auto with = [](std::optional<Grid> ChosenQuantization::* tensor, float scale) {

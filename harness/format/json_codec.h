@@ -213,12 +213,14 @@ struct Spelling<std::shared_ptr<const T>> {
   }
 };
 
-template <typename Items>
+// `Form` is the items' spelling, if not that of their type.
+template <typename Form = void, typename Items>
 void WriteList(JsonText& out, const Items& items) {
   out.text += '[';
   for (const auto& item : items) {
     out.Separate();
-    WriteJson(out, item);
+    Spelling<std::conditional_t<std::is_void_v<Form>, typename Items::value_type, Form>>::Write(
+        out, item);
   }
   out.text += ']';
 }

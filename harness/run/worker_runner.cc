@@ -81,6 +81,10 @@ size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task>
     for (size_t i = 0; i < group.size(); ++i)
       process->Send(WriteRequest(RunRequest{i, group[i].inputs}));
   }
+  // A case that is declined at once, or a large one, says little of the rest.
+  const auto is_ordinary = [](const Task& task) {
+    return LoopTurns(task.problem->graphs) < kProductsPerSecond;
+  };
   const auto await = [&](std::span<const Task> about, Execution& execution, auto read) {
     const Stopwatch waiting;
     if (AwaitReply(*process, TimeLimit(about), execution, read)) return true;
@@ -92,7 +96,7 @@ size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task>
     const std::span<Execution> answers = executions.subspan(first, group.size());
     for (size_t i = 0; i < group.size(); ++i) {
       answers[i] = {.history = {worker.log, worker.log->size()}};
-      worker.log->push_back({group[i].problem->spelled, variant.options});
+      worker.log->push_back({WithoutModel(group[i].problem->spelled), variant.options});
     }
     if (!await(group, answers[0],
                [&](const FrameView& frame) { return ReadPrepareReply(frame, answers); })) {
@@ -109,16 +113,13 @@ size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task>
       }
       if (const auto starting = std::exchange(worker.start_seconds, std::nullopt)) {
         const double seconds = std::exchange(running, {}).Seconds() / group.size();
-        target_.costs->AddStart(*starting + seconds);
-        if (answers[0].ok()) target_.costs->AddFirstCase(seconds);
+        const bool is_telling = std::ranges::all_of(group, is_ordinary);
+        target_.costs->AddStart(*starting + (is_telling ? seconds : 0));
+        if (answers[0].ok() && is_telling) target_.costs->AddFirstCase(seconds);
         timed_from = group.size();
       }
     }
   }
-  // A case that is declined at once, or a large one, says little of the rest.
-  const auto is_ordinary = [](const Task& task) {
-    return LoopTurns(task.problem->graphs) < kProductsPerSecond;
-  };
   if (const auto ran =
           std::ranges::count_if(executions.first(tasks.size()).subspan(timed_from), &Execution::ok);
       ran > 0 && std::ranges::all_of(tasks, is_ordinary))

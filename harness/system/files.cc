@@ -67,6 +67,18 @@ std::vector<std::filesystem::path> SortedEntries(const std::filesystem::path& fo
   return entries;
 }
 
+ScratchFolder::ScratchFolder() {
+  std::string name = std::filesystem::temp_directory_path() / "convfuzz-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr)
+    throw HarnessError("cannot make " + name + ": " + std::strerror(errno));
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  remove_all(path_, ignored);
+}
+
 bool IsPlainName(std::string_view name) {
   return !name.empty() && name.size() <= 120 && name[0] != '.' && name[0] != '-' &&
          std::ranges::all_of(name, [](unsigned char c) {

@@ -32,6 +32,20 @@ void WriteFile(const std::filesystem::path& path, std::string_view content);
 // What a folder holds, less hidden files. Throws InputError.
 std::vector<std::filesystem::path> SortedEntries(const std::filesystem::path& folder);
 
+// A new folder that only this user can read. It goes with this object, and so does all in it.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
 // Whether `name` is safe as a file's name and as a word in a shell line: up to 120 letters, digits,
 // '_', '-' and '.', of which the first is neither '-' nor '.'.
 bool IsPlainName(std::string_view name);

@@ -1,7 +1,7 @@
 convfuzz_library(
   triage
   SOURCES attribution.cc bounds.cc comparison.cc condition.cc cure.cc evidence.cc facet.cc
-          failure.cc finding.cc grouping.cc hint.cc
+          failure.cc finding.cc given_data.cc grouping.cc hint.cc
           known_issues.cc known_issues_file.cc ledger.cc
           minimize.cc prober.cc retrace.cc survey.cc threshold.cc triage.cc trigger.cc
   LINKS convfuzz_check convfuzz_generate convfuzz_toml)

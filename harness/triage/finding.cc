@@ -18,14 +18,15 @@ Finding Finding::Untriaged(const Failure& failure, const Description& backend) {
                   .implementation = failure.implementation,
                   .stage = failure.stage,
                   .reason = failure.reason,
-                  .original = failure.spelled,
+                  .minimal = failure.spelled,
                   .log = failure.log,
                   .variants = {failure.variant.options},
                   .found_after_seconds = failure.seconds,
-                  .hardware = backend.Hardware()};
-  finding.original.found_on = {backend.name, finding.variant, backend.version,
-                               finding.implementation};
-  finding.minimal = finding.original;
+                  .hardware = backend.Hardware(),
+                  .from_model = failure.spelled.tensors.from_model};
+  finding.minimal.found_on = {backend.name, finding.variant, backend.version,
+                              finding.implementation};
+  finding.original = WithoutModel(finding.minimal);
   finding.id = MakeId(finding);
   return finding;
 }

@@ -68,8 +68,9 @@ struct Finding {
   std::string hardware;  // Where it last failed. Empty if that was not recorded.
   std::vector<Example> examples;
   std::optional<Absence> absence;
-  std::string replaces;    // The known issue that has come back, or changed, as this finding.
-  int64_t unverified = 0;  // How many of its failures were counted without a cure.
+  std::string replaces;     // The known issue that has come back, or changed, as this finding.
+  bool from_model = false;  // It was met on a model's tensors, which `original` never keeps.
+  int64_t unverified = 0;   // How many of its failures were counted without a cure.
 
   static Finding Untriaged(const Failure& failure, const Description& backend);
   // Whether it fails the run.

@@ -4,11 +4,13 @@
 #include <cmath>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "harness/case/case_file.h"
 #include "harness/case/graph.h"
 #include "harness/generate/edits.h"
 #include "harness/generate/generator.h"
+#include "harness/triage/given_data.h"
 
 namespace convfuzz {
 namespace {
@@ -102,8 +104,9 @@ double Complexity(const Case& c) {
   for (const bool set :
        {c.bias, c.layout.has_value(), c.weight_layout.has_value(), c.runtime_weights,
         c.guard != GuardSide::kAfter, c.data.mode != DataMode::kExact, c.data.full_range,
-        c.data.reach_bounds, c.data.one_sign, c.data.magnitude != DataSpec::kDefaultMagnitude,
-        c.data.sparse_pass.has_value(), c.seed != 0}) {
+        c.data.reach_bounds, c.data.one_sign, c.data.dense,
+        c.data.magnitude != DataSpec::kDefaultMagnitude, c.data.sparse_pass.has_value(),
+        c.seed != 0}) {
     total += set ? 1 : 0;
   }
   return total;
@@ -113,30 +116,37 @@ Case Minimize(Case failing, const std::function<bool(const Case&)>& still_fails)
   const bool possible = HasAnswer(failing);
   PinZeroPoints(failing);
   std::set<std::string> tried;
-  const auto accept = [&](std::optional<Case> candidate) {
+  const auto accept = [&](const Edit& edit) {
+    // An edit knows only shapes.
+    ExplicitTensors tensors = std::exchange(failing.tensors, {});
+    std::optional<Case> candidate = Apply(edit, failing);
+    failing.tensors = std::move(tensors);
     if (!candidate) return false;
     PinZeroPoints(*candidate);
     if (Complexity(*candidate) >= Complexity(failing) - 1e-6 || HasAnswer(*candidate) != possible ||
-        !CostsLittleMore(*candidate, failing) || !tried.insert(FormatCase(*candidate)).second ||
-        !still_fails(*candidate)) {
+        !CostsLittleMore(*candidate, failing) || !tried.insert(FormatCase(*candidate)).second) {
       return false;
     }
-    failing = *std::move(candidate);
+    std::optional<Case> smaller = Refitted(*candidate, failing, false);
+    if (!smaller) return false;
+    if (!still_fails(*smaller)) {
+      const std::optional<Case> other_end = Refitted(*candidate, failing, true);
+      if (!other_end || other_end == smaller || !still_fails(*other_end)) return false;
+      smaller = other_end;
+    }
+    failing = *std::move(smaller);
+    if (!failing.tensors.empty()) tried.clear();  // The same shapes would now hold other values.
     return true;
   };
-  if (!failing.tensors.empty()) {
-    // Given tensors fit only their own shapes, so seeded ones are what lets a case shrink.
-    Case seeded = failing;
-    seeded.tensors = {};
-    if (still_fails(seeded)) failing = std::move(seeded);
-  }
   for (bool shrank = true; shrank;) {
+    failing = WithFewerTensors(std::move(failing), still_fails);
     shrank = false;
     for (const Edit& edit : AllEdits()) {
-      while (accept(Apply(edit, failing))) shrank = true;
+      while (accept(edit)) shrank = true;
     }
   }
-  return WithoutDefaults(failing);
+  accept([](Case& c) { c.data.dense = false; });
+  return WithoutDefaults(Disguised(std::move(failing), still_fails));
 }
 
 std::vector<bool> MinimizeSubset(size_t count,

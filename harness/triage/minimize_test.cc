@@ -37,6 +37,16 @@ TEST(Minimize, KeepsACasePossibleOrImpossible) {
   EXPECT_GT(impossible, 0);
 }
 
+TEST(Minimize, CropsAModelsTensorsAroundTheValueThatItCannotDoWithout) {
+  Case layer = ParseCase(R"({"inputs": [[1, 6, 9, 9]], "out_channels": 5, "kernel": 3})");
+  layer.tensors = {
+      .weight = std::vector(270, 0.5), .inputs = {std::vector(486, 1.0)}, .from_model = true};
+  layer.tensors.weight[151] = 0.123;
+  const Case minimal = Minimize(
+      layer, [](const Case& c) { return std::ranges::count(c.tensors.weight, 0.123) > 0; });
+  EXPECT_EQ(minimal.tensors, (ExplicitTensors{.weight = {0.123}, .from_model = true}));
+}
+
 TEST(MinimizeSubset, KeepsOnlyTheFlagsThatMatter) {
   const std::vector<bool> kept =
       MinimizeSubset(50, [](const std::vector<bool>& flags) { return flags[7] && flags[41]; });

@@ -13,6 +13,8 @@ namespace {
 // library needs seconds to compile every case near the failure.
 constexpr double kStepSeconds = 12;
 constexpr double kStepRuns = 600;  // Or as long as this many ordinary cases take.
+// Or this many runs of a model's layer, whose values must be searched for the part that matters.
+constexpr double kCroppingRuns = 100;
 // The search starts a new worker after a batch in which it has seen damage.
 constexpr int kReachOfDamage = 32;
 // A commoner trigger holds for some case of nearly every batch.
@@ -56,7 +58,8 @@ Prober::Prober(const Failure& failure, const Target& target, const Checker& chec
 // Slow backends and hangs have their few runs counted instead.
 bool Prober::IsOutOfTime() const {
   return effort_.confirmations > 1 &&
-         step_.Seconds() > std::max(kStepSeconds, kStepRuns * budget_.case_seconds);
+         step_.Seconds() > std::max({kStepSeconds, kStepRuns * budget_.case_seconds,
+                                     kCroppingRuns * model_seconds_});
 }
 
 Outcome Prober::CheckFresh(const Case& c, Runner& runner) {
@@ -77,7 +80,9 @@ double Prober::MeasureRate(const Case& c) {
 }
 
 double Prober::Confirm(const Case& c) {
+  const Stopwatch confirming;
   double rate = MeasureRate(c);
+  if (c.tensors.from_model) model_seconds_ = confirming.Seconds() / effort_.confirmations;
   if (rate == 0 && failure_.history.count > 0 && FindHistory(c)) {
     fresh_ = true;
     rate = MeasureRate(c);

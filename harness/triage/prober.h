@@ -82,6 +82,7 @@ class Prober {
   WorkerRunner impatient_;
   WorkerRunner& runner_;
   Stopwatch step_;
+  double model_seconds_ = 0;  // Of one run of the failure, if it holds a model's tensors.
   std::vector<Trial> history_;
   bool fresh_ = false;  // Each candidate gets a new worker, and the history.
   int repeats_ = 1;

@@ -49,7 +49,7 @@ class Triager {
       finding_.trigger = FindTrigger(minimal, prober_.is_flaky() ? 4 : effort_.tries_per_trait,
                                      prober_.is_flaky() ? 0 : effort_.reviews, probe);
       is_explained = !prober_.IsOutOfTime();
-      if (prober_.is_steady())
+      if (prober_.is_steady() && minimal.tensors.empty())
         AddBounds(finding_.trigger, minimal, effort_.confirmations > 1, probe);
       minimal = ShrinkData(minimal);
     }
@@ -96,7 +96,7 @@ class Triager {
   // Where the failure depends on the values, writes them out and zeroes all that play no part.
   Case ShrinkData(const Case& c) {
     if (failure_.signature.kind != Verdict::kWrongValues || effort_.confirmations == 1 ||
-        prober_.is_flaky()) {
+        prober_.is_flaky() || c.tensors.from_model) {
       return c;
     }
     const Problem problem = Fill(c);
@@ -146,7 +146,8 @@ class Triager {
     }
     if (prober_.IsSame(witnessed) && failure_.signature.kind != Verdict::kHarnessError) {
       std::vector<Failure> seen = {Failure::Of(witnessed, failure_.variant)};
-      if (facet.trigger.Holds(failure_.spelled)) seen.push_back(failure_);
+      if (facet.trigger.Holds(failure_.spelled) && !failure_.spelled.tensors.from_model)
+        seen.push_back(failure_);
       const Stopwatch surveying;
       const SurveyEffort effort{surveys && prober_.is_steady() && !IsStreamed(finding_.minimal)
                                     ? effort_.survey_rounds

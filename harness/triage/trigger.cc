@@ -11,6 +11,7 @@
 #include "harness/generate/edits.h"
 #include "harness/generate/generator.h"
 #include "harness/tensor/random.h"
+#include "harness/triage/given_data.h"
 #include "harness/triage/minimize.h"
 
 namespace convfuzz {
@@ -21,6 +22,7 @@ namespace {
 constexpr int kDoubleEdits = 6000;
 // A rare trait that leads to an implementation is likely to be what that gets wrong, too.
 constexpr double kRareBits = 3.3;
+constexpr int64_t kMostGivenValues = 1 << 14;
 
 struct Neighbour {
   Case spelled;
@@ -32,7 +34,8 @@ struct Neighbour {
 
 bool HasFailed(std::optional<Probe> result) { return result && Failed(*result); }
 
-std::vector<Neighbour> Neighbours(Case c, int double_edits) {
+std::vector<Neighbour> Neighbours(const Case& failing, int double_edits) {
+  Case c = failing;
   c.tensors = {};
   PinZeroPoints(c);
   const TraitSet own = TraitsOf(c);
@@ -63,6 +66,11 @@ std::vector<Neighbour> Neighbours(Case c, int double_edits) {
     const TraitSet lost = own & ~first.traits;
     if (lost.count() > 1)
       add(Apply(AllEdits()[random.Index(AllEdits().size())], first.spelled), 2, lost);
+  }
+  // Without the values that it needs, every trait would seem to cure the failure.
+  for (Neighbour& neighbour : near) {
+    if (failing.tensors.empty() || failing.tensors.Count() > kMostGivenValues) break;
+    neighbour.spelled = Refitted(neighbour.spelled, failing, false).value_or(neighbour.spelled);
   }
   std::ranges::stable_sort(near, {}, &Neighbour::distance);
   return near;

@@ -1,6 +1,7 @@
 #include "harness/wire/spellings.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "harness/case/case_file.h"
 #include "harness/system/error.h"
@@ -82,10 +83,13 @@ void Spelling<Problem>::Write(JsonText& out, const Problem& problem) {
   if (ResolveZeroPoints(spelled).per_channel) spelled.quantization.per_channel = true;
   const TraitSet traits = TraitsOf(spelled);
   // These only chose the tensors, so they are no features, and a worker's reader may not know them.
-  spelled.data.reach_bounds = spelled.data.one_sign = false;
+  spelled.data.reach_bounds = spelled.data.one_sign = spelled.data.dense = false;
+  spelled.tensors.operands.clear();
+  const bool from_model = std::exchange(spelled.tensors.from_model, false);
   if (!spelled.tensors.inputs.empty()) spelled.data.special.clear();
   out.text += R"({"case":)" + FormatCase(spelled);
   WriteMember(out, "traits", TraitNames(traits));
+  if (from_model) WriteMember(out, "from_model", true);
   WriteMember(out, "graphs", problem.graphs);
   WriteMembers(out, problem);
   out.text += R"(,"output":{)";

@@ -101,6 +101,8 @@ struct Description {
   // The traits, of those that `convfuzz traits` marks as features, that the adapter understands. It
   // is never given a case that has another.
   std::vector<std::string> features;
+  // It answers the protocol's `model` request.
+  bool loads_onnx = false;
   // Set by the protocol, not by an adapter: which plain bytes its worker reads problems in.
   int64_t packed_layout = 0;
   // Likewise: the instruction sets of the CPU that the worker runs on.
@@ -119,6 +121,7 @@ struct Description {
         Key("unavailable", &Description::unavailable), Key("variants", &Description::variants),
         Key("settings", &Description::settings), Key("features", &Description::features),
         Key("batch", &Description::batch), Key("timeout_seconds", &Description::timeout_seconds),
+        Key("loads_onnx", &Description::loads_onnx),
         Key("packed_layout", &Description::packed_layout));
   }
 };

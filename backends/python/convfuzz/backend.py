@@ -62,6 +62,7 @@ class Description:
     # The traits, of those that `convfuzz traits` marks as features, that the adapter understands.
     # It is never given a case that has another.
     features: Sequence[str] = ()
+    loads_onnx: bool = False  # It implements `Backend.run_model`.
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,19 @@ class Reproducer:
     notes: str = ""
 
 
+@dataclass(frozen=True)
+class WholeModel:
+    content: bytes
+    feeds: dict[str, Array]
+    outputs: list[str]
+
+
+@dataclass(frozen=True)
+class ModelRun:
+    outputs: Sequence[Array]
+    implementations: Sequence[str] = ()  # Of its convolutions, as their paths would be named.
+
+
 class Backend(abc.ABC):
     """Any exception but a `Refusal` counts as the adapter's fault, never the library's."""
 
@@ -160,6 +174,10 @@ class Backend(abc.ABC):
         Every problem that is left out goes to `prepare`.
         """
         return {}
+
+    def run_model(self, model: WholeModel, variant: Options) -> ModelRun:
+        """Runs a user's ONNX model as it is, or raises a `Refusal`."""
+        raise NotImplementedError
 
     def export(
         self, problem: Problem, variant: Options, expected: Sequence[Sequence[Expected]]

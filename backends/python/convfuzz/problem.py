@@ -88,6 +88,7 @@ class Problem:
     traits: frozenset[str] = frozenset()  # Those of `convfuzz traits` that the case has.
     # With `gradients`, for each input: the gradient of a loss with respect to its result.
     output_gradients: list[Tensor] = field(default_factory=list)
+    from_model: bool = False  # It is a user's layer, so naming its exact kernel is worth some time.
 
     @classmethod
     def decode(cls, header: Json, payload: bytes) -> Problem:
@@ -119,6 +120,7 @@ class Problem:
             ),
             frozenset(header.get("traits", ())),
             [Tensor.decode(tensor, payload) for tensor in header.get("output_gradients", ())],
+            header.get("from_model", False),
         )
 
     @property

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import io
 import traceback
 from typing import Any
 
 import numpy as np
 
-from convfuzz.backend import Backend, Operator, Options, Path, Refusal
+from convfuzz.backend import Backend, Operator, Options, Path, Refusal, WholeModel
 from convfuzz.frames import PROTOCOL, Channel, Json
 from convfuzz.limits import VOCABULARY
 from convfuzz.problem import Expected, Problem
@@ -25,6 +26,7 @@ def serve(backend: Backend, channel: Channel | None = None) -> None:
         "prepare": session.prepare,
         "run": session.run,
         "export": session.export,
+        "model": session.model,
         "store": _store,
         "fetch": _fetch,
     }
@@ -147,6 +149,21 @@ class _Session:
             files.append({"name": name, "offset": len(reply), "size": len(content)})
             reply += content
         return {"files": files, "command": reproducer.command, "notes": reproducer.notes}
+
+    def model(self, request: Json, payload: bytes, reply: bytearray) -> Json:
+        size = request["model_size"]
+        feeds = dict(zip(request["inputs"], np.load(io.BytesIO(payload[size:])).values()))
+        model = WholeModel(payload[:size], feeds, request["outputs"])
+        try:
+            run = self._backend.run_model(model, _parse_options(request["variant"]))
+        except Exception as error:
+            return _refused(error)
+        arrays = map(np.asarray, run.outputs)
+        np.savez(
+            archive := io.BytesIO(), *(a.astype(str) if a.dtype == object else a for a in arrays)
+        )
+        reply += archive.getbuffer()
+        return _answer(status="ok", implementations=list(run.implementations))
 
     def _note(self, stage: str, path: Path) -> None:
         self._channel.send({"note": _answer(stage=stage, path=path)})

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Callable
 
 from convfuzz import limits
 from convfuzz.assemble import Entry, assemble
-from convfuzz.backend import Numerics
+from convfuzz.backend import Numerics, Refusal
 from convfuzz.expression import Function, quoted, variable
 from convfuzz.frameworks.onnx_model import OnnxModel, Qdq
 from convfuzz.frameworks.programs.onnx_outputs import as_codes, of_type
 from convfuzz.limits import Limit
 from convfuzz.problem import Problem
-from convfuzz.script import Script
+from convfuzz.script import Script, ScriptBackend
 from convfuzz.tensor import STORAGE, Array
 
 MODEL = variable("model")  # The bytes of the model, in the script.
@@ -48,6 +50,15 @@ FORMS = {
         *_COMMON_LIMITS,
     ],
 }
+
+
+@contextmanager
+def refusing(backend: ScriptBackend) -> Iterator[None]:
+    """Around the library's calls on a user's whole model."""
+    try:
+        yield
+    except Exception as error:
+        raise Refusal("failed", backend.summarize(error)) from error
 
 
 def form_numerics(form: str, runtime: Numerics) -> Numerics:

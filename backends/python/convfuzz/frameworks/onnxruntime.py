@@ -9,13 +9,31 @@ import onnxruntime
 
 from convfuzz import limits
 from convfuzz.assemble import Entry
-from convfuzz.backend import Description, Numerics, Operator, Options, Path, Progress, Variant
+from convfuzz.backend import (
+    Description,
+    ModelRun,
+    Numerics,
+    Operator,
+    Options,
+    Path,
+    Progress,
+    Variant,
+    WholeModel,
+)
 from convfuzz.expression import quoted, variable
 from convfuzz.frameworks import onnxruntime_webgpu as webgpu
 from convfuzz.frameworks.onnx_model import CONV_NODE, Qdq
-from convfuzz.frameworks.onnx_script import FEATURES, FORMS, MODEL, form_numerics, onnx_script
+from convfuzz.frameworks.onnx_script import (
+    FEATURES,
+    FORMS,
+    MODEL,
+    form_numerics,
+    onnx_script,
+    refusing,
+)
 from convfuzz.frameworks.onnxruntime_graph import optimized_convs
 from convfuzz.frameworks.programs import onnxruntime as program
+from convfuzz.frameworks.programs.onnxruntime_webgpu import open_on_webgpu
 from convfuzz.frameworks.saturation import this_host
 from convfuzz.problem import Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator, summarize
@@ -72,7 +90,9 @@ class OnnxRuntime(ScriptBackend):
             for level in _LEVELS
         ]
         version = onnxruntime.__version__
-        found = Description("onnxruntime", version, variants, ["threads"], features=_FEATURES)
+        found = Description(
+            "onnxruntime", version, variants, ["threads"], features=_FEATURES, loads_onnx=True
+        )
         return webgpu.added_to(found, options)
 
     def script(self, problem: Problem, variant: Options) -> Script:
@@ -107,7 +127,7 @@ class OnnxRuntime(ScriptBackend):
             operator.path = Path(":".join(assigned), ":".join(assigned))
             operator.delegated = assigned[0] == provider
         on_cpu = (assigned[0] if assigned else provider) == "CPU"
-        if on_cpu and problem.dtype != "f32":
+        if on_cpu and (problem.dtype != "f32" or problem.from_model):
             _read_kernels(operator, problem, variant)
         # The last level fuses an Add into its Conv if it knows that their shapes are equal, and
         # does so after nodes are assigned. That changes the order of the sum.
@@ -115,6 +135,21 @@ class OnnxRuntime(ScriptBackend):
         if assigned and unfused and variant["optimization"] == "all":
             operator.path = replace(operator.path, name=f"{operator.path.name} (symbolic shapes)")
         return operator
+
+    def run_model(self, model: WholeModel, variant: Options) -> ModelRun:
+        level, provider = _LEVELS[variant["optimization"]], variant["provider"]
+        options = program.session_options(level, int(variant.get("threads", 1)))
+        with refusing(self):
+            if provider == webgpu.NAME:
+                session = open_on_webgpu(model.content, options, variant["layout"])
+            else:
+                session = program.open_session(model.content, options, provider + _SUFFIX)
+            outputs = program.infer(session, model.feeds, model.outputs)
+        if provider != "CPU":
+            return ModelRun(outputs)
+        del session
+        convs = optimized_convs(model.content, options.graph_optimization_level)
+        return ModelRun(outputs, [conv.kernel for conv in convs])
 
 
 def _assignment(session: onnxruntime.InferenceSession) -> tuple[str, str] | None:
@@ -137,8 +172,10 @@ def _read_kernels(operator: ScriptOperator, problem: Problem, variant: Options) 
         operator.delegated &= first.weight == "float16"
     elif first.op in _INTEGER_CONVS:
         operator.path = Path(f"CPU:{first.op}", f"CPU:{first.op}")
-    elif variant["optimization"] in _FUSING_LEVELS:
+    elif problem.dtype != "f32" and variant["optimization"] in _FUSING_LEVELS:
         operator.delegated = False
+    if problem.from_model:
+        operator.path = replace(operator.path, name=first.kernel)
     if any(
         (node.input, node.weight) == ("uint8", "int8") and this_host().mlas_saturates(conv, node.op)
         for node, conv in zip(nodes, problem.convs)

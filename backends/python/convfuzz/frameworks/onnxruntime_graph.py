@@ -9,6 +9,8 @@ import onnx
 import onnxruntime
 from onnx import helper
 
+from convfuzz.model.onnx_file import all_graphs
+
 # For each operator, the inputs that have the types of its input and of its weight. Zero points
 # stand in for the integer ones', since a saved graph does not list the types of its inner values.
 _TYPED_INPUTS = {"QLinearConv": (2, 5), "ConvInteger": (2, 3)}
@@ -20,6 +22,7 @@ class ConvNode(NamedTuple):
     # As numpy names them; empty for a value that another node computes.
     input: str
     weight: str
+    kernel: str  # As in "CPU:nchwc.Conv".
 
 
 def optimized_convs(model: bytes, level: onnxruntime.GraphOptimizationLevel) -> list[ConvNode]:
@@ -37,14 +40,19 @@ def optimized_convs(model: bytes, level: onnxruntime.GraphOptimizationLevel) -> 
     types = {value.name: value.type.tensor_type.elem_type for value in graph.input}
     types.update({tensor.name: tensor.data_type for tensor in graph.initializer})
 
-    def type_of(name: str) -> str:
+    def type_of(node: onnx.NodeProto, operand: int) -> str:
+        place = _TYPED_INPUTS.get(node.op_type, _FLOAT_INPUTS)[operand]
+        name = node.input[place] if place < len(node.input) else ""
         return str(helper.tensor_dtype_to_np_dtype(types[name])) if name in types else ""
 
     return [
         ConvNode(
             node.op_type,
-            *(type_of(node.input[i]) for i in _TYPED_INPUTS.get(node.op_type, _FLOAT_INPUTS)),
+            type_of(node, 0),
+            type_of(node, 1),
+            f"CPU:{'nchwc.' * node.domain.endswith('nchwc')}{node.op_type}",
         )
-        for node in graph.node
+        for inner in all_graphs(graph)
+        for node in inner.node
         if "Conv" in node.op_type
     ]

@@ -5,10 +5,27 @@ from __future__ import annotations
 import cv2
 
 from convfuzz import limits
-from convfuzz.backend import Description, Numerics, Operator, Options, Path, Progress, Variant
+from convfuzz.backend import (
+    Description,
+    ModelRun,
+    Numerics,
+    Operator,
+    Options,
+    Path,
+    Progress,
+    Variant,
+    WholeModel,
+)
 from convfuzz.expression import quoted
 from convfuzz.frameworks.onnx_model import Qdq
-from convfuzz.frameworks.onnx_script import FEATURES, FORMS, MODEL, form_numerics, onnx_script
+from convfuzz.frameworks.onnx_script import (
+    FEATURES,
+    FORMS,
+    MODEL,
+    form_numerics,
+    onnx_script,
+    refusing,
+)
 from convfuzz.frameworks.programs import opencv as program
 from convfuzz.problem import Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator, summarize
@@ -33,7 +50,9 @@ class OpenCv(ScriptBackend):
             )
             for form, found in FORMS.items()
         ]
-        return Description("opencv", cv2.__version__, variants, ["threads"], features=FEATURES)
+        return Description(
+            "opencv", cv2.__version__, variants, ["threads"], features=FEATURES, loads_onnx=True
+        )
 
     def script(self, problem: Problem, variant: Options) -> Script:
         return onnx_script(
@@ -53,11 +72,24 @@ class OpenCv(ScriptBackend):
         script = self.script(problem, variant)
         operator = ScriptOperator(self, script, Path(layer, layer), progress)
         net = operator.advance("load")
+        kernel = (
+            next(iter(_kernels(net)), "") if problem.from_model or problem.dtype != "f32" else ""
+        )
         if problem.dtype == "f16":
             operator.delegated = False  # DNN_TARGET_CPU widens an f16 model's tensors to f32.
         elif problem.dtype != "f32":
-            types = (net.getLayer(name).type for name in net.getLayerNames())
-            operator.delegated = next((t for t in types if "conv" in t.lower()), "").endswith(
-                "Int8"
-            )
+            operator.delegated = kernel.endswith("Int8")
+        if problem.from_model and kernel:
+            operator.path = Path(kernel, layer)
         return operator
+
+    def run_model(self, model: WholeModel, variant: Options) -> ModelRun:
+        with refusing(self):
+            net = program.read_net(model.content, int(variant.get("threads", 1)))
+            kernels = _kernels(net)
+            return ModelRun(program.infer(net, model.feeds, model.outputs), kernels)
+
+
+def _kernels(net: cv2.dnn.Net) -> list[str]:
+    types = (net.getLayer(name).type for name in net.getLayerNames())
+    return [name for name in types if "conv" in name.lower()]

@@ -11,16 +11,25 @@ import openvino
 from convfuzz import limits
 from convfuzz.backend import (
     Description,
+    ModelRun,
     Numerics,
     Operator,
     Options,
     Path,
     Progress,
     Variant,
+    WholeModel,
 )
 from convfuzz.expression import quoted
 from convfuzz.frameworks.onnx_model import Qdq
-from convfuzz.frameworks.onnx_script import FEATURES, FORMS, MODEL, form_numerics, onnx_script
+from convfuzz.frameworks.onnx_script import (
+    FEATURES,
+    FORMS,
+    MODEL,
+    form_numerics,
+    onnx_script,
+    refusing,
+)
 from convfuzz.frameworks.programs import openvino as program
 from convfuzz.frameworks.saturation import has_single_channels, this_host
 from convfuzz.limits import Limit
@@ -69,15 +78,18 @@ class OpenVino(ScriptBackend):
         version = openvino.__version__.partition("-")[0]
         # It compiles a model in some 50 ms, so it is triaged as a slow backend.
         return Description(
-            "openvino", version, variants, ["threads"], timeout_seconds=30, features=FEATURES
+            "openvino",
+            version,
+            variants,
+            ["threads"],
+            timeout_seconds=30,
+            features=FEATURES,
+            loads_onnx=True,
         )
 
     def script(self, problem: Problem, variant: Options) -> Script:
         limits.enforce(_LIMITS, problem)
-        config: dict[str, object] = {}
-        if variant["device"] == "CPU":
-            config["INFERENCE_NUM_THREADS"] = int(variant.get("threads", 1))
-            config["ENABLE_CPU_PINNING"] = False  # Or every worker would take the same core.
+        config = _config(variant)
         return onnx_script(
             problem,
             variant["form"],
@@ -110,6 +122,20 @@ class OpenVino(ScriptBackend):
             numerics = _fake_quantized(_cpu_numerics(kernels, problem))
             operator.numerics = form_numerics(variant["form"], numerics)
         return operator
+
+    def run_model(self, model: WholeModel, variant: Options) -> ModelRun:
+        with refusing(self):
+            request = program.compile_request(model.content, variant["device"], _config(variant))
+            outputs = program.infer(request, model.feeds, model.outputs)
+        kernels = _kernels(request.get_compiled_model())
+        return ModelRun(outputs, [f"{variant['device']}:{k.layer}:{k.name}" for k in kernels])
+
+
+def _config(variant: Options) -> dict[str, object]:
+    if variant["device"] != "CPU":
+        return {}
+    # With pinning, every worker would take the same core.
+    return {"INFERENCE_NUM_THREADS": int(variant.get("threads", 1)), "ENABLE_CPU_PINNING": False}
 
 
 class _Kernel(NamedTuple):

@@ -27,6 +27,7 @@ class AdapterCheck {
       : target_(target),
         backend_(target.description),
         checker_(run.checker()),
+        known_(CausesOf(IssuesFor(run.known(), backend_))),
         runner_(target, run.limits()) {}
 
   // Prints what it finds, and returns the exit code.
@@ -78,9 +79,24 @@ class AdapterCheck {
     }
   }
 
+  // A library's accepted bug is no fault of the adapter's. It is named, and counts for nothing.
+  bool IsKnown(const Outcome& outcome, const Variant& variant) {
+    if (known_.empty()) return false;
+    runner_.Restart();  // The failure may have damaged the process.
+    const Attribution found = Attribute(Failure::Of(outcome, variant), known_, checker_, runner_,
+                                        CuresFor(target_.budget()));
+    if (found.cause != nullptr && known_met_.insert(found.cause->id).second) {
+      fmt::print("  known{}: {}\n", found.verified ? "" : ", unverified",
+                 Printable(found.cause->id));
+    }
+    return found.cause != nullptr;
+  }
+
   Outcome Try(const Case& c, const Variant& variant) {
     Outcome outcome = checker_.CheckOne(c, variant, runner_);
     ++cases_;
+    if (IsFailure(outcome.verdict) && IsKnown(outcome, variant))
+      return {.verdict = Verdict::kRejected};
     stalled_ |= outcome.verdict == Verdict::kHang;
     if (outcome.verdict == Verdict::kHarnessError) {
       std::string topic = outcome.reason;
@@ -192,6 +208,8 @@ class AdapterCheck {
   const Target& target_;
   const Description& backend_;
   const Checker& checker_;
+  Causes known_;
+  std::set<std::string> known_met_;
   WorkerRunner runner_;
   std::set<std::string> complaints_;
   std::optional<std::pair<Case, Variant>> passed_;
@@ -204,7 +222,7 @@ class AdapterCheck {
 
 }  // namespace
 
-int RunCheck(const RunFlags& flags) {
+int RunCheckAdapters(const RunFlags& flags) {
   const Run run("backends", flags);
   std::vector<NamedCase> basics = LoadSuite(SuitePath(kLatestSuite)).cases;
   std::erase_if(basics, [](const NamedCase& c) { return !c.name.starts_with("basic/"); });
