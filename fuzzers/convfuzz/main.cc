@@ -202,6 +202,7 @@ class CommandLine {
     repro.add_option("PATH", repro_.paths, "Without --backend, each runs where it was found")
         ->required();
     AddRunFlags(repro, repro_.run, "Also write results here");
+    AddJobs(repro, repro_.run);
     repro.add_flag("--debug", repro_.debug, "Print the command that replays it under gdb");
 
     CLI::App& minimize = Add("minimize", "Shrink and explain one failure", run_,

@@ -28,6 +28,42 @@ std::string DebugCommand(const Replay& replay, const Target& target, const Varia
   return Printable(line + ' ' + ShellQuoted(absolute(replay.path)));
 }
 
+// Of one file.
+struct Report {
+  std::string text;
+  std::vector<Row> rows;
+};
+
+// Prints and records reports in the order of their files, whichever job ends first. Thread-safe.
+class ReportQueue {
+ public:
+  explicit ReportQueue(Scoreboard& scoreboard) : scoreboard_(scoreboard) {}
+  ReportQueue(const ReportQueue&) = delete;
+  ReportQueue& operator=(const ReportQueue&) = delete;
+  // After an interruption, some still wait for an earlier one.
+  ~ReportQueue() {
+    for (auto& [index, report] : waiting_) Emit(report);
+  }
+
+  void Add(size_t index, Report report) {
+    const std::lock_guard lock(mutex_);
+    waiting_[index] = std::move(report);
+    for (; waiting_.contains(next_); ++next_) Emit(waiting_.extract(next_).mapped());
+  }
+
+ private:
+  void Emit(Report& report) {
+    std::fwrite(report.text.data(), 1, report.text.size(), stdout);
+    std::fflush(stdout);
+    scoreboard_.AddRows(std::move(report.rows));
+  }
+
+  Scoreboard& scoreboard_;
+  std::mutex mutex_;
+  std::map<size_t, Report> waiting_;
+  size_t next_ = 0;
+};
+
 class Replayer {
  public:
   Replayer(Campaign& campaign, bool debug, bool export_programs)
@@ -36,10 +72,10 @@ class Replayer {
       runners_.emplace_back(target, campaign.limits());
   }
 
-  void Run(const Replay& replay, const Venue& venue) {
+  void Run(const Replay& replay, const Venue& venue, Report& report) {
     std::vector<Group> groups;
     for (const Variant& variant : venue.variants) {
-      Group next = RunOne(replay, venue.target, variant);
+      Group next = RunOne(replay, venue.target, variant, report.rows);
       const auto same = std::ranges::find_if(groups, [&](const Group& group) {
         return group.verdict == next.verdict && group.details == next.details;
       });
@@ -50,12 +86,14 @@ class Replayer {
     for (const Group& group : groups) {
       const size_t more = group.variants.size() - 1;
       const std::string& options = group.variants[0]->options;
-      fmt::print("{}: {} on {}{}{}{}\n{}", name, group.verdict, target.name(),
-                 options.empty() ? "" : ":", Printable(options),
-                 more > 0 ? fmt::format(" and {} more variants", more) : "", group.details);
-      if (debug_) fmt::print("  debug: {}\n", DebugCommand(replay, target, *group.variants[0]));
+      report.text +=
+          fmt::format("{}: {} on {}{}{}{}\n{}", name, group.verdict, target.name(),
+                      options.empty() ? "" : ":", Printable(options),
+                      more > 0 ? fmt::format(" and {} more variants", more) : "", group.details);
+      if (debug_)
+        report.text +=
+            fmt::format("  debug: {}\n", DebugCommand(replay, target, *group.variants[0]));
     }
-    std::fflush(stdout);
   }
 
  private:
@@ -66,7 +104,8 @@ class Replayer {
     std::vector<const Variant*> variants;
   };
 
-  Group RunOne(const Replay& replay, size_t target, const Variant& variant) {
+  Group RunOne(const Replay& replay, size_t target, const Variant& variant,
+               std::vector<Row>& rows) {
     const Case& c = replay.spelled;
     const Description& backend = campaign_.targets()[target].description;
     const Checker& checker = campaign_.checker();
@@ -114,7 +153,7 @@ class Replayer {
                                              c.found_on->implementation, outcome.path.name)) +
                        '\n';
     }
-    campaign_.scoreboard().AddRows({std::move(row)});
+    rows.push_back(std::move(row));
     return group;
   }
 
@@ -139,10 +178,14 @@ int RunRepro(const ReproFlags& flags) {
   for (const Replay& replay : replays) start.cases.push_back({replay.path, replay.spelled});
   const int code = run.Conclude(run.Conduct(targets, start, {}, [&](Campaign& campaign) {
     TakeAsKnown(campaign, run.known());
-    campaign.RunJobs(1, [&](int) {
+    ReportQueue queue(campaign.scoreboard());
+    std::atomic<size_t> next = 0;
+    campaign.RunJobs(run.jobs(), [&](int) {
       Replayer replayer(campaign, flags.debug, saves);
-      for (const Replay& replay : replays) {
-        for (const Venue& venue : replay.venues) replayer.Run(replay, venue);
+      for (size_t i = next++; i < replays.size(); i = next++) {
+        Report report;
+        for (const Venue& venue : replays[i].venues) replayer.Run(replays[i], venue, report);
+        queue.Add(i, std::move(report));
       }
     });
   }));

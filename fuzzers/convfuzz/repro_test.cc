@@ -30,6 +30,20 @@ TEST_F(Repro, ShowsExpectedBesideActualAndWritesARowPerVariant) {
   EXPECT_THAT(Expect(2, "convfuzz fuzz --cases 1 --out run" + Planted("")), HasSubstr("`repro`"));
 }
 
+TEST_F(Repro, PrintsAndRecordsInTheOrderOfTheFilesOnAnyNumberOfJobs) {
+  // The first takes longest.
+  for (int i = 0; i < 9; ++i) {
+    Write(fmt::format("cases/{}.json", i),
+          fmt::format(R"({{"inputs": [[1, 8, {}]], "out_channels": 8, "kernel": 3}})", i == 0 ? 50'000 : 3 + i));
+  }
+  const std::string repro = "convfuzz repro cases" + Planted("");
+  EXPECT_EQ(Expect(0, repro + "--jobs 4"), Expect(0, repro + "--jobs 1"));
+  Expect(0, repro + "--jobs 4 --out run");
+  const Results results = Load("run");
+  EXPECT_EQ(results.rows.size(), 9);
+  EXPECT_TRUE(std::ranges::is_sorted(results.rows, {}, &Row::name));
+}
+
 TEST_F(Repro, RunsWhereTheCaseWasFoundOrSaysThatItCannot) {
   Write("here",
         FoundOnPlanted(R"("backend": "planted", "options": "mode=fma,faults=bias_dropped")"));
