@@ -66,10 +66,22 @@ Comparison Compare(Solution& solution, std::span<const Answered> answers, const 
   Comparison strict = under(false, std::nullopt);
   if (solution.problem().spelled.tensors.from_model)
     strict.deviation = DeviationOf(strict.prediction->expected, answers, chosen);
-  if (!strict.mismatch || !declared.narrow_int8) return strict;
-  Comparison allowed = under(true, declared.halves_weights);
+  if (!strict.mismatch) return strict;
+  Comparison allowed = declared.narrow_int8 ? under(true, declared.halves_weights) : strict;
+  const bool wraps = allowed.mismatch && !chosen && MayWrap(solution.problem());
+  if (wraps) {
+    allowed = CompareTo(std::make_shared<const Prediction>(
+                            Predict(solution.problem(), declared, chosen, FastReference, true)),
+                        answers);
+  }
   allowed.deviation = strict.deviation;
   if (allowed.mismatch) return allowed;
+  const std::string error = DescribeError(strict.prediction->expected, answers, chosen);
+  if (wraps) {
+    allowed.reason =
+        fmt::format("int32_overflow (the bias and the sum pass 32 bits): up to {}", error);
+    return allowed;
+  }
   // A library may take another kernel for each input or convolution.
   const auto fits_alone = [&](bool halves) {
     return declared.halves_weights ? declared.halves_weights == halves
@@ -79,8 +91,7 @@ Comparison Compare(Solution& solution, std::span<const Answered> answers, const 
                                : fits_alone(true)
                                    ? "weights are halved"
                                    : "pairs of products saturate, and weights are halved";
-  allowed.reason = fmt::format("narrow_int8 ({}): up to {}", how,
-                               DescribeError(strict.prediction->expected, answers, chosen));
+  allowed.reason = fmt::format("narrow_int8 ({}): up to {}", how, error);
   return allowed;
 }
 

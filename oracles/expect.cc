@@ -19,8 +19,9 @@ namespace {
 class Walker : Computation {
  public:
   Walker(const Problem& problem, const Numerics& numerics,
-         const std::optional<ChosenQuantization>& chosen, Reference reference)
-      : problem_(problem),
+         const std::optional<ChosenQuantization>& chosen, Reference reference, bool wraps)
+      : wraps_(wraps),
+        problem_(problem),
         c_(problem.spelled),
         chosen_(chosen),
         input_check_("input", problem.inputs[0].quantization),
@@ -135,6 +136,7 @@ class Walker : Computation {
       x_ = Sum(conv, {x_, GridFor(problem_.inputs[0], chosen_ ? chosen_->input : std::nullopt)},
                {weight_, GridFor(tensor, chosen_ ? chosen_->weight : std::nullopt)},
                bias != nullptr ? &*bias_ : nullptr, !std::ranges::all_of(c_.then, &Step::Clamps));
+      if (wraps_) AllowWrapping(conv);
       accumulator_unit_ = ProductUnit(std::nullopt);
       pinned_.assign(x_.value.size(), false);
       return;
@@ -218,6 +220,17 @@ class Walker : Computation {
     if (arithmetic_.numerics.narrow_int8 && (input.grid || c_.dtype == DType::kQint8Dynamic))
       AllowNarrowInt8(conv, input, weight, arithmetic_, sum);
     return sum;
+  }
+
+  void AllowWrapping(const Geometry& conv) {
+    x_.Unfold();
+    const int64_t plane = conv.Volume(&Axis::output);
+    for (int64_t i = 0; i < std::ssize(x_.value); ++i) {
+      const double limit = 0x1p31 * ProductUnit(i / plane % conv.out_channels);
+      if (x_.high[i] < limit && x_.low[i] >= -limit) continue;
+      x_.low[i] = std::min(x_.low[i], -limit * (1 + x_.sum_error));
+      x_.high[i] = std::max(x_.high[i], limit * (1 + x_.sum_error));
+    }
   }
 
   static double Real(const Grid& grid, double code) {
@@ -354,6 +367,7 @@ class Walker : Computation {
             std::move(x.low), std::move(x.high)};
   }
 
+  bool wraps_;
   const Problem& problem_;
   const Case& c_;
   const std::optional<ChosenQuantization>& chosen_;
@@ -379,11 +393,18 @@ class Walker : Computation {
 
 }  // namespace
 
+bool MayWrap(const Problem& problem) {
+  const DType type = problem.spelled.dtype;
+  return IsCoded(type) && Facts(type).bytes == 1 && problem.bias &&
+         Largest(problem.bias->Values()) + 255.0 * 255 * problem.graphs[0].conv.Taps() >= 0x1p31;
+}
+
 Prediction Predict(const Problem& problem, const Numerics& numerics,
-                   const std::optional<ChosenQuantization>& chosen, Reference reference) {
+                   const std::optional<ChosenQuantization>& chosen, Reference reference,
+                   bool wraps) {
   const auto is_possible = [](const Graph& graph) { return graph.conv.IsPossible(); };
   if (problem.spelled.IsInvalid() || std::ranges::none_of(problem.graphs, is_possible)) return {};
-  Walker walker(problem, numerics, chosen, reference);
+  Walker walker(problem, numerics, chosen, reference, wraps);
   Prediction prediction;
   for (size_t i = 0; i < problem.inputs.size(); ++i) {
     prediction.expected.emplace_back();

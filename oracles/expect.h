@@ -21,6 +21,10 @@ struct Prediction {
 // problem.
 Prediction Predict(const Problem& problem, const Numerics& numerics = {},
                    const std::optional<ChosenQuantization>& chosen = std::nullopt,
-                   Reference reference = FastReference);
+                   Reference reference = FastReference, bool wraps = false);
+
+// Whether a sum of 8-bit products and its bias can pass 32 bits. With `wraps`, Predict admits what
+// an accumulator of that width makes of one that does.
+bool MayWrap(const Problem& problem);
 
 }  // namespace convfuzz

@@ -98,6 +98,8 @@ std::string TitleOf(const Finding& finding) {
 
 std::string BareCase(const Case& c) {
   Json json = CaseToJson(c);
+  if (c.tensors.from_model && c.tensors.Count() > int64_t{kShownValues})
+    json["tensors"] = {{"from_model", true}};
   json.erase("found_on");
   json.erase("convfuzz_case");
   return Dump(json);

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "harness/case/given.h"
-#include "harness/worker/options.h"
 
 namespace convfuzz {
 namespace {
@@ -47,7 +46,10 @@ Json RunsOf(const std::vector<const Row*>& rows) {
       return row != own && row->variant == own->variant && row->verdict > own->verdict;
     });
     const Row& worst = exact == rows.end() ? *own : **exact;
-    const bool says_more = worst.verdict != Verdict::kAllowed || own->deviation.outside == 0;
+    // The error says the rest of it.
+    const size_t said = worst.verdict == Verdict::kAllowed ? worst.reason.find(':')
+                        : worst.deviation.outside > 0      ? 0
+                                                           : std::string::npos;
     Json run = {
         {"verdict", Name(worst.verdict)},
         {"state", StateOf(worst.verdict)},
@@ -55,7 +57,7 @@ Json RunsOf(const std::vector<const Row*>& rows) {
         {"on_exact_data", &worst != own},
         {"implementation", own->implementation},
         {"error", &worst == own ? ErrorOf(own->deviation) : ""},
-        {"reason", says_more && worst.deviation.outside == 0 ? worst.reason : ""},
+        {"reason", worst.reason.substr(0, said)},
         {"finding", worst.finding}};
     auto same = std::ranges::find_if(runs, [&](Json other) {
       other.erase("variants");
@@ -71,27 +73,16 @@ Json RunsOf(const std::vector<const Row*>& rows) {
   return runs;
 }
 
-// The kernels on which the whole model runs more convolutions than were checked there.
 std::string OtherKernels(const WholeRun& run, const Results& results) {
-  const Options whole(run.variant);
-  std::map<std::string, int64_t> counts;
-  for (const std::string& name : run.implementations) ++counts[name];
-  for (const Row& row : results.rows) {
-    const Options own(row.variant);
-    if (row.backend == run.backend && row.HasModelTensors() &&
-        std::ranges::all_of(whole.entries(),
-                            [&](auto& option) { return own.Find(option.first) == option.second; }))
-      --counts[row.implementation];
-  }
   std::vector<std::string> others;
-  for (const auto& [name, count] : counts) {
-    if (count > 0) others.push_back(fmt::format("{} on {}", count, name));
-  }
+  for (const auto& [name, count] : results.UnreachedKernels(run))
+    others.push_back(fmt::format("{} on {}", count, name));
   return fmt::to_string(fmt::join(others, ", "));
 }
 
 Json WholeView(const WholeRun& run, const Results& results) {
   constexpr auto kWords = NameList("agrees", "is off, as its convolutions explain",
+                                   "is wrong, which its failing convolutions may explain",
                                    "was not compared", "differs", "fails");
   return {{"variant", run.variant},
           {"words", kWords[static_cast<size_t>(run.verdict)]},
@@ -100,13 +91,23 @@ Json WholeView(const WholeRun& run, const Results& results) {
           {"other_kernels", OtherKernels(run, results)}};
 }
 
+std::string MendFor(const std::string& allowance) {
+  return allowance.starts_with("int32_overflow")
+             ? "int32_overflow is no library's bug: a channel's weights are so small that its bias "
+               "fills 32 bits. To mend it, give weight scales a floor (MinimumRealRange in ONNX "
+               "Runtime's tool), or quantize per tensor."
+             : "narrow_int8 is what the library documents for CPUs without VNNI. To mend it, "
+               "quantize with unsigned activations and a reduced range (reduce_range=True in ONNX "
+               "Runtime's tool).";
+}
+
 Json LayersOn(const BackendResults& backend, const Results& results) {
   std::map<std::string, std::vector<const Row*>> rows;
-  bool any_allowed = false;
+  std::set<std::string> mends;
   for (const Row& row : results.rows) {
     if (row.backend != backend.name) continue;
     rows[row.layer].push_back(&row);
-    any_allowed |= row.verdict == Verdict::kAllowed;
+    if (row.verdict == Verdict::kAllowed) mends.insert(MendFor(row.reason));
   }
   const ModelResults& model = *results.model;
   Json layers = Json::array();
@@ -130,7 +131,7 @@ Json LayersOn(const BackendResults& backend, const Results& results) {
           {"version", backend.version},
           {"checked", results.CheckedLayers(backend.name).size()},
           {"total", model.layers.size()},
-          {"any_allowed", any_allowed},
+          {"mends", mends},
           {"layers", std::move(layers)},
           {"whole", std::move(whole)}};
 }
@@ -144,10 +145,6 @@ Json ModelViewOf(const Results& results) {
     backends.push_back(LayersOn(backend, results));
   return {{"model_name", results.model->name},
           {"model_notes", results.model->notes},
-          {"mend",
-           "Allowed layers lose accuracy to 8-bit arithmetic that the library documents for CPUs "
-           "without VNNI. To mend that, quantize with unsigned activations and a reduced range: "
-           "reduce_range=True in ONNX Runtime's tool."},
           {"checks", std::move(backends)}};
 }
 

@@ -8,12 +8,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.running import BIN, CORES, ROOT, Row, pinned, results_in
+from benchmarks.running import BIN, CORES, KNOWN, ROOT, Row, pinned, results_in
 
 _FOLDER = Path(os.environ.get("CONVFUZZ_CACHE", Path.home() / ".cache/convfuzz"), "models")
 _RUNTIMES = ("onnxruntime:optimization=all", "openvino:device=CPU", "opencv")
 _FORMS = ("", "-qdq", "-qoperator")
-_RIGHT = {"pass", "allowed", "fallback"}
 
 
 class _Run(NamedTuple):
@@ -45,6 +44,7 @@ def _check(name: str, backend: str) -> _Run:
             [_python("models"), ROOT / "ci/benchmarks/real_models.py", _FOLDER], check=True
         )
     flags = [f"--backend={backend}", f"--python={_python('current')}", "--no-config"]
+    flags.append(f"--known={KNOWN}")
     for file in _FOLDER.glob(f"{name.partition('-')[0]}.*.npy"):
         flags.append(f"--input={file.suffixes[0][1:]}={file}")
     with tempfile.TemporaryDirectory() as out:
@@ -67,15 +67,15 @@ def models() -> list[Row]:
             kernels = Counter(row["implementation"] for row in own)
             elsewhere = (Counter(whole.get("implementations", ())) - kernels).total()
             verdicts = Counter(row["verdict"] for row in own)
-            is_right = all(row["verdict"] in _RIGHT for row in results["rows"])
+            is_right = all(finding["known"] for finding in results["findings"])
             rows.append(
                 Row(
                     f"{name} on {backend.partition(':')[0]}",
                     f"{total} layers: {', '.join(f'{n} {v}' for v, n in verdicts.items())}",
-                    f"whole model {whole['verdict']}, {elsewhere} on other kernels, {seconds:.0f} s",
-                    "all right, on the model's kernels; ResNet-18 in 30 s",
+                    f"whole {whole['verdict']}, {elsewhere} on other kernels, {seconds:.0f} s",
+                    "no new finding, on the model's kernels; ResNet-18 in 30 s",
                     is_right
-                    and (len(own), elsewhere) == (total, 0)
+                    and (len(own) - verdicts["unsupported"], elsewhere) == (total, 0)
                     and (seconds < 30 or not name.startswith("resnet18")),
                 )
             )

@@ -61,6 +61,7 @@ int RunCheckModel(const CheckFlags& flags) {
     TakeAsKnown(campaign, run.known());
     CheckLayers(campaign, folder, *start.model, run.jobs());
     if (cutter && !campaign.limits().should_stop()) RunWholeModel(campaign, *cutter);
+    CheckOnOtherKernels(campaign, folder, run.jobs());
   });
   KeepInexactLayers(results, folder, out / "layers");
   fmt::print("{}", FormatSummary(results));

@@ -11,23 +11,31 @@
 namespace convfuzz {
 
 struct ModelLayer {
-  std::string name;       // Its node's, and unique.
-  std::string summary;    // As in "Conv 3x3, 64 to 128 channels, then Relu".
-  std::string options;    // Those of the variants that would run it, as in "form=qdq".
-  std::string unchecked;  // Why no case can express it.
-  bool seeded = false;    // What enters it could not be captured.
+  std::string name;         // Its node's, and unique.
+  std::string summary;      // As in "Conv 3x3, 64 to 128 channels, then Relu".
+  std::string options;      // Those of the variants that would run it, as in "form=qdq".
+  std::string alternative;  // A setting under which it may take another kernel.
+  std::string unchecked;    // Why no case can express it.
+  bool seeded = false;      // What enters it could not be captured.
 
   static constexpr auto Schema() {
     return std::tuple(Key("name", &ModelLayer::name, Presence::kRequired),
                       Key("summary", &ModelLayer::summary), Key("options", &ModelLayer::options),
+                      Key("alternative", &ModelLayer::alternative),
                       Key("unchecked", &ModelLayer::unchecked), Key("seeded", &ModelLayer::seeded));
   }
 };
 
-// `explained` is a difference or a failure that the layers' own account for.
-enum class WholeVerdict : uint8_t { kAgrees, kExplained, kNotCompared, kDiffers, kFails };
+enum class WholeVerdict : uint8_t {
+  kAgrees,
+  kExplained,  // It is off by no more than its layers' errors account for.
+  kMasked,     // It is wrong, but so is a layer, which may be why.
+  kNotCompared,
+  kDiffers,
+  kFails,
+};
 constexpr auto NamesOf(WholeVerdict) {
-  return NameList("agrees", "explained", "not_compared", "differs", "fails");
+  return NameList("agrees", "explained", "masked", "not_compared", "differs", "fails");
 }
 
 // The whole model on one variant.

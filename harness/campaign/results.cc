@@ -9,6 +9,7 @@
 #include "harness/system/error.h"
 #include "harness/triage/grouping.h"
 #include "harness/triage/ledger.h"
+#include "harness/worker/options.h"
 
 namespace convfuzz {
 namespace {
@@ -149,6 +150,23 @@ bool Results::IsInexact(const ModelLayer& layer) const {
   return std::ranges::any_of(rows, [&](const Row& row) {
     return row.name == layer.name && (IsFailure(row.verdict) || row.verdict == Verdict::kAllowed);
   });
+}
+
+std::map<std::string, int64_t> Results::UnreachedKernels(const WholeRun& run) const {
+  const Options whole(run.variant);
+  std::map<std::string, int64_t> counts;
+  for (const std::string& name : run.implementations) ++counts[name];
+  std::set<std::pair<std::string, std::string>> seen;
+  for (const Row& row : rows) {
+    if (row.backend != run.backend || !row.HasModelTensors()) continue;
+    const Options own(row.variant);
+    const auto shares = [&](const auto& option) { return own.Find(option.first) == option.second; };
+    if (std::ranges::all_of(whole.entries(), shares) &&
+        seen.emplace(row.layer, row.implementation).second)
+      --counts[row.implementation];
+  }
+  std::erase_if(counts, [](const auto& entry) { return entry.second <= 0; });
+  return counts;
 }
 
 std::optional<std::string> Results::DoubtOf(const BackendResults& backend) const {

@@ -154,6 +154,8 @@ struct Results {
   std::set<std::string> CheckedLayers(const std::string& backend) const;
   // Whether some backend is wrong on the layer's own tensors, or needs an allowance.
   bool IsInexact(const ModelLayer& layer) const;
+  // How many more convolutions the whole model runs on each kernel than were checked there.
+  std::map<std::string, int64_t> UnreachedKernels(const WholeRun& run) const;
   // Why the run cannot vouch for this backend, if it cannot.
   std::optional<std::string> DoubtOf(const BackendResults& backend) const;
   // The same for the whole run.

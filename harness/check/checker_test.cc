@@ -56,6 +56,20 @@ TEST(NarrowInt8, SaturationExcusesOnlyWhatAPairLosesAndInItsDirection) {
   EXPECT_EQ(JudgeValues(c, {63}, Narrow(false)).verdict, Verdict::kWrongValues);
 }
 
+// 2^31 - 5000 and 127 * 100 pass 32 bits, and wrap to the far side. With the input -100 they do
+// not.
+TEST(Int32Overflow, ExcusesOnlyTheOutputsWhoseSumPassesThirtyTwoBits) {
+  const Case c = ParseCase(R"({"inputs": [[1, 1, 2]], "out_channels": 1, "kernel": 1, "bias": true,
+      "dtype": "qint8", "quantization": {"input_scale": 1, "weight_scale": 1, "output_scale": 33554432},
+      "tensors": {"weight": [127], "bias": [2147478648], "inputs": [[100, -100]]}})");
+  EXPECT_EQ(JudgeValues(c, {64, 64}).verdict, Verdict::kPass);
+  const Outcome wrapped = JudgeValues(c, {-64, 64});
+  EXPECT_EQ(wrapped.verdict, Verdict::kAllowed);
+  EXPECT_THAT(wrapped.reason, testing::StartsWith("int32_overflow"));
+  EXPECT_EQ(JudgeValues(c, {-65, 64}).verdict, Verdict::kWrongValues);
+  EXPECT_EQ(JudgeValues(c, {64, -64}).verdict, Verdict::kWrongValues);
+}
+
 // One output channel damages its process, and three are always its own slip.
 class DamagedRunner : public Runner {
  public:

@@ -9,25 +9,24 @@
 #include "harness/case/case_file.h"
 #include "harness/case/validate.h"
 #include "harness/system/error.h"
-#include "harness/worker/options.h"
+#include "harness/worker/selection.h"
 
 namespace convfuzz {
 namespace {
 
-// Those that contradict none of the layer's options, or else all.
-std::vector<const Variant*> VariantsFor(const ModelLayer& layer, const Description& backend) {
-  const Options wanted(layer.options);
-  std::vector<const Variant*> all;
-  std::vector<const Variant*> fitting;
-  for (const Variant& variant : backend.variants) {
-    const Options own(variant.options);
-    all.push_back(&variant);
-    if (std::ranges::all_of(wanted.entries(), [&](const auto& option) {
-          return own.Get(option.first, option.second) == option.second;
-        }))
-      fitting.push_back(&variant);
+// Those that contradict none of the options that it knows. They get those that are settings.
+std::vector<Variant> VariantsFor(const std::string& options, const Description& backend) {
+  const Options all(options);
+  Options taken;
+  for (const auto& [key, value] : all.entries()) {
+    const auto has_it = [&](const Variant& variant) {
+      return Options(variant.options).Find(key) == value;
+    };
+    if (std::ranges::count(backend.settings, key) > 0 ||
+        std::ranges::any_of(backend.variants, has_it))
+      taken.Set(key, value);
   }
-  return fitting.empty() ? all : fitting;
+  return SelectVariants(backend, taken);
 }
 
 // Takes the outermost neighbour away, and returns its name. Empty if there is none to take.
@@ -42,30 +41,33 @@ std::string DropNeighbour(Case& c) {
   return name;
 }
 
+using ChooseVariants = std::function<std::vector<Variant>(const ModelLayer&, const Description&)>;
+
 class LayerJob {
  public:
-  explicit LayerJob(Campaign& campaign) : campaign_(campaign) {
+  LayerJob(Campaign& campaign, const ChooseVariants& choose)
+      : campaign_(campaign), choose_(choose) {
     for (const Target& target : campaign.targets())
       runners_.emplace_back(target, campaign.limits());
   }
 
   // All the runs on one data come together, so that the reference computes it once.
   void Check(const ModelLayer& layer, const Case& own, std::vector<Row>& rows) {
-    std::vector<std::tuple<size_t, const Variant*, Case>> twins;
+    std::vector<std::tuple<size_t, Variant, Case>> twins;
     for (size_t target = 0; target < runners_.size(); ++target) {
-      for (const Variant* variant : VariantsFor(layer, campaign_.targets()[target].description)) {
-        const auto [c, outcome] = RunWithWhatFuses(own, *variant, runners_[target]);
-        rows.push_back(Record(layer, layer.name, target, *variant, c, outcome));
+      for (const Variant& variant : choose_(layer, campaign_.targets()[target].description)) {
+        const auto [c, outcome] = RunWithWhatFuses(own, variant, runners_[target]);
+        rows.push_back(Record(layer, layer.name, target, variant, c, outcome));
         if (outcome.verdict <= Verdict::kFallback && c.tensors.from_model)
           twins.emplace_back(target, variant, WithoutModel(c));
       }
     }
     for (const auto& [target, variant, exact] : twins) {
       // Models repeat their shapes.
-      const auto [known, is_new] = exact_.try_emplace({variant, FormatCase(exact)});
-      if (is_new) known->second = checker_.CheckOne(exact, *variant, runners_[target]);
+      const auto [known, is_new] = exact_.try_emplace({target, variant.options, FormatCase(exact)});
+      if (is_new) known->second = checker_.CheckOne(exact, variant, runners_[target]);
       rows.push_back(
-          Record(layer, layer.name + " on exact data", target, *variant, exact, known->second));
+          Record(layer, layer.name + " on exact data", target, variant, exact, known->second));
     }
   }
 
@@ -106,10 +108,36 @@ class LayerJob {
   }
 
   Campaign& campaign_;
+  const ChooseVariants& choose_;
   const Checker checker_ = Checker::Remembering();
   std::deque<WorkerRunner> runners_;
-  std::map<std::pair<const Variant*, std::string>, Outcome> exact_;
+  std::map<std::tuple<size_t, std::string, std::string>, Outcome> exact_;
 };
+
+void RunLayers(Campaign& campaign, const std::filesystem::path& folder,
+               const std::vector<ModelLayer>& layers, int jobs, const ChooseVariants& choose) {
+  std::vector<std::vector<Row>> rows(layers.size());
+  std::atomic<size_t> next = 0;
+  const auto hand_over = [&] {
+    for (std::vector<Row>& some : rows) campaign.scoreboard().AddRows(std::move(some));
+  };
+  try {
+    campaign.RunJobs(jobs, [&](int) {
+      LayerJob job(campaign, choose);
+      for (size_t i = next++; i < rows.size() && !campaign.limits().should_stop(); i = next++) {
+        campaign.scoreboard().SetStep(fmt::format("convolution {} of {}", i + 1, rows.size()));
+        if (layers[i].unchecked.empty())
+          job.Check(layers[i], LoadCase(folder / LayerFileName(i)), rows[i]);
+      }
+      while (campaign.docket().TriageNext()) {
+      }
+    });
+  } catch (...) {
+    hand_over();
+    throw;
+  }
+  hand_over();
+}
 
 }  // namespace
 
@@ -134,25 +162,33 @@ std::vector<NamedCase> SurveyLayers(const std::filesystem::path& folder, ModelRe
 
 void CheckLayers(Campaign& campaign, const std::filesystem::path& folder, const ModelResults& model,
                  int jobs) {
-  std::vector<std::vector<Row>> rows(model.layers.size());
-  std::atomic<size_t> next = 0;
-  const auto hand_over = [&] {
-    for (std::vector<Row>& some : rows) campaign.scoreboard().AddRows(std::move(some));
-  };
-  try {
-    campaign.RunJobs(jobs, [&](int) {
-      LayerJob job(campaign);
-      for (size_t i = next++; i < rows.size() && !campaign.limits().should_stop(); i = next++) {
-        campaign.scoreboard().SetStep(fmt::format("convolution {} of {}", i + 1, rows.size()));
-        if (model.layers[i].unchecked.empty())
-          job.Check(model.layers[i], LoadCase(folder / LayerFileName(i)), rows[i]);
-      }
-    });
-  } catch (...) {
-    hand_over();
-    throw;
+  RunLayers(campaign, folder, model.layers, jobs,
+            [](const ModelLayer& layer, const Description& backend) {
+              return VariantsFor(layer.options, backend);
+            });
+}
+
+void CheckOnOtherKernels(Campaign& campaign, const std::filesystem::path& folder, int jobs) {
+  const Results results = campaign.Snapshot();
+  std::map<std::string, std::vector<std::string>> lacking;  // By backend, the options that do.
+  for (const WholeRun& run : results.model->whole) {
+    if (!results.UnreachedKernels(run).empty()) lacking[run.backend].push_back(run.variant);
   }
-  hand_over();
+  if (lacking.empty()) return;
+  RunLayers(
+      campaign, folder, results.model->layers, jobs,
+      [&](const ModelLayer& layer, const Description& backend) {
+        std::vector<Variant> variants;
+        const std::string setting = layer.alternative.substr(0, layer.alternative.find('='));
+        if (!lacking.contains(backend.name) || std::ranges::count(backend.settings, setting) == 0)
+          return variants;
+        for (const std::string& whole : lacking.at(backend.name)) {
+          const Variant wanted =
+              WithOptions(WithOptions({whole}, layer.options), layer.alternative);
+          std::ranges::move(VariantsFor(wanted.options, backend), std::back_inserter(variants));
+        }
+        return variants;
+      });
 }
 
 }  // namespace convfuzz

@@ -16,4 +16,8 @@ std::vector<NamedCase> SurveyLayers(const std::filesystem::path& folder, ModelRe
 void CheckLayers(Campaign& campaign, const std::filesystem::path& folder, const ModelResults& model,
                  int jobs);
 
+// What surrounds a layer in its model can decide its kernel. Where the whole model has taken others
+// than the layers did alone, this runs them again under their alternative settings.
+void CheckOnOtherKernels(Campaign& campaign, const std::filesystem::path& folder, int jobs);
+
 }  // namespace convfuzz

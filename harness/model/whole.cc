@@ -9,7 +9,7 @@
 namespace convfuzz {
 namespace {
 
-// A variant without the options that only choose a layer's spelling, which a model has already.
+// A variant without the options that only describe a layer's place in its model.
 std::string ForWholeModel(const std::string& variant, const ModelResults& model) {
   const Options all(variant);
   Options kept;
@@ -46,6 +46,8 @@ std::optional<std::string> Execute(const Target& target, const Frame& request, d
         fmt::format("{}'s worker failed at the whole model: {}", run.backend, execution.reason));
   }
   run.reason = execution.reason;
+  run.verdict = execution.status == Status::kInexpressible ? WholeVerdict::kNotCompared
+                                                           : WholeVerdict::kFails;
   return answered && execution.ok() ? std::optional(std::move(outputs)) : std::nullopt;
 }
 
@@ -62,10 +64,9 @@ void Judge(WholeRun& run, std::optional<std::string> outputs, const Results& res
     is_inexact |= row.deviation.outside > 0;
     has_no_bound |= IsFailure(row.verdict) && (outputs || row.verdict != Verdict::kWrongValues);
   }
-  run.verdict = WholeVerdict::kFails;
   if (outputs) std::tie(run.verdict, run.reason) = cutter.Compare(*std::move(outputs), errors);
-  if (run.IsWrongElsewhere() ? has_no_bound : is_inexact && run.verdict == WholeVerdict::kAgrees)
-    run.verdict = WholeVerdict::kExplained;
+  if (run.verdict == WholeVerdict::kAgrees && is_inexact) run.verdict = WholeVerdict::kExplained;
+  if (run.IsWrongElsewhere() && has_no_bound) run.verdict = WholeVerdict::kMasked;
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from convfuzz.backend import Refusal
+from convfuzz.backend import Options, Refusal
 from convfuzz.problem import BATCH_NORM_EPSILON, Geometry, Problem, Step
 from convfuzz.tensor import STORAGE, Array, Tensor
 
@@ -41,6 +41,14 @@ class Qdq(NamedTuple):
     float_inputs: bool = False
     # Every result is quantized and dequantized again, even before an activation and at the end.
     pairs_everywhere: bool = False
+    # What enters the convolution is an output too, as if another operator read it.
+    shares_input: bool = False
+    shares_output: bool = False  # The result's codes have a second DequantizeLinear.
+
+    def sharing(self, variant: Options) -> Qdq:
+        """By the settings `input=shared` and `output=shared`, which change what a runtime fuses."""
+        has_input, has_output = (variant.get(key) == "shared" for key in ("input", "output"))
+        return self._replace(shares_input=has_input, shares_output=has_output)
 
 
 class OnnxModel:
@@ -49,9 +57,10 @@ class OnnxModel:
     def __init__(self, problem: Problem, qdq: Qdq | None) -> None:
         self._problem = problem
         self._qdq = qdq is not None
-        self._float_inputs, self._pairs_everywhere = qdq or Qdq()
+        self._float_inputs, self._pairs_everywhere, self._shares_input, shares_output = qdq or Qdq()
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
+        self._unread: list[str] = []  # Float outputs that no run asks for.
         self._codes: set[str] = set()  # The values that are on the output's grid.
         self._loaded: dict[str, str] = {}  # The one DequantizeLinear of each of those.
         self.feeds: dict[str, list[Array]] = {}  # For each graph input, its array in each run.
@@ -70,6 +79,8 @@ class OnnxModel:
             else:
                 x = self._apply(f"then{index}", step, x)
         results = [self._store(x), *seen]
+        if shares_output and self._stores_codes:
+            self._unread.append(self._dequantize(results[0], self._stored))
         if self.dequantizes_outputs:
             results = [self._load(value) for value in results]
         self.outputs = [self._add("Identity", [value]) for value in results]
@@ -86,6 +97,8 @@ class OnnxModel:
         stored = element(self.output_type)
         unknown = [None] * (self._problem.rank + 2)
         outputs = [helper.make_tensor_value_info(name, stored, unknown) for name in self.outputs]
+        for name in self._unread:
+            outputs.append(helper.make_tensor_value_info(name, element(np.float32), unknown))
         graph = helper.make_graph(self._nodes, "convolution", inputs, outputs, self._constants)
         opsets = [helper.make_opsetid("", _OPSET)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
@@ -183,6 +196,7 @@ class OnnxModel:
             inputs += [self._constant(bias.values)] if bias else []
             return self._add("QLinearConv", inputs, CONV_NODE, **attributes)
         inputs = [self._dequantize(x, first), self._dequantize(w, weight, int(problem.transposed))]
+        self._unread += inputs[:1] * self._shares_input
         inputs += [self._real(bias)] if bias else []
         op = "ConvTranspose" if problem.transposed else "Conv"
         return self._add(op, inputs, CONV_NODE, **attributes)

@@ -91,7 +91,12 @@ class OnnxRuntime(ScriptBackend):
         ]
         version = onnxruntime.__version__
         found = Description(
-            "onnxruntime", version, variants, ["threads"], features=_FEATURES, loads_onnx=True
+            "onnxruntime",
+            version,
+            variants,
+            ["threads", "input", "output"],
+            features=_FEATURES,
+            loads_onnx=True,
         )
         return webgpu.added_to(found, options)
 
@@ -105,7 +110,9 @@ class OnnxRuntime(ScriptBackend):
         }
         if variant["provider"] == webgpu.NAME:
             entries.update(webgpu.entries(problem, variant))
-        return onnx_script(problem, variant["form"], _QDQ, program.infer, **entries)
+        return onnx_script(
+            problem, variant["form"], _QDQ.sharing(variant), program.infer, **entries
+        )
 
     def summarize(self, error: Exception) -> str:
         # What is wrong comes last, after the node, the source file and the function's signature.

@@ -81,7 +81,7 @@ class OpenVino(ScriptBackend):
             "openvino",
             version,
             variants,
-            ["threads"],
+            ["threads", "input"],
             timeout_seconds=30,
             features=FEATURES,
             loads_onnx=True,
@@ -93,7 +93,7 @@ class OpenVino(ScriptBackend):
         return onnx_script(
             problem,
             variant["form"],
-            _QDQ,
+            _QDQ.sharing(variant),
             program.infer,
             load=lambda: quoted(program.compile_request)(MODEL, variant["device"], config),
             declines=program.declines,

@@ -7,10 +7,20 @@ import re
 import tvm
 
 from convfuzz import limits
-from convfuzz.backend import Description, Numerics, Operator, Options, Path, Progress, Variant
+from convfuzz.backend import (
+    Description,
+    ModelRun,
+    Numerics,
+    Operator,
+    Options,
+    Path,
+    Progress,
+    Variant,
+    WholeModel,
+)
 from convfuzz.expression import quoted
 from convfuzz.frameworks.onnx_model import Qdq
-from convfuzz.frameworks.onnx_script import FEATURES, FORMS, MODEL, onnx_script
+from convfuzz.frameworks.onnx_script import FEATURES, FORMS, MODEL, onnx_script, refusing
 from convfuzz.frameworks.programs import tvm as program
 from convfuzz.limits import Limit
 from convfuzz.problem import Problem
@@ -39,7 +49,9 @@ class Tvm(ScriptBackend):
             Variant(f"pipeline={pipeline}", avoid=limits.avoid([*own, *FORMS["operator"]]))
             for pipeline, own in _LIMITS.items()
         ]
-        return Description("tvm", tvm.__version__, variants, timeout_seconds=30, features=FEATURES)
+        return Description(
+            "tvm", tvm.__version__, variants, timeout_seconds=30, features=FEATURES, loads_onnx=True
+        )
 
     def script(self, problem: Problem, variant: Options) -> Script:
         pipeline = variant["pipeline"]
@@ -64,3 +76,10 @@ class Tvm(ScriptBackend):
         operator.numerics = _F16 if problem.dtype == "f16" else None
         operator.advance("load")
         return operator
+
+    def run_model(self, model: WholeModel, variant: Options) -> ModelRun:
+        pipeline = variant["pipeline"]
+        with refusing(self):
+            module = program.import_model(model.content, pipeline == "channels_last")
+            machine = program.build(module, fuse=pipeline != "default")
+            return ModelRun(program.infer(machine, model.feeds, model.outputs))

@@ -25,10 +25,10 @@ def test_a_fault_that_needs_a_fused_neighbour(net, check, convfuzz):
     (finding,) = run.results["findings"]
     assert {"then=clamp", "strided"} <= set(finding["trigger"])
     assert math.prod(finding["case"]["inputs"][0]) <= 4
-    assert "tensors" not in finding["case"]
+    assert "from_model" not in finding["case"].get("tensors", {})
     folder = convfuzz.out / "findings" / finding["id"]
     assert "holds none of the model's weights" in (folder / "report.md").read_text()
-    assert '"tensors"' not in (convfuzz.out / "results.json").read_text()
+    assert not any("tensors" in c for c in (finding["original"], *map(run.case, run.verdicts())))
     assert [file.name for file in convfuzz.out.rglob("*.safetensors")] == ["layer-13.safetensors"]
     layer = convfuzz.out / "layers/layer-13.safetensors"
     assert convfuzz.call("repro", layer, FAULTY + "activation_dropped").returncode == 1
@@ -46,10 +46,10 @@ def test_a_fault_that_needs_real_value_ranges(net, check, convfuzz, tmp_path):
     run = check(model, backend)
     assert (run.code, run.failing()) == (1, {"odd"}), run.output
     (finding,) = run.results["findings"]
-    (values,) = finding["case"]["tensors"].pop("inputs")
+    (values,) = finding["case"]["tensors"]["inputs"]
     assert len(values) == 1
     assert 128 < values[0] != 700
-    assert finding["case"]["tensors"] == {}
+    assert "from_model" not in finding["case"]["tensors"]
     assert "holds none of the model's weights" in run.output
     assert (
         convfuzz.call("repro", convfuzz.out / "findings" / finding["id"], backend).returncode == 1
@@ -123,6 +123,11 @@ def test_a_difference_that_no_layer_explains(net, check, convfuzz, factor, verdi
     assert ("The cause lies outside the convolutions" in run.output) == (code == 3)
 
 
+def test_an_old_opset_is_compared_too(net, check):
+    (proto := net().plain([1]).model()).opset_import[0].version = 8
+    assert check(proto).whole() == {"onnxruntime": "agrees"}
+
+
 def test_a_model_that_fails_elsewhere_exits_3(net, check):
     model = net().plain([1])
     model.add("Mystery", domain="own")
@@ -135,5 +140,6 @@ def test_a_model_that_fails_elsewhere_exits_3(net, check):
 def test_a_random_model_is_not_compared(net, check):
     model = net().plain([1])
     model.add("RandomNormalLike")
-    run = check(model)
+    (proto := model.model()).opset_import[0].version = 13
+    run = check(proto)
     assert (run.code, run.whole()) == (0, {"onnxruntime": "not_compared"}), run.output

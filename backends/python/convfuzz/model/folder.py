@@ -34,7 +34,8 @@ def write_layers(folder: Path, model: str, layers: Iterable[Layer], notes: list[
         listed[layer.name] = {
             "name": layer.name,
             "summary": layer.summary,
-            "options": f"form={layer.form}",
+            "options": f"form={layer.form}" + "".join(f",{end}=shared" for end in layer.shared),
+            "alternative": "input=shared" if layer.form == "qdq" and not layer.shared else "",
             "unchecked": layer.unchecked,
             "seeded": not layer.unchecked and "input.0" not in layer.tensors,
         }

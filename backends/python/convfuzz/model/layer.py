@@ -24,6 +24,7 @@ class Layer:
     summary: str
     unchecked: str = ""  # Why there is no case.
     form: str = "operator"  # How an ONNX backend should spell it.
+    shared: list[str] = field(default_factory=list)  # "input" and "output", if several read them.
     case: Json = field(default_factory=dict)
     tensors: dict[str, Value] = field(default_factory=dict)
     output: str = ""  # The value of the graph that the case's result is.
@@ -60,6 +61,13 @@ def cut(graph: Graph, conv: Node) -> Layer:
     except InexpressibleError as error:
         layer.unchecked = str(error)
     return layer
+
+
+def _is_shared(graph: Graph, codes: str) -> bool:
+    """Whether several operators read them, each through a DequantizeLinear or not."""
+    names = [codes, *(n.outputs[0] for n in graph.readers[codes] if n.op == "DequantizeLinear")]
+    uses = sum(len(graph.readers[name]) + graph.outputs.count(name) for name in names)
+    return uses > len(names)
 
 
 class _Cutter:
@@ -145,6 +153,7 @@ class _Cutter:
     def _between_quantizers(self, x: _Coded, weight: _Coded) -> None:
         graph, conv, layer = self._graph, self._conv, self._layer
         layer.form = "qdq"
+        layer.shared += ["input"] * _is_shared(graph, x.codes)
         self._quantized(x, weight)
         self._requantize_bias()
         self._follow(neighbours.clamps_after(graph, conv))
@@ -154,6 +163,7 @@ class _Cutter:
         if is_stored and layer.output not in graph.outputs:
             self._quantize_output(readers[0].input(1), readers[0].input(2))
             layer.output = readers[0].outputs[0]
+            layer.shared += ["output"] * _is_shared(graph, layer.output)
         else:
             self._case["output_dtype"], layer.output_type = "f32", "float32"
 

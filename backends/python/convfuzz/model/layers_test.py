@@ -70,6 +70,14 @@ def test_a_cut_layer_computes_what_the_model_does(net, convfuzz, tmp_path):
         np.testing.assert_allclose(values, array.ravel(), rtol=1e-4, atol=1e-4)
 
 
+class Pictures(quantization.CalibrationDataReader):
+    def __init__(self, shape):
+        self.left = iter([{"x": np.random.default_rng(2).normal(size=shape).astype(np.float32)}])
+
+    def get_next(self):
+        return next(self.left, None)
+
+
 def quantized(net, folder, form):
     model = net((1, 16, 12, 12))
     for name in ("first", "second"):
@@ -81,15 +89,9 @@ def quantized(net, folder, form):
         quantization.quantize_dynamic(*files, weight_type=quantization.QuantType.QUInt8)
         return files[1]
 
-    class Pictures(quantization.CalibrationDataReader):
-        left = iter([{"x": model.random.normal(size=(1, 16, 12, 12)).astype(np.float32)}])
-
-        def get_next(self):
-            return next(self.left, None)
-
     quantization.quantize_static(
         *files,
-        Pictures(),
+        Pictures((1, 16, 12, 12)),
         quant_format=quantization.QuantFormat["QDQ" if form == "qdq" else "QOperator"],
         activation_type=quantization.QuantType.QUInt8,
         per_channel=True,
@@ -108,6 +110,26 @@ def test_a_quantized_model_runs_on_its_integer_kernel(net, check, tmp_path, form
     flags = this_host().flags
     saturates = form in ("qdq", "operator") and "avx2" in flags and "vnni" not in " ".join(flags)
     assert run.whole() == {"onnxruntime": "explained" if saturates else "agrees"}
+
+
+def test_a_layer_is_checked_on_the_kernel_that_it_takes_in_its_model(net, check, tmp_path):
+    model = net((1, 8, 6, 6))
+    skip = model.conv("first")
+    model.conv("shares")
+    model.add("Add", skip)
+    model.conv("transposed_after")
+    model.add("Transpose", perm=[0, 1, 3, 2])
+    model.add("Erf")
+    onnx.save(model.model(), tmp_path / "float.onnx")
+    files = tmp_path / "float.onnx", tmp_path / "signed.onnx"
+    quantization.quantize_static(*files, Pictures((1, 8, 6, 6)), op_types_to_quantize=["Conv"])
+    run = check(files[1])
+    assert run.code == 0, run.output
+    # Around a shared value or a Transpose, ONNX Runtime leaves a signed layer in floats.
+    assert run.results["model"]["whole"][0]["implementations"] == ["CPU:Conv"] * 3
+    rows = [row for row in run.results["rows"] if row["implementation"] == "CPU:Conv"]
+    assert {row["layer"] for row in rows} == {"first", "shares", "transposed_after"}
+    assert "other kernels" not in run.output
 
 
 def test_saturation_is_allowed_with_its_size_and_its_mend(net, check, tmp_path):

@@ -36,6 +36,8 @@ def free_names(graph: Any) -> list[str]:
 class Runner:
     def __init__(self, model: Any, folder: Path) -> None:
         self._model, self._folder = model, folder
+        own = (one.version for one in model.opset_import if one.domain in ("", "ai.onnx"))
+        self.opset = max(own, default=0)
 
     def array(self, tensor: Any) -> Array:
         if external_data_helper.uses_external_data(tensor):

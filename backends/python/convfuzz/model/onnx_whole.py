@@ -24,6 +24,8 @@ _RELATIVE = {"float16": 2**-8, "bfloat16": 2**-5}
 _RELATIVE_OTHERWISE = 2**-13
 _STEPS = 0.1
 _GAIN = "convfuzz/gain"
+_TABLES = {kind: f"convfuzz/{kind}" for kind in ("Normal", "Uniform")}
+_PERIOD = 65537
 
 
 class Reference:
@@ -32,7 +34,8 @@ class Reference:
     ) -> None:
         """`layers` has each with its own graph, to which this adds the noise."""
         self._names = [value.name for value in graph.output]
-        self._feeds = {**feeds, _GAIN: np.array(0, np.float32)}
+        self._random = np.random.default_rng(1)
+        self._feeds = {**feeds, **self._draw(0)}
         self._sizes: dict[str, str] = {}  # For each layer, the input that sizes its noise.
         shared: dict[tuple[int, str], str] = {}
         for scope, layer in layers:
@@ -40,14 +43,21 @@ class Reference:
             size = shared.setdefault((id(scope), layer.output), f"convfuzz/noise{len(shared)}")
             if size not in self._feeds:
                 self._feeds[size] = np.array(0, np.float32)
-                _add_noise(scope, layer, size)
+                _add_noise(scope, layer, size, runner.opset)
             self._sizes[layer.name] = size
         self._session = runner.session(graph, self._feeds, self._names)
         self._outputs = self._run({}, 0)
         self._repeats = all(_same(*pair) for pair in zip(self._outputs, self._run({}, 0)))
 
+    def _draw(self, gain: float) -> dict[str, Array]:
+        return {
+            _GAIN: np.array(gain, np.float32),
+            _TABLES["Normal"]: self._random.standard_normal(_PERIOD, np.float32),
+            _TABLES["Uniform"]: self._random.random(_PERIOD, np.float32) * np.float32(gain > 0),
+        }
+
     def _run(self, errors: dict[str, float], gain: float) -> list[Array]:
-        feeds = {**self._feeds, _GAIN: np.array(gain, np.float32)}
+        feeds = {**self._feeds, **self._draw(gain)}
         for layer in errors.keys() & self._sizes.keys():
             size = self._sizes[layer]
             feeds[size] = np.array(feeds[size] + min(errors[layer], 1e30), np.float32)
@@ -65,9 +75,11 @@ class Reference:
             # A runtime may keep a vector as a matrix.
             if np.squeeze(own).shape != np.squeeze(theirs).shape:
                 draws = draws or [self._run(errors, 1) for _ in range(_DRAWS)]
-                is_steady = all(draw[index].shape == own.shape for draw in draws)
+                sway = max(abs(draw[index].size - own.size) for draw in draws)
                 reason = f"{name} has the shape {list(theirs.shape)}, not {list(own.shape)}"
-                return "differs" if is_steady else "not_compared", reason
+                if abs(theirs.size - own.size) >= _FAR_MORE * sway:
+                    return "differs", reason
+                return "not_compared", f"{reason}, as the layers' errors and rounding can make it"
             size = _distance(np.nan_to_num(own, posinf=0, neginf=0), np.zeros_like(own))
             distance = _distance(own, theirs.reshape(own.shape))
             allowed = size * _relative(own.dtype.name) * (own.dtype.kind not in "biu")
@@ -82,11 +94,14 @@ class Reference:
                     return "not_compared", f"the shape of {name} depends on rounding"
                 allowed = np.max([allowed, *(_distance(own, other) for other in noisy)], axis=0)
             with np.errstate(all="ignore"):
-                excess = float(np.nan_to_num(distance / allowed).max())
-                off, explained = np.nan_to_num([distance[1], allowed[1]] / size[1], posinf=np.inf)
+                ratios = np.nan_to_num(distance / allowed)
+                off, explained = np.nan_to_num([distance, allowed] / size, posinf=np.inf)
+            excess = float(ratios.max())
+            # The mean says more, unless only a few values are far off.
+            norm = int(ratios[0] <= _FAR_MORE < ratios[1])
             reason = (
-                f"{name} is up to {off:.2g} of its range from the unoptimized model's, "
-                f"where the layers' errors and rounding explain {explained:.2g}"
+                f"{name} is off by {off[norm]:.2g} of its {('mean', 'largest')[norm]} size, "
+                f"where the layers' errors and rounding give {explained[norm]:.2g}"
             )
             worst = max(worst, (excess, reason))
         verdict = "differs" if worst[0] > _FAR_MORE else "agrees"
@@ -110,15 +125,25 @@ def _distance(first: Array, second: Array) -> Array:
         return np.array([np.sqrt(np.mean(gaps**2)), gaps.max()])
 
 
-def _add_noise(graph: Any, layer: Layer, size: str) -> None:
+def _add_noise(graph: Any, layer: Layer, size: str, opset: int) -> None:
     nodes: list[Any] = []
 
     def add(op: str, *inputs: str, **attributes: object) -> str:
         nodes.append(helper.make_node(op, inputs, [f"{size}/{len(nodes)}"], **attributes))
         return str(nodes[-1].output[0])
 
-    def constant(value: float) -> str:
-        return add("Constant", value=numpy_helper.from_array(np.array(value, np.float32)))
+    def constant(value: float, dtype: type = np.float32) -> str:
+        return add("Constant", value=numpy_helper.from_array(np.array(value, dtype)))
+
+    def random(kind: str, like: str) -> str:
+        # ONNX Runtime has no kernel for the newer versions of these, and older opsets no Range.
+        if opset < 11:
+            return add(f"Random{kind}Like", like, seed=float(index + len(nodes) * 10**5))
+        first = constant(index * 7919, np.int64)
+        end = add("Add", first, add("Size", like))
+        places = add("Range", first, end, constant(1, np.int64))
+        values = add("Gather", _TABLES[kind], add("Mod", places, constant(_PERIOD, np.int64)))
+        return add("Reshape", values, add("Shape", like))
 
     index, producer = next(p for p in enumerate(graph.node) if layer.output in p[1].output)
     producer.output[0] = f"{size}/clean"
@@ -128,10 +153,10 @@ def _add_noise(graph: Any, layer: Layer, size: str) -> None:
     if not has_codes or layer.output_type == "int32":
         least = add("Mul", add("Abs", x), constant(_relative(layer.output_type)))
     spread = add("Mul", add("Add", size, least), _GAIN)
-    noise = add("Mul", add("RandomNormalLike", x, seed=float(index)), spread)
+    noise = add("Mul", random("Normal", x), spread)
     if has_codes:
         # Rounded at random, so that noise of under a step still moves some codes.
-        noise = add("Floor", add("Add", noise, add("RandomUniformLike", x, seed=index + 0.5e6)))
+        noise = add("Floor", add("Add", noise, random("Uniform", x)))
     x = add("Add", x, noise)
     if has_codes:
         ends = np.iinfo(layer.output_type)
