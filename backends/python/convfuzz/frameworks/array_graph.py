@@ -58,7 +58,7 @@ class ArrayGraph(abc.ABC):
         for pad in problem.before:
             amounts = [[0, 0], [0, 0], *pad.padding]
             x = forward.assign("x", self.pad(x, pad.mode, [amounts[a] for a in orders.input]))
-        weight = Tensor(problem.weight.dtype, problem.real_weight())
+        weight = Tensor("f32", problem.real_weight()) if problem.weight.scales else problem.weight
         x = forward.assign("x", self.convolve(x, self._parameter("weight", weight, orders.weight)))
         if problem.bias:
             x = forward.assign("x", self.add_bias(x, self._parameter("bias", problem.bias, [0])))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import jax.extend
@@ -59,7 +60,7 @@ def _numerics(problem: Problem, variant: Options, path: Path) -> Numerics:
         return own
     steps = [{*conv.each("stride"), *conv.each("dilation")} for conv in problem.convs]
     is_dense = any(s == {1} and max(c.each("kernel")) > 1 for s, c in zip(steps, problem.convs))
-    source = "XLA's autotuner tries all of cuDNN's engines; lax.Precision.DEFAULT is TF32"
+    source = "XLA's docs/determinism.md; cuDNN's Winograd engines; TF32 in lax.Precision.DEFAULT"
     return replace(
         own,
         winograd_growth=WINOGRAD_GROWTH if "cudnn" in path.name and is_dense else 0,
@@ -86,6 +87,17 @@ class _Compiled(ScriptOperator):
         self.delegated &= has_its_type
         self.numerics = _numerics(self._problem, self._variant, self.path)
         return super().run(index)
+
+    @contextmanager
+    def entering(self, stage: str) -> Iterator[None]:
+        with super().entering(stage):
+            try:
+                yield
+            except Exception as error:
+                # This cause is no error, only the place in the script that was being transformed.
+                if type(error.__cause__).__name__ == "JaxStackTraceBeforeTransformation":
+                    error.__cause__ = None
+                raise
 
 
 class Jax(ScriptBackend):

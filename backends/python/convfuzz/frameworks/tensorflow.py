@@ -51,7 +51,7 @@ class TensorFlow(ScriptBackend):
                 {**mode, "api": api} for mode in _MODES for api in tensorflow_limits.APIS
             )
         ]
-        version = f"{tf.__version__}+litert.{importlib.metadata.version('ai-edge-litert')}"
+        version = f"{tf.__version__} (LiteRT {importlib.metadata.version('ai-edge-litert')})"
         return Description(
             "tensorflow", version, variants, ["threads"], timeout_seconds=60, features=_FEATURES
         )

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from tensorflow.python.util._pywrap_util_port import IsMklEnabled
 
-from convfuzz.backend import Numerics, Path
+from convfuzz.backend import Numerics, Path, Refusal
 from convfuzz.frameworks.xla_path import read_path
 from convfuzz.problem import Problem
 from convfuzz.script import ScriptOperator
@@ -40,10 +41,11 @@ class Compiled(ScriptOperator):
 
     def run(self, index: int) -> Sequence[Array | Tensor]:
         self.path = Path("xla", "xla")
-        with self.entering("lower"):
+        # This call raises any error as a ValueError, so the run is left to raise the real one.
+        with suppress(Refusal), self.entering("lower"):
             arguments = self.names["arguments"](self.script.inputs[index])
             hlo = self.state[0].experimental_get_compiler_ir(*arguments)("optimized_hlo")
-        path, has_its_type = read_path(hlo, str(self.script.output_dtype))
-        self.path = Path(f"xla:{path.name}", f"xla:{path.family}")
-        self.delegated &= has_its_type
+            path, has_its_type = read_path(hlo, str(self.script.output_dtype))
+            self.path = Path(f"xla:{path.name}", f"xla:{path.family}")
+            self.delegated &= has_its_type
         return super().run(index)

@@ -13,6 +13,7 @@ _COMMON = [
     Limit("all tensors have one type", "mixed_weights", "mixed_output"),
     Limit("filters are HWIO", "weight_layout=channels_first", "weight_layout=channels_last"),
     Limit("tf.pad has no such mode", "pad_mode=replicate", "pad_mode=circular"),
+    Limit("tf.pad reflects less than the size of every axis", "pad_mode=reflect empty_batch"),
     Limit("a transposed convolution has no groups", "transposed grouped"),
     Limit("the groups follow from the shapes", "invalid=groups"),
     Limit("a function has one padding", "padding=same_lower strided shape_changes"),

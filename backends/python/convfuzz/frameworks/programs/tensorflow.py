@@ -61,7 +61,6 @@ def declines(error: Exception, stage: str) -> bool:
         r"Gradients for grouped convolutions are not supported on CPU",
         r"(Current|CPU) implementations? .*(only supports|not yet support)",
         r"only supports? ND?HWC",
-        r"paddings must be less than the dimension size",  # As tf.pad says, even of an empty batch.
         r"ERROR_NEEDS_FLEX_OPS|neither a custom op nor a flex op",  # LiteRT has no such operator.
     )
     is_unimplemented = isinstance(error, tf.errors.UnimplementedError)
