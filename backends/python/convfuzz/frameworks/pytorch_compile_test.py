@@ -37,3 +37,11 @@ def test_what_only_eager_mode_accepts_breaks_the_contract(convfuzz: Convfuzz) ->
     script = convfuzz.run_exported(row)
     assert script.returncode == 1
     assert "only eager mode accepts it" in script.stderr
+
+
+def test_a_failure_of_the_compiler_is_told_by_its_own_message(convfuzz: Convfuzz) -> None:
+    case = {"op": "conv_transpose", "inputs": [[1, 2, 1]], "out_channels": 1, "kernel": 1}
+    backend = "pytorch:api=compile,mode=freezing"
+    ((row,),) = convfuzz.rows(backend, {**case, "then": ["channel_add"]})
+    assert row["verdict"] == "contract"
+    assert "expected bias to be" in row["reason"]

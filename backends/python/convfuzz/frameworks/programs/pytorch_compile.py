@@ -36,4 +36,6 @@ def as_in_eager_mode(
     try:
         return evaluate(compiled, *arrays)
     except Exception as error:
-        raise BrokenContract("only eager mode accepts it") from error
+        # Every error of the compiler comes wrapped in one that starts with the same line.
+        cause = getattr(error, "inner_exception", error)
+        raise BrokenContract("only eager mode accepts it") from cause
