@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 
-from convfuzz.conftest import Convfuzz
+from convfuzz.conftest import ROOT, Convfuzz
 from convfuzz.frameworks.activations_test import ACTIVATIONS
 from convfuzz.frameworks.frameworks_test import BASE, FLOATS, GRAPHS
 
@@ -29,6 +29,22 @@ def test_ordinary_graphs_run_there_and_are_right(
 ) -> None:
     convfuzz.use(environment)
     assert convfuzz.verdicts(backend, *cases) == [{"pass"}] * len(cases)
+
+
+@pytest.mark.parametrize(
+    ("environment", "backend"),
+    [("webgpu", WEBGPU), ("tvm", "tvm"), ("mnn", "mnn"), ("current", "ncnn:device=cpu")],
+)
+def test_only_known_issues_fail_the_adapters_check(
+    convfuzz: Convfuzz, environment: str, backend: str
+) -> None:
+    convfuzz.use(environment)
+    flags = ["--backend", backend, "--python", convfuzz.python]
+    done = convfuzz.call(
+        "backends", "--check", *flags, "--known", ROOT / "corpus/known-issues.toml"
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "known: " in done.stdout
 
 
 def test_mnns_expressions_take_each_pair_as_width_and_height(convfuzz: Convfuzz) -> None:
