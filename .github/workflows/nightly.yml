@@ -55,3 +55,9 @@ jobs:
       - uses: actions/checkout@v4
       - run: ci/build --tests
       - run: ci/test-python -m heavy
+  current-xnnpack:
+    runs-on: ubuntu-latest
+    container: debian:12
+    steps:
+      - uses: actions/checkout@v4
+      - run: ci/test-xnnpack

@@ -36,8 +36,10 @@ class RunningTranslation : public Operator {
         calls_(problem.spelled.guard, pool),
         translation_(std::move(translation)) {}
 
-  Answer<void> Prepare() {
+  Answer<void> Prepare(Progress& progress) {
+    progress.Enter(translation_->path());
     translation_->Prepare(calls_);
+    progress.Enter(translation_->path());
     return calls_.Outcome();
   }
 
@@ -72,7 +74,7 @@ class XnnpackBackend : public Backend {
   }
 
   Description Describe(const Options& /*options*/) override {
-    return {.name = "xnnpack",
+    return {.name = CONVFUZZ_XNNPACK_NAME,
             .version = CONVFUZZ_XNNPACK_VERSION,
             .variants = Variants(),
             .unavailable = initialized_ ? "" : "xnn_initialize does not accept this CPU",
@@ -85,10 +87,9 @@ class XnnpackBackend : public Backend {
     if (!settings) return std::unexpected(settings.error());
     auto translation = Translate(problem, settings->api);
     if (!translation) return std::unexpected(translation.error());
-    progress.Enter((*translation)->path());
     auto op = std::make_unique<RunningTranslation>(problem, Pool(settings->threads),
                                                    *std::move(translation));
-    if (const Answer<void> prepared = op->Prepare(); !prepared) {
+    if (const Answer<void> prepared = op->Prepare(progress); !prepared) {
       return std::unexpected(prepared.error());
     }
     return Prepared{std::move(op), NumericsFor(problem.spelled)};

@@ -11,10 +11,11 @@ namespace {
 constexpr size_t kColumns = 96;
 
 std::string_view StatusName(xnn_status status) {
-  constexpr auto kNames =
-      NameList("success", "uninitialized", "invalid_parameter", "invalid_state",
-               "unsupported_parameter", "unsupported_hardware", "out_of_memory");
-  return status < kNames.size() ? kNames[status] : "unknown";
+  constexpr auto kNames = NameList("success", "uninitialized", "invalid_parameter", "invalid_state",
+                                   "unsupported_parameter", "unsupported_hardware", "out_of_memory",
+                                   "reallocation_required", "deprecated");
+  const auto index = static_cast<size_t>(status);
+  return index < kNames.size() ? kNames[index] : "unknown";
 }
 
 // definitions.cc.mustache draws the same line.
@@ -98,6 +99,29 @@ void Calls::ExpectShape(const Argument& runtime, const Argument& id,
   status_ = Refuse(Status::kFailed,
                    fmt::format("the runtime gave an output the wrong shape ([{}] for [{}])",
                                fmt::join(actual, ", "), fmt::join(expected, ", ")));
+}
+
+std::vector<std::string> Calls::OperatorNames(const Argument& runtime) const {
+  if (!kProfiles || printing() || !status_) return {};
+  // XNNPACK sets the size only when the room is too small.
+  Variable<size_t> size;
+  std::string text;
+  const auto ask = [&] {
+    return CONVFUZZ_XNN_NEWER_FUNCTION(xnn_get_runtime_profiling_info)
+        .invoke({runtime,
+                 CONVFUZZ_XNN_NEWER_CONSTANT(xnn_profile_info_operator_name),
+                 {std::ssize(text)},
+                 {static_cast<const void*>(text.data())},
+                 size.Address()});
+  };
+  if (ask() != xnn_status_out_of_memory) return {};
+  text.resize(size.value);
+  if (ask() != xnn_status_success) throw HarnessError("a runtime does not name its operators");
+  std::vector<std::string> names;
+  for (size_t at = 0; at < text.size(); at += names.back().size() + 1) {
+    names.emplace_back(&text[at]);
+  }
+  return names;
 }
 
 void Calls::Call(const Function& function, const Arguments& arguments, bool may_decline) {

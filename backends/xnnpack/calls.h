@@ -13,13 +13,11 @@
 #include <vector>
 
 #include "backends/reproducer/program.h"
+#include "backends/xnnpack/release.h"
 #include "harness/system/error.h"
 #include "harness/worker/guarded_tensor.h"
 
 namespace convfuzz::xnnpack {
-
-// Whether this XNNPACK takes new shapes in a call of their own, before it is set up.
-inline constexpr bool kReshapes = CONVFUZZ_XNNPACK_RESHAPES != 0;
 
 struct Argument {
   std::variant<int64_t, float, const void*> value;
@@ -75,13 +73,11 @@ xnn_status Invoke(xnn_status (*function)(Parameters...), const Arguments& argume
     #name, Arity(name), [](const Arguments& arguments) { return Invoke(name, arguments); } \
   }
 
-// A function that exists only where kReshapes holds.
-#if CONVFUZZ_XNNPACK_RESHAPES
-#define CONVFUZZ_XNN_NEWER_FUNCTION(name) CONVFUZZ_XNN_FUNCTION(name)
-#else
+// For what only the newer release has.
 #define CONVFUZZ_XNN_NEWER_FUNCTION(name) \
-  ::convfuzz::xnnpack::Function {}
-#endif
+  CONVFUZZ_XNN_BY_RELEASE(Function{}, CONVFUZZ_XNN_FUNCTION(name))
+#define CONVFUZZ_XNN_NEWER_CONSTANT(name) \
+  CONVFUZZ_XNN_BY_RELEASE(Argument{}, CONVFUZZ_XNN_CONSTANT(name))
 
 // A tensor's memory.
 struct Buffer {
@@ -106,6 +102,9 @@ class Calls {
   void Must(const Function& function, const Arguments& arguments);
   // Fails unless a reshaped runtime gives its external value `id` the shape `expected`.
   void ExpectShape(const Argument& runtime, const Argument& id, std::span<const size_t> expected);
+  // A profiled runtime's operators in order, as in "Convolution (NHWC, F32) IGEMM". There are none
+  // when printing, or after an error.
+  std::vector<std::string> OperatorNames(const Argument& runtime) const;
 
   // Declares a variable of the program, and returns its name: `stem`, or that with a number.
   std::string Declare(std::string_view type, std::string_view stem);

@@ -36,12 +36,10 @@ constexpr std::array kOperators = {
     CONVFUZZ_XNN_OPERATOR(deconvolution2d_nhwc, qs8),
     CONVFUZZ_XNN_OPERATOR(deconvolution2d_nhwc, qu8),
     CONVFUZZ_XNN_OPERATOR(convolution2d_nchw, f32),
-#if CONVFUZZ_XNNPACK_RESHAPES
-    CONVFUZZ_XNN_OPERATOR_NAMED(convolution2d_nhwc, qc8, qs8_qc8w),
-    CONVFUZZ_XNN_OPERATOR_NAMED(deconvolution2d_nhwc, qc8, qs8_qc8w),
-#else
-    CONVFUZZ_XNN_OPERATOR(convolution2d_nhwc, qc8),
-#endif
+    CONVFUZZ_XNN_BY_RELEASE(CONVFUZZ_XNN_OPERATOR(convolution2d_nhwc, qc8),
+                            CONVFUZZ_XNN_OPERATOR_NAMED(convolution2d_nhwc, qc8, qs8_qc8w)),
+    CONVFUZZ_XNN_BY_RELEASE(OperatorKind{},
+                            CONVFUZZ_XNN_OPERATOR_NAMED(deconvolution2d_nhwc, qc8, qs8_qc8w)),
 };
 
 // The NCHW operator has no SAME flag.
@@ -216,6 +214,21 @@ Answer<void> CheckFitsOneOperator(const Problem& problem, Order order) {
 }
 
 }  // namespace
+
+bool HasNchwOperators() {
+  const Function create = CONVFUZZ_XNN_FUNCTION(xnn_create_convolution2d_nchw_f32);
+  const std::array<float, 1 + XNN_EXTRA_BYTES / sizeof(float)> kernel = {1};
+  Handle<xnn_operator_t, xnn_delete_operator> op;
+  // No padding, and 1 for the kernel, stride, dilation, groups, channels and channel strides.
+  Arguments arguments(4, {int64_t{0}});
+  arguments.resize(15, {int64_t{1}});
+  arguments.insert(
+      arguments.end(),
+      {{static_cast<const void*>(kernel.data())}, Null(), {-INFINITY}, {INFINITY}, Flags({})});
+  arguments.resize(create.arity - 1, Null());
+  arguments.push_back(op.Address());
+  return create.invoke(arguments) != xnn_status_unsupported_hardware;
+}
 
 Answer<std::unique_ptr<Translation>> TranslateToOperator(const Problem& problem, Order order) {
   const Case& c = problem.spelled;

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 
 #include "backends/xnnpack/convolution.h"
@@ -11,8 +12,39 @@
 namespace convfuzz::xnnpack {
 namespace {
 
+bool HasOutput(const Graph& graph) { return graph.conv.IsPossible(); }
+
 void AppendUnboundedRange(Arguments& arguments) {
   arguments.insert(arguments.end(), {{-INFINITY, "output_min"}, {INFINITY, "output_max"}});
+}
+
+// "Convolution (NHWC, F32) IGEMM" becomes "convolution_nhwc_f32_igemm".
+std::string Identifier(std::string_view words) {
+  std::string name;
+  for (const unsigned char letter : words) {
+    if (std::isalnum(letter) != 0) {
+      name += static_cast<char>(std::tolower(letter));
+    } else if (!name.ends_with('_')) {
+      name += '_';
+    }
+  }
+  if (name.ends_with('_')) name.pop_back();
+  return name;
+}
+
+// The first of a runtime's operators that can be a convolution. A pointwise node may become a fully
+// connected one.
+std::optional<Path> FirstConvolution(const std::vector<std::string>& operators) {
+  constexpr std::array<std::pair<std::string_view, const char*>, 3> kFamilies = {
+      {{"Convolution", "convolution2d_nhwc"},
+       {"Deconvolution", "deconvolution2d_nhwc"},
+       {"Fully Connected", "fully_connected_nc"}}};
+  for (const std::string& name : operators) {
+    for (const auto& [start, family] : kFamilies) {
+      if (name.starts_with(start)) return Path{Identifier(name), family};
+    }
+  }
+  return std::nullopt;
 }
 
 class SubgraphTranslation : public Translation {
@@ -21,11 +53,13 @@ class SubgraphTranslation : public Translation {
       : problem_(problem),
         case_(problem.spelled),
         graph_(problem.graphs[0]),
-        // With no output there is no shape to give the later nodes.
-        steps_(IsPossible(problem.graphs) ? std::span(case_.then) : std::span<const Step>()),
+        // If no input has an output, there is no shape to give the later nodes.
+        steps_(std::ranges::any_of(problem.graphs, HasOutput) ? std::span(case_.then)
+                                                              : std::span<const Step>()),
         values_(case_.dtype == DType::kF16 && case_.OutputType() == DType::kF16) {}
 
   Path path() const override {
+    if (profiled_) return *profiled_;
     const char* node = case_.transposed()                ? "deconvolution_2d"
                        : IsDepthwise(case_, graph_.conv) ? "depthwise_convolution_2d"
                                                          : "convolution_2d";
@@ -50,12 +84,14 @@ class SubgraphTranslation : public Translation {
     runtime_.name = calls.Declare("xnn_runtime_t", "runtime");
     calls.Try(CONVFUZZ_XNN_FUNCTION(xnn_create_runtime_v2),
               {values_.Subgraph(), calls.Pool(), values_.RuntimeFlags(), runtime_.Address()});
+    profiled_ = FirstConvolution(calls.OperatorNames(runtime_.Get()));
   }
 
   std::vector<Buffer> Run(Calls& calls, size_t input) override {
     if (kReshapes) {
       values_.Reshape(calls, runtime_.Get(), input);
-      if (IsPossible(problem_.graphs)) values_.CheckOutputShapes(calls, runtime_.Get(), input);
+      if (HasOutput(problem_.graphs[input]))
+        values_.CheckOutputShapes(calls, runtime_.Get(), input);
     }
     const std::vector<Buffer> externals = values_.SetUp(calls, runtime_.Get(), input);
     calls.Must(CONVFUZZ_XNN_FUNCTION(xnn_invoke_runtime), {runtime_.Get()});
@@ -68,8 +104,7 @@ class SubgraphTranslation : public Translation {
   // The value that enters `steps_[step]`.
   Argument DefineResult(Calls& calls, size_t step) {
     const auto shape = [this, step](size_t input) {
-      const Graph& graph = problem_.graphs[input];
-      return step == 0 ? OutputRoom(graph.conv) : graph.ShapeBefore(case_.then, step);
+      return OutputRoom(problem_.graphs[input].ConvBefore(case_.then, step));
     };
     const DType type = case_.OutputType();
     if (step == steps_.size() || steps_[step].Is<node::SecondConsumer>()) {
@@ -189,6 +224,7 @@ class SubgraphTranslation : public Translation {
   SubgraphValues values_;
   std::vector<size_t> consumed_;  // The external value at each second consumer.
   Handle<xnn_runtime_t, xnn_delete_runtime> runtime_;
+  std::optional<Path> profiled_;
 };
 
 Answer<void> CheckFitsOneRuntime(const Problem& problem) {

@@ -45,7 +45,10 @@ void SubgraphValues::Create(Calls& calls, size_t most_externals) {
 }
 
 Argument SubgraphValues::RuntimeFlags() const {
-  return force_f16_ ? CONVFUZZ_XNN_CONSTANT(XNN_FLAG_FORCE_FP16_INFERENCE) : Flags({});
+  Arguments flags;
+  if (force_f16_) flags.push_back(CONVFUZZ_XNN_CONSTANT(XNN_FLAG_FORCE_FP16_INFERENCE));
+  if (kProfiles) flags.push_back(CONVFUZZ_XNN_NEWER_CONSTANT(XNN_FLAG_BASIC_PROFILING));
+  return Flags(flags);
 }
 
 DType SubgraphValues::Stored(DType type) const {

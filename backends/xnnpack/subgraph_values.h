@@ -20,8 +20,9 @@ class SubgraphValues {
     bool external = false;
   };
 
-  // The nodes take no f16 values. With `force_f16`, such values are defined and stored as f32,
-  // which loses nothing, and the runtime is told to compute in f16.
+  // The older nodes take no f16 values, and the newer may quietly compute them in f32. With
+  // `force_f16`, such values are defined and stored as f32, which loses nothing, and the runtime is
+  // told to compute in f16.
   explicit SubgraphValues(bool force_f16) : force_f16_(force_f16) {}
 
   void Create(Calls& calls, size_t most_externals);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "backends/xnnpack/calls.h"
+#include "backends/xnnpack/translation.h"
 
 namespace convfuzz::xnnpack {
 namespace {
@@ -23,7 +23,8 @@ Patterns Avoided(Api api) {
       {"dtype=qint16"},
       {"dtype=qint8_dynamic"},
       {"mixed_output"},
-      {"mixed_weights", "!dtype=f16", "!dtype=quint8"},
+      {"mixed_weights", "!dtype=f32", "!dtype=f16", "!dtype=quint8"},
+      {"dtype=f32", "mixed_weights", "!weight_dtype=f16"},
       {"dtype=f16", "mixed_weights", "!weight_dtype=f32"},
       {"dtype=quint8", "!weight_dtype=quint8"},
       {"per_channel", "!dtype=qint8"},
@@ -34,20 +35,20 @@ Patterns Avoided(Api api) {
       {"runtime_weights"},
       {"then=batch_norm"},
   };
-  if (!kReshapes) everywhere.push_back({"per_channel", "transposed"});
+  if (!kHasPerChannelDeconvolution) everywhere.push_back({"per_channel", "transposed"});
+  if (!kWidensWeights || api != Api::kSubgraph)
+    everywhere.push_back({"dtype=f32", "mixed_weights"});
   Patterns subgraph = {
-      {"layout=channels_first"},
-      {"noncontiguous"},
-      {"output_padding_changes"},
-      {"pad_mode=reflect"},
-      {"pad_mode=replicate"},
-      {"pad_mode=circular"},
-      {"dtype=f16", "then=channel_add"},
+      {"layout=channels_first"},     {"noncontiguous"},      {"output_padding_changes"},
+      {"pad_mode=reflect"},          {"pad_mode=replicate"}, {"pad_mode=circular"},
       {"bias_scale", "per_channel"},
-      {"quantized", "then=leaky_relu"},
-      {"quantized", "then=hardswish"},
-      {"quantized", "then=sigmoid"},
   };
+  if (!kHasElementwiseInEveryType) {
+    subgraph = Joined(subgraph, {{"dtype=f16", "then=channel_add"},
+                                 {"quantized", "then=leaky_relu"},
+                                 {"quantized", "then=hardswish"},
+                                 {"quantized", "then=sigmoid"}});
+  }
   if (!kReshapes) subgraph.push_back({"shape_changes"});
   if (api == Api::kSubgraph) return Joined(everywhere, subgraph);
   const Patterns one_operator = Joined(everywhere, {{"before=pad"},
@@ -87,6 +88,7 @@ Patterns Avoided(Api api) {
 std::vector<Variant> Variants() {
   std::vector<Variant> variants;
   for (const Api api : AllValues<Api>()) {
+    if (api == Api::kNchw && !HasNchwOperators()) continue;
     for (const int threads : {1, 2}) {
       // A runtime's nodes are the same operators, and it always runs on its pool.
       if (api == Api::kSubgraph && threads > 1) continue;
@@ -110,7 +112,7 @@ std::optional<Numerics> NumericsFor(const Case& c) {
   if (c.dtype == DType::kF16) {
     return Numerics{.accumulator = DType::kF16,
                     .source =
-                        "XNNPACK src/f16-gemm/gen/1x16-minmax-avx2-broadcast.c rounds the "
+                        "XNNPACK's kernels in src/f16-gemm and src/f16-dwconv round the "
                         "sum to f16 after each product"};
   }
   const bool adds = std::ranges::any_of(c.then, [](const Step& step) {
@@ -119,7 +121,7 @@ std::optional<Numerics> NumericsFor(const Case& c) {
   if (IsCoded(c.dtype) && adds) {
     return Numerics{.requantization_bits = 20,
                     .source =
-                        "XNNPACK src/params-init.c, xnn_init_qs8_add_minmax_scalar_params: "
+                        "XNNPACK's xnn_init_qs8_add_minmax_scalar_params: "
                         "an add's multipliers have 20 bits"};
   }
   return std::nullopt;

@@ -29,8 +29,9 @@ struct Native {
   std::string_view name;
   std::string_view remedy;
 };
-constexpr std::array<Native, 4> kNatives = {{
+constexpr std::array<Native, 5> kNatives = {{
     {"xnnpack", "build convfuzz from source with libxnnpack-dev and libpthreadpool-dev installed"},
+    {"xnnpack-2026", "build convfuzz with `ci/build --xnnpack`, which compiles a current XNNPACK"},
     {"onednn", "build convfuzz from source with libdnnl-dev installed"},
     {"onednn3", "build convfuzz with `ci/build --all`, which takes oneDNN 3 from conda-forge"},
     {"vulkan", "build convfuzz from source with libvulkan-dev and glslc installed"},
