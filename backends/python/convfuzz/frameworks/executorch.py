@@ -34,6 +34,7 @@ from convfuzz.frameworks.executorch_script import (
     flow_of,
     has_dynamic_shapes,
     has_runtime,
+    load_runtime,
     write_script,
 )
 from convfuzz.limits import Limit
@@ -95,6 +96,8 @@ def _variant(options: Options) -> Variant:
     return Variant(
         ",".join(f"{key}={options[key]}" for key in ("target", "quantization") if key in options),
         avoid=limits.avoid(_limits(options), "empty_batch", *hints.get(flow, ())),
+        # A delegate stays registered, and the first library to register a name keeps it.
+        process=options.get("runtime", ""),
         lowering_only=_is_lowering_only(options),
     )
 
@@ -108,6 +111,8 @@ def _is_lowering_only(options: Options) -> bool:
 
 def _flaw_in(options: Options) -> str:
     """What is wrong with the user's settings, if anything."""
+    if "runtime" in options and (flaw := _flaw_in_runtime(options["runtime"])):
+        return flaw
     for key, base in (("quantizer", Quantizer), ("partitioner", Partitioner)):
         if key not in options:
             continue
@@ -125,6 +130,16 @@ def _flaw_in(options: Options) -> str:
     return ""
 
 
+def _flaw_in_runtime(library: str) -> str:
+    try:
+        if load_runtime(library):
+            return ""
+        flaw = "registers no new delegate"
+    except OSError as error:
+        flaw = f"cannot be loaded ({error})"
+    return f"runtime={library} {flaw}; it must be linked against this install's ExecuTorch"
+
+
 class ExecuTorch(ScriptBackend):
     def __init__(self) -> None:
         logging.disable(logging.WARNING)
@@ -137,7 +152,8 @@ class ExecuTorch(ScriptBackend):
         flows = [("xnnpack", quantization) for quantization in ("none", "static", "dynamic")]
         flows += [("portable", "none"), ("vulkan", "none")]
         flows += [("cadence", quantization) for quantization in CADENCE_QUANTIZERS]
-        variants = [_variant({"target": target, "quantization": q}) for target, q in flows]
+        runtime = {"runtime": options["runtime"]} if "runtime" in options else {}
+        variants = [_variant({"target": t, "quantization": q, **runtime}) for t, q in flows]
         if options.get("target") == "custom":
             variants.append(_variant(options))
         # The main branch keeps one version number for months.
@@ -146,7 +162,7 @@ class ExecuTorch(ScriptBackend):
             "executorch",
             f"{importlib.metadata.version('executorch')} ({commit}, torch {torch.__version__})",
             variants,
-            settings=["quantizer", "partitioner", "planted"],
+            settings=["quantizer", "partitioner", "runtime", "planted"],
             unavailable=_flaw_in(options),
             batch=_BATCH,
             timeout_seconds=120,

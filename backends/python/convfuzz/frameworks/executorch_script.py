@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
+import os
 import pkgutil
 from typing import Any
 
@@ -32,14 +35,28 @@ _MODEL, _CALLS, _EXAMPLE = variable("model"), variable("calls"), variable("examp
 _EXPORT = variable("export")
 
 
+def _delegates() -> set[str]:
+    return set(Runtime.get().backend_registry.registered_backend_names)
+
+
+@functools.cache
+def load_runtime(library: str) -> set[str]:
+    """Loads a shared library, and returns the delegates that it registered with the runtime."""
+    before = _delegates()
+    ctypes.CDLL(os.path.abspath(library))
+    return _delegates() - before
+
+
 def has_runtime(variant: Options) -> bool:
     """Whether this install can execute what the variant delegates."""
+    if "runtime" in variant:
+        load_runtime(variant["runtime"])
     backend = "VulkanBackend" if variant["target"] == "vulkan" else None
     if variant["target"] == "custom" and "partitioner" in variant:
         partitioner = pkgutil.resolve_name(variant["partitioner"])
         partitioner = partitioner() if isinstance(partitioner, type) else partitioner
         backend = getattr(getattr(partitioner, "delegation_spec", None), "backend_id", None)
-    return backend is None or backend in Runtime.get().backend_registry.registered_backend_names
+    return backend is None or backend in _delegates()
 
 
 def has_dynamic_shapes(problem: Problem) -> bool:
@@ -101,6 +118,8 @@ def _stages(problem: Problem, variant: Options) -> dict[str, Entry]:
             "lower": lower,
         }
     if runs:
+        if "runtime" in variant:
+            stages["runtime"] = imported("ctypes").CDLL(os.path.abspath(variant["runtime"]))
         return {**stages, "load": program.load}
     in_pytorch = quoted(program.in_pytorch)
     if target != "vulkan":

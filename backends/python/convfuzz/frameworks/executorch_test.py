@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
+import os
+
+import numpy as np
+import pytest
+
 from convfuzz.conftest import Convfuzz
 
 BASE = {"inputs": [[1, 4, 7, 6]], "out_channels": 8, "kernel": [3, 2], "bias": True}
+
+# Built for release 1.4.1, as docs/backends/executorch-vulkan.md describes.
+VULKAN_RUNTIME = os.environ.get("CONVFUZZ_VULKAN_RUNTIME")
 
 OWN_FLOW = """
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
@@ -126,3 +134,26 @@ def test_a_quantizer_that_cannot_be_imported_is_named(convfuzz: Convfuzz) -> Non
     done = convfuzz.call("backends", "--backend", backend, "--python", convfuzz.python)
     assert done.returncode == 3
     assert "quantizer=nowhere:Quantizer cannot be imported" in done.stderr
+
+
+def test_a_library_that_brings_no_delegate_is_named() -> None:
+    from convfuzz.frameworks.executorch import ExecuTorch
+
+    def flaw(library: str) -> str:
+        return ExecuTorch().describe({"target": "vulkan", "runtime": library}).unavailable
+
+    assert "runtime=nowhere.so cannot be loaded" in flaw("nowhere.so")
+    assert "registers no new delegate" in flaw(str(np.random.mtrand.__file__))
+
+
+@pytest.mark.old_releases
+@pytest.mark.skipif(not VULKAN_RUNTIME, reason="CONVFUZZ_VULKAN_RUNTIME names no library")
+def test_the_vulkan_delegate_executes_with_its_runtime(convfuzz: Convfuzz) -> None:
+    convfuzz.use("executorch-1.4")
+    backend = f"executorch:target=vulkan,runtime={VULKAN_RUNTIME}"
+    (plain,), (valid,) = convfuzz.rows(backend, BASE, "founding/valid_padding")
+    assert (plain["implementation"], plain["verdict"]) == ("vulkan:none:delegated", "pass")
+    assert (valid["implementation"], valid["verdict"]) == ("vulkan:none:delegated", "refused")
+    script = convfuzz.run_exported(valid)
+    assert script.returncode == 1
+    assert "make_ivec2" in script.stderr
