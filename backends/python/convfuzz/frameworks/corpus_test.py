@@ -50,20 +50,21 @@ OUTCOMES = {
         "founding/valid_padding": "contract",
         "founding/patch_embedding": "contract",
     },
+    ("jax", "jax:order=NHWC"): {"public/xla_48713": "crash"},
+    ("tensorflow", "tensorflow"): {"public/tensorflow_68319": "pass"},
     ("pytorch-1.9", "pytorch:api=direct"): {"founding/scalar_kernel_conv1d": "refused"},
     ("pytorch-1.13", "pytorch:api=direct"): {"founding/scalar_kernel_conv1d": "pass"},
     ("pytorch-1.13", "pytorch:onednn=off"): {"public/pytorch_90142": "refused"},
     ("pytorch-2.4", "pytorch:api=functional"): {"public/pytorch_142835": "crash"},
     ("pytorch-2.4", "pytorch:api=compile,mode=static"): {"public/pytorch_124256": "contract"},
 }
+# Any other environment holds an old release.
+TIERS = {"current": [], "jax": [pytest.mark.heavy], "tensorflow": [pytest.mark.heavy]}
 
 
 @pytest.mark.parametrize(
     ("environment", "backend"),
-    [
-        pytest.param(*key, marks=[] if key[0] == "current" else [pytest.mark.old_releases])
-        for key in OUTCOMES
-    ],
+    [pytest.param(*key, marks=TIERS.get(key[0], [pytest.mark.old_releases])) for key in OUTCOMES],
 )
 def test_a_reported_case_keeps_its_outcome(
     convfuzz: Convfuzz, environment: str, backend: str
