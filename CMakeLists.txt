@@ -50,4 +50,8 @@ add_subdirectory(fuzzers)
 
 if(CONVFUZZ_COMMAND AND NOT CONVFUZZ_LIBFUZZER)
   include(cmake/install.cmake)
+  get_property(workers GLOBAL PROPERTY CONVFUZZ_BACKENDS)
+  list(TRANSFORM workers PREPEND convfuzz-worker-)
+  add_custom_target(command_and_workers)
+  add_dependencies(command_and_workers convfuzz ${workers})
 endif()

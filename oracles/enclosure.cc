@@ -186,7 +186,8 @@ Enclosure Convolve(const Geometry& conv, const Enclosure& input, const Enclosure
   const double growth = arithmetic.numerics.winograd_growth;
   const double grain = std::min(Grain(input.value) * Grain(weight.value), Grain(b.value));
   const auto is_exact = [&](double magnitude) {
-    return points && growth <= 0 && HoldsExactly(SumType(arithmetic), grain, magnitude);
+    return points && growth <= 0 && !arithmetic.numerics.inexact_scales &&
+           HoldsExactly(SumType(arithmetic), grain, magnitude);
   };
   if (!keep_magnitude && is_exact(RoughMagnitude(conv, input, weight) + Largest(b.value))) {
     return output;

@@ -178,7 +178,11 @@ class Walker : Computation {
       const double x = x_.value[i];
       if (std::abs(curve.value(x + 0.5) - curve.value(x - 0.5)) < 0x1p-8) pinned_[i] = true;
     }
+    const double slope_error = step_->Is<node::LeakyRelu>() ? arithmetic_.numerics.slope_error : 0;
+    const Enclosure before = slope_error > 0 ? x_ : Enclosure{};
     MapThrough(x_, curve, arithmetic_);
+    if (slope_error > 0)
+      x_.Widen([&](size_t i) { return slope_error * std::max(0.0, -before.Low(i)); });
   }
 
   void Add(const Tensor& tensor) override {

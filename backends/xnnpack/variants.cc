@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "backends/xnnpack/translation.h"
 
@@ -118,13 +119,19 @@ std::optional<Numerics> NumericsFor(const Case& c) {
   const bool adds = std::ranges::any_of(c.then, [](const Step& step) {
     return step.Is<node::ChannelAdd>() || step.Is<node::ResidualAdd>();
   });
-  if (IsCoded(c.dtype) && adds) {
-    return Numerics{.requantization_bits = 20,
-                    .source =
-                        "XNNPACK's xnn_init_qs8_add_minmax_scalar_params: "
-                        "an add's multipliers have 20 bits"};
+  if (!IsCoded(c.dtype)) return std::nullopt;
+  Numerics numerics{
+      .source =
+          "XNNPACK's xnn_init_qs8_add_minmax_scalar_params: an add's multipliers have "
+          "20 bits; xnn_init_qs8_lrelu_scalar_params: a slope is in 256ths"};
+  if (adds) numerics.requantization_bits = 20;
+  for (const Step& step : c.then) {
+    if (const auto* leaky = step.As<node::LeakyRelu>()) {
+      numerics.slope_error =
+          std::max(numerics.slope_error, std::abs(std::remainder(leaky->slope, 1.0 / 256)));
+    }
   }
-  return std::nullopt;
+  return adds || numerics.slope_error > 0 ? std::optional(numerics) : std::nullopt;
 }
 
 }  // namespace convfuzz::xnnpack

@@ -107,6 +107,23 @@ class Placer {
     return Retrace(replay.spelled, backend, checker_, runner);
   }
 
+  // A backend lists its slowest variants only to someone who names them.
+  std::optional<std::vector<Variant>> OnlyWhereNamed(const FoundOn& found, size_t index) try {
+    Description& listed = targets_[index].description;
+    const Description named =
+        Describe(targets_[index].command, PlainOptions(found.options), limits_);
+    if (!named.unavailable.empty()) return std::nullopt;
+    std::vector<Variant> variants = SelectVariants(named, Options(PlainOptions(found.options)));
+    std::erase_if(variants, [&](const Variant& variant) {
+      return BaseVariant(listed, variant.options).has_value();
+    });
+    if (variants.empty()) return std::nullopt;
+    listed.timeout_seconds = std::max(listed.timeout_seconds, named.timeout_seconds);
+    return variants;
+  } catch (const InputError&) {
+    return std::nullopt;  // It has no such option here.
+  }
+
   void PlaceWhereFound(Replay& replay) {
     const FoundOn& found = *replay.spelled.found_on;
     if (!whole_.contains(found.backend)) {
@@ -124,6 +141,8 @@ class Placer {
     if (const auto there =
             found.options.empty() ? std::nullopt : FindPath(replay, index, variants)) {
       variants = {WithOptions(*there, PlainOptions(found.options))};
+    } else if (auto named = found.options.empty() ? std::nullopt : OnlyWhereNamed(found, index)) {
+      variants = *std::move(named);
     } else if (!found.options.empty()) {
       fmt::print(
           "{}\n",

@@ -70,6 +70,25 @@ TEST(Int32Overflow, ExcusesOnlyTheOutputsWhoseSumPassesThirtyTwoBits) {
   EXPECT_EQ(JudgeValues(c, {64, -64}).verdict, Verdict::kWrongValues);
 }
 
+// A slope of 3/256 for 0.01 takes -128 to -1.5 and not to -1.28.
+TEST(SlopeError, MovesOnlyNegativeValuesAndByTheirSize) {
+  const Case c = ParseCase(R"({"inputs": [[1, 1, 2]], "out_channels": 1, "kernel": 1,
+      "then": [{"op": "leaky_relu", "slope": 0.01}], "tensors": {"weight": [1], "inputs": [[-128, 128]]}})");
+  const Execution coarse{.numerics = Numerics{.slope_error = 0.00172}};
+  EXPECT_EQ(JudgeValues(c, {-1.5, 128}).verdict, Verdict::kWrongValues);
+  EXPECT_EQ(JudgeValues(c, {-1.5, 128}, coarse).verdict, Verdict::kPass);
+  EXPECT_EQ(JudgeValues(c, {-1.51, 128}, coarse).verdict, Verdict::kWrongValues);
+  EXPECT_EQ(JudgeValues(c, {-1.5, 128.1}, coarse).verdict, Verdict::kWrongValues);
+}
+
+TEST(InexactScales, AllowAnUlpOnExactDataAndNoMore) {
+  const Case c = TrustCase("odd_weights");
+  const Execution inexact{.numerics = Numerics{.inexact_scales = true}};
+  EXPECT_EQ(JudgeValues(c, {15, 22.999998}).verdict, Verdict::kWrongValues);
+  EXPECT_EQ(JudgeValues(c, {15, 22.999998}, inexact).verdict, Verdict::kPass);
+  EXPECT_EQ(JudgeValues(c, {15, 22.9999}, inexact).verdict, Verdict::kWrongValues);
+}
+
 // One output channel damages its process, and three are always its own slip.
 class DamagedRunner : public Runner {
  public:

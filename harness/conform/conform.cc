@@ -146,10 +146,8 @@ class Examination {
         runner.Restart();
         Outcome alone = checker.CheckOne(batch[i], variant, runner);
         needs_history = !alone.failing;
-        if (alone.failing) {
-          outcome = std::move(alone);
-          runner.Restart();
-        }
+        if (alone.failing) outcome = std::move(alone);
+        runner.Restart();  // Even a run that passes may have damaged the process.
       }
       if (!needs_history) outcome.history = {};
       const size_t index = chunk.first_case + i;

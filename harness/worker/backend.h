@@ -46,6 +46,10 @@ struct Numerics {
   bool spreads_special = false;
   // If not 0, each factor may first be cut to this many significant bits: 11 for TF32.
   int operand_bits = 0;
+  // An integer sum's scale may be a few ulps off even where it is a power of two.
+  bool inexact_scales = false;
+  // How far a leaky ReLU's slope may be from the given one, as in fixed point.
+  double slope_error = 0;
 
   static constexpr auto Schema() {
     return std::tuple(
@@ -59,6 +63,8 @@ struct Numerics {
         Key("clamp_drops_nan", &Numerics::clamp_drops_nan),
         Key("spreads_special", &Numerics::spreads_special),
         Key("operand_bits", &Numerics::operand_bits),
+        Key("inexact_scales", &Numerics::inexact_scales),
+        Key("slope_error", &Numerics::slope_error),
         Key("dynamic_levels", &Numerics::dynamic_levels),
         Key("deterministic", &Numerics::deterministic), Key("source", &Numerics::source));
   }

@@ -38,6 +38,8 @@ class Numerics:
     clamp_drops_nan: bool = False
     spreads_special: bool = False
     operand_bits: int = 0
+    inexact_scales: bool = False
+    slope_error: float = 0
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,22 @@ import re
 import MNN
 
 from convfuzz import limits
-from convfuzz.backend import Description, Numerics, Operator, Options, Path, Progress, Variant
+from convfuzz.backend import (
+    Description,
+    ModelRun,
+    Numerics,
+    Operator,
+    Options,
+    Path,
+    Progress,
+    Refusal,
+    Variant,
+    WholeModel,
+)
 from convfuzz.expression import quoted
 from convfuzz.frameworks.mnn_graph import MnnGraph
 from convfuzz.frameworks.onnx_model import Qdq
-from convfuzz.frameworks.onnx_script import FEATURES, FORMS, MODEL, onnx_script
+from convfuzz.frameworks.onnx_script import FEATURES, FORMS, MODEL, onnx_script, refusing
 from convfuzz.frameworks.programs import mnn as program
 from convfuzz.frameworks.saturation import has_single_channels
 from convfuzz.limits import Limit
@@ -69,7 +80,9 @@ class Mnn(ScriptBackend):
             Variant(f"api={api}{more}", process=api, avoid=limits.avoid(_LIMITS[api]))
             for api, more in _VARIANTS
         ]
-        return Description("mnn", MNN.version(), variants, ["threads"], features=FEATURES)
+        return Description(
+            "mnn", MNN.version(), variants, ["threads"], features=FEATURES, loads_onnx=True
+        )
 
     def script(self, problem: Problem, variant: Options) -> Script:
         limits.enforce(_LIMITS[variant["api"]], problem)
@@ -106,6 +119,14 @@ class Mnn(ScriptBackend):
         operator.numerics = _numerics(problem) if variant.get("winograd") == "on" else None
         operator.advance("load")
         return operator
+
+    def run_model(self, model: WholeModel, variant: Options) -> ModelRun:
+        if variant["api"] != "converter" or any(x.dtype != "float32" for x in model.feeds.values()):
+            raise Refusal("inexpressible", "it takes api=converter, and inputs of f32")
+        with refusing(self):
+            folder, threads = program.convert(model.content), int(variant.get("threads", 1))
+            module = program.load_module(folder, variant["winograd"] == "on", threads)
+            return ModelRun(program.infer(module, model.feeds, model.outputs))
 
 
 def _expression_op(problem: Problem) -> str:

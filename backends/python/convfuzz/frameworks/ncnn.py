@@ -124,8 +124,11 @@ class Ncnn(ScriptBackend):
         operator.numerics = Numerics(
             accumulator="f16" if problem.dtype == "f16" else None,
             rounds_either_way=device == "vulkan" or problem.dtype == "bf16",
+            inexact_scales=(device, problem.dtype) == ("vulkan", "qint8")
+            and any(conv.groups > 1 for conv in problem.convs),
             source="Option::use_fp16_arithmetic; float32_to_bfloat16 in mat.h truncates; "
             "the Vulkan specification leaves the rounding direction open; "
+            "convolutiondepthwise_vulkan.cpp inverts its scales under -ffast-math; "
             "convolution_3x3_winograd.h",
         )
         convs = [step.conv for step in problem.then if step.conv]
