@@ -42,6 +42,9 @@ ELSEWHERE = {
     "--backend executorch": "executorch_test.py, and serve_test.py for ci/base-against-head",
     "api=compile": "pytorch_compile_test.py",
     "provider=webgpu": "heavy_test.py",
+    "--backend jax": "jax_test.py",
+    "--backend tensorflow": "tensorflow_test.py",
+    "ci/gpu": "gpu_test.py",
     "cmake ": "ci/xnnpack-coverage",
     "git bisect": "serve_test.py",
 }

@@ -39,6 +39,12 @@ def test_what_only_eager_mode_accepts_breaks_the_contract(convfuzz: Convfuzz) ->
     assert "only eager mode accepts it" in script.stderr
 
 
+def test_a_compiled_finding_is_replayed_on_the_compiler(convfuzz: Convfuzz) -> None:
+    case = convfuzz.save("regressions/pytorch/compile_empty_transposed_output")
+    (row,) = convfuzz.results("repro", case)["rows"]
+    assert ("api=compile" in row["variant"], row["verdict"]) == (True, "contract")
+
+
 def test_a_failure_of_the_compiler_is_told_by_its_own_message(convfuzz: Convfuzz) -> None:
     case = {"op": "conv_transpose", "inputs": [[1, 2, 1]], "out_channels": 1, "kernel": 1}
     backend = "pytorch:api=compile,mode=freezing"

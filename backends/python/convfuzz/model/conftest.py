@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -96,7 +95,7 @@ def check(convfuzz):
             onnx.save(proto, model := convfuzz.folder / "model.onnx")
         out = convfuzz.out = convfuzz.folder / "run"
         shutil.rmtree(out, ignore_errors=True)
-        done = convfuzz.call("check", model, "--python", sys.executable, "--out", out, *flags)
+        done = convfuzz.call("check", model, "--python", convfuzz.python, "--out", out, *flags)
         file = out / "results.json"
         results = json.loads(file.read_text()) if file.exists() else {}
         return Checked(done.returncode, done.stdout + done.stderr, results)

@@ -222,3 +222,11 @@ def test_a_layer_runs_without_a_neighbour_that_the_backend_lacks(net, check):
     run = check(model, "--backend=xnnpack:api=operator,threads=1")
     assert run.code == 0, run.output
     assert run.results["rows"][0]["reason"].startswith("without its sigmoid: ")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("backend", ["tvm:pipeline=fused", "mnn:api=converter,winograd=off"])
+def test_other_backends_run_the_whole_model(net, check, convfuzz, backend):
+    convfuzz.use(backend.partition(":")[0])
+    run = check(net().plain([1, 2]), "--backend", backend)
+    assert (run.code, list(run.whole().values())) == (0, ["agrees"]), run.output
