@@ -15,7 +15,10 @@ constexpr double kLargestByte = 255;
 double Excess(std::vector<double>& products, double limit) {
   const auto large = std::ranges::count_if(products, [&](double p) { return 2 * p > limit; });
   const auto paired = std::min(2 * large, std::ssize(products) / 2 * 2);
-  std::ranges::partial_sort(products, products.begin() + paired, std::greater{});
+  if (paired == 0) return 0;
+  // Several times faster than a partial sort, which keeps a heap.
+  std::ranges::nth_element(products, products.begin() + paired - 1, std::greater{});
+  std::sort(products.begin(), products.begin() + paired, std::greater{});
   double excess = 0;
   for (int64_t i = 0; i < paired; i += 2) {
     excess += std::max(0.0, products[i] + products[i + 1] - limit);

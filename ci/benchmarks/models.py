@@ -67,6 +67,7 @@ def models() -> list[Row]:
             kernels = Counter(row["implementation"] for row in own)
             elsewhere = (Counter(whole.get("implementations", ())) - kernels).total()
             verdicts = Counter(row["verdict"] for row in own)
+            checked = {row["layer"] for row in own if row["verdict"] != "unsupported"}
             is_right = all(finding["known"] for finding in results["findings"])
             rows.append(
                 Row(
@@ -75,7 +76,7 @@ def models() -> list[Row]:
                     f"whole {whole['verdict']}, {elsewhere} on other kernels, {seconds:.0f} s",
                     "no new finding, on the model's kernels; ResNet-18 in 30 s",
                     is_right
-                    and (len(own) - verdicts["unsupported"], elsewhere) == (total, 0)
+                    and (len(checked), elsewhere) == (total, 0)
                     and (seconds < 30 or not name.startswith("resnet18")),
                 )
             )

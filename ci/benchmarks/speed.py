@@ -114,8 +114,8 @@ def references() -> Row:
         "Fast against plain reference, ResNet-50",
         f"{seconds['fast']:.2f} s and {seconds['plain']:.2f} s",
         f"{ratio:.1f}x",
-        "10x",
-        ratio >= 10,
+        "30x",
+        ratio >= 30,
     )
 
 
