@@ -14,6 +14,23 @@ def program(name: str = "convfuzz") -> Path:
     raise FileNotFoundError(f"{package} has no `{name}` program; install the wheel or run ci/build")
 
 
+def run_command(*arguments: str, **environment: str) -> tuple[int, str]:
+    """Runs `convfuzz` with no config, and returns its exit code and all that it printed."""
+    import subprocess  # The wheel's commands start sooner without it.
+
+    done = subprocess.run(
+        [program(), *arguments, "--no-config", f"--python={sys.executable}"],
+        env={**os.environ, **environment},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+    return done.returncode, done.stdout.strip()
+
+
 def _become(name: str) -> None:
     path = program(name)
     # The frameworks under test are those of the environment that holds this package.

@@ -6,7 +6,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
@@ -14,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable
 
-from convfuzz.command import program
+from convfuzz.command import run_command
 from convfuzz.frames import Json
 from convfuzz.function import message, parcel, poison
 from convfuzz.function.arrays import TYPE_NAMES
@@ -162,23 +161,15 @@ class _Worker:
 
     def run(self, command: str, *arguments: str) -> _Run:
         out = self.folder / command
-        options = [f"--function={self.spec}", f"--python={sys.executable}", f"--out={out}"]
+        options = [f"--function={self.spec}", f"--out={out}"]
         options += [f"--function-option={flag[2:]}" for flag in self.settings.flags()]
         # The worker finds the modules that this process does, convfuzz among them.
         path = os.pathsep.join(filter(None, [*sys.path, str(Path(__file__).parents[2])]))
-        done = subprocess.run(
-            [program(), command, *arguments, "--no-config", *options, *self.options],
-            env={**os.environ, **poison.heap_environment(), "PYTHONPATH": path},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            check=False,
-        )
+        environment = {**poison.heap_environment(), "PYTHONPATH": path}
+        code, output = run_command(command, *arguments, *options, *self.options, **environment)
         results = out / "results.json"
         parsed = json.loads(results.read_bytes()) if results.exists() else {}
-        return _Run(out, done.returncode, done.stdout.strip(), parsed)
+        return _Run(out, code, output, parsed)
 
     def replay(self) -> _Run | None:
         """The run of the last failure, if that still fails."""

@@ -34,9 +34,9 @@ def _serve(channel: Channel) -> None:
         except BadModelError as error:
             reply = {"bad_input": f"{path}: {error}"}
         except Exception as error:
-            # Only a malformed model makes reading one raise anything else.
+            # ONNX's own code raises nearly anything on a malformed model.
             if kind in ("read", "cut") and not isinstance(error, OSError):
-                reply = {"bad_input": f"{path}: it is malformed: {type(error).__name__}: {error}"}
+                reply = {"bad_input": f"{path}: it cannot be read: {type(error).__name__}: {error}"}
             else:
                 reply = {"error": traceback.format_exc()}
         channel.send(reply, attached)

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import json
 import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from convfuzz.command import program
+from convfuzz.command import run_command
 from convfuzz.frames import Json
 from convfuzz.model.folder import write_layers
 
@@ -58,20 +56,11 @@ def check_model(
         write_layers(Path(folder), type(model).__name__, layers, [])
         run = Path(folder, "run") if out is None else Path(out)
         flags = [f"--backend={one}" for one in ([backend] if isinstance(backend, str) else backend)]
-        flags += [f"--python={sys.executable}", f"--out={run}", "--no-config"]
         flags += [f"--known={known}"] if known else []
-        done = subprocess.run(
-            [program(), "check", folder, *flags],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            check=False,
-        )
-        summary = "".join(line for line in done.stdout.splitlines(True) if folder not in line)
-        if done.returncode:
-            raise _ERRORS.get(done.returncode, RuntimeError)(summary.strip())
+        code, output = run_command("check", folder, f"--out={run}", *flags)
+        summary = "".join(line for line in output.splitlines(True) if folder not in line)
+        if code:
+            raise _ERRORS.get(code, RuntimeError)(summary.strip())
         print(summary.strip())
         results: Json = json.loads((run / "results.json").read_bytes())
         return results

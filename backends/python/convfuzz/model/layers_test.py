@@ -120,7 +120,9 @@ def test_a_layer_is_checked_on_the_kernel_that_it_takes_in_its_model(net, check,
     model.conv("transposed_after")
     model.add("Transpose", perm=[0, 1, 3, 2])
     model.add("Erf")
-    onnx.save(model.model(), tmp_path / "float.onnx")
+    # In opset 23, ONNX Runtime 1.32 fails to load what it makes of this.
+    (proto := model.model()).opset_import[0].version = 17
+    onnx.save(proto, tmp_path / "float.onnx")
     files = tmp_path / "float.onnx", tmp_path / "signed.onnx"
     quantization.quantize_static(*files, Pictures((1, 8, 6, 6)), op_types_to_quantize=["Conv"])
     run = check(files[1])

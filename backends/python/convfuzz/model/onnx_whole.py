@@ -6,8 +6,9 @@ convolution's result, as large as that layer's own error on the backend.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
@@ -17,6 +18,7 @@ from convfuzz.model.onnx_run import Runner
 from convfuzz.tensor import Array
 
 _FAR_MORE = 10
+_UNKNOWN = _FAR_MORE  # Ranks an output that cannot be compared below any that differs.
 _DRAWS = 3
 # The least noise, which stands for the rounding of all the other operators: relative to each
 # value, and in steps for codes.
@@ -64,48 +66,59 @@ class Reference:
         return [np.asarray(output) for output in self._session.run(self._names, feeds)]
 
     def compare(self, outputs: Sequence[Array], errors: dict[str, float]) -> tuple[str, str]:
-        """Returns a verdict and its reason."""
+        """Returns the verdict of the output that is furthest off, and its reason."""
         if not self._repeats:
             return "not_compared", "it ran, but it gives other outputs each time"
-        draws: list[list[Array]] = []
-        worst = (-1.0, "it has no output of numbers")
-        for index, (name, own, theirs) in enumerate(zip(self._names, self._outputs, outputs)):
-            if own.dtype.kind in "OUS":
-                continue
-            # A runtime may keep a vector as a matrix.
-            if np.squeeze(own).shape != np.squeeze(theirs).shape:
-                draws = draws or [self._run(errors, 1) for _ in range(_DRAWS)]
-                sway = max(abs(draw[index].size - own.size) for draw in draws)
-                reason = f"{name} has the shape {list(theirs.shape)}, not {list(own.shape)}"
-                if abs(theirs.size - own.size) >= _FAR_MORE * sway:
-                    return "differs", reason
-                return "not_compared", f"{reason}, as the layers' errors and rounding can make it"
-            size = _distance(np.nan_to_num(own, posinf=0, neginf=0), np.zeros_like(own))
-            distance = _distance(own, theirs.reshape(own.shape))
-            allowed = size * _relative(own.dtype.name) * (own.dtype.kind not in "biu")
-            if (distance > allowed).any():
-                draws = draws or [self._run(errors, 1) for _ in range(_DRAWS)]
-                noisy = [draw[index] for draw in draws]
-                # A quantized output moves by a whole step, or not at all.
-                for gain in (4, 16) if own.dtype.kind == "f" else ():
-                    if all(_same(own, other) for other in noisy):
-                        noisy.append(self._run(errors, gain)[index])
-                if not (noisy := [other for other in noisy if other.shape == own.shape]):
-                    return "not_compared", f"the shape of {name} depends on rounding"
-                allowed = np.max([allowed, *(_distance(own, other) for other in noisy)], axis=0)
-            with np.errstate(all="ignore"):
-                ratios = np.nan_to_num(distance / allowed)
-                off, explained = np.nan_to_num([distance, allowed] / size, posinf=np.inf)
-            excess = float(ratios.max())
-            # The mean says more, unless only a few values are far off.
-            norm = int(ratios[0] <= _FAR_MORE < ratios[1])
-            reason = (
-                f"{name} is off by {off[norm]:.2g} of its {('mean', 'largest')[norm]} size, "
-                f"where the layers' errors and rounding give {explained[norm]:.2g}"
-            )
-            worst = max(worst, (excess, reason))
-        verdict = "differs" if worst[0] > _FAR_MORE else "agrees"
-        return "not_compared" if worst[0] < 0 else verdict, worst[1]
+
+        @functools.cache
+        def draws(gain: float) -> list[list[Array]]:
+            return [self._run(errors, gain) for _ in range(_DRAWS)]
+
+        def noisy(index: int, gain: float) -> list[Array]:
+            return [draw[index] for draw in draws(gain)]
+
+        judged = [
+            _judge(name, own, theirs, functools.partial(noisy, index))
+            for index, (name, own, theirs) in enumerate(zip(self._names, self._outputs, outputs))
+            if own.dtype.kind not in "OUS"
+        ]
+        excess, reason = max(judged, default=(_UNKNOWN, "it has no output of numbers"))
+        if excess == _UNKNOWN:
+            return "not_compared", reason
+        return "differs" if excess > _FAR_MORE else "agrees", reason
+
+
+def _judge(
+    name: str, own: Array, theirs: Array, noisy: Callable[[float], list[Array]]
+) -> tuple[float, str]:
+    """How many times further off an output is than noise of the usual gain, 1, takes it."""
+    # A runtime may keep a vector as a matrix.
+    if np.squeeze(own).shape != np.squeeze(theirs).shape:
+        sway = max(abs(other.size - own.size) for other in noisy(1))
+        reason = f"{name} has the shape {list(theirs.shape)}, not {list(own.shape)}"
+        if abs(theirs.size - own.size) >= _FAR_MORE * sway:
+            return np.inf, reason
+        return _UNKNOWN, f"{reason}, as the layers' errors and rounding can make it"
+    size = _distance(np.nan_to_num(own, posinf=0, neginf=0), np.zeros_like(own))
+    distance = _distance(own, theirs.reshape(own.shape))
+    allowed = size * _relative(own.dtype.name) * (own.dtype.kind not in "biu")
+    if (distance > allowed).any():
+        others = noisy(1)
+        # A quantized output moves by a whole step, or not at all.
+        for gain in (4, 16) if own.dtype.kind == "f" else ():
+            others = noisy(gain) if all(_same(own, other) for other in others) else others
+        if not (others := [other for other in others if other.shape == own.shape]):
+            return _UNKNOWN, f"the shape of {name} depends on rounding"
+        allowed = np.max([allowed, *(_distance(own, other) for other in others)], axis=0)
+    with np.errstate(all="ignore"):
+        ratios = np.nan_to_num(distance / allowed)
+        off, explained = np.nan_to_num([distance, allowed] / size, posinf=np.inf)
+    # The mean says more, unless only a few values are far off.
+    norm = int(ratios[0] <= _FAR_MORE < ratios[1])
+    return float(ratios.max()), (
+        f"{name} is off by {off[norm]:.2g} of its {('mean', 'largest')[norm]} size, "
+        f"where the layers' errors and rounding give {explained[norm]:.2g}"
+    )
 
 
 def _relative(dtype: str) -> float:
