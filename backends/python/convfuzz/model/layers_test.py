@@ -118,8 +118,10 @@ def test_a_layer_is_checked_on_the_kernel_that_it_takes_in_its_model(net, check,
     model.conv("shares")
     model.add("Add", skip)
     model.conv("transposed_after")
+    turned = model.add("Transpose", perm=[0, 1, 3, 2])
+    mean = model.add("ReduceMean", axes=[-1])
+    model.add("Sub", mean, first=turned)
     model.add("Transpose", perm=[0, 1, 3, 2])
-    model.add("Erf")
     # In opset 23, ONNX Runtime 1.32 fails to load what it makes of this.
     (proto := model.model()).opset_import[0].version = 17
     onnx.save(proto, tmp_path / "float.onnx")
@@ -127,7 +129,7 @@ def test_a_layer_is_checked_on_the_kernel_that_it_takes_in_its_model(net, check,
     quantization.quantize_static(*files, Pictures((1, 8, 6, 6)), op_types_to_quantize=["Conv"])
     run = check(files[1])
     assert run.code == 0, run.output
-    # Around a shared value or a Transpose, ONNX Runtime leaves a signed layer in floats.
+    # Around a shared value, even behind a Transpose, ONNX Runtime leaves a signed layer in floats.
     assert run.results["model"]["whole"][0]["implementations"] == ["CPU:Conv"] * 3
     rows = [row for row in run.results["rows"] if row["implementation"] == "CPU:Conv"]
     assert {row["layer"] for row in rows} == {"first", "shares", "transposed_after"}
