@@ -34,7 +34,8 @@ TEST_F(Repro, PrintsAndRecordsInTheOrderOfTheFilesOnAnyNumberOfJobs) {
   // The first takes longest.
   for (int i = 0; i < 9; ++i) {
     Write(fmt::format("cases/{}.json", i),
-          fmt::format(R"({{"inputs": [[1, 8, {}]], "out_channels": 8, "kernel": 3}})", i == 0 ? 50'000 : 3 + i));
+          fmt::format(R"({{"inputs": [[1, 8, {}]], "out_channels": 8, "kernel": 3}})",
+                      i == 0 ? 50'000 : 3 + i));
   }
   const std::string repro = "convfuzz repro cases" + Planted("");
   EXPECT_EQ(Expect(0, repro + "--jobs 4"), Expect(0, repro + "--jobs 1"));
