@@ -114,7 +114,8 @@ def furnish(folder: Path) -> None:
         [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)],
         [numpy_helper.from_array(np.ones((4, 4, 3, 3), np.float32), "w")],
     )
-    onnx.save(helper.make_model(graph), folder / "model.onnx")
+    opsets = [helper.make_opsetid("", 21)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), folder / "model.onnx")
 
 
 def name_of(page: Path) -> str:

@@ -42,7 +42,9 @@ def recorded(convfuzz: Convfuzz, command: str, *arguments: object) -> list[Probl
     worker, log = convfuzz.folder / "recorder.py", convfuzz.folder / f"{command}.pickle"
     worker.write_text(RECORDER)
     recorder = shlex.join([sys.executable, str(worker), str(log)])
-    convfuzz.call(command, *arguments, "--worker", recorder, "--out", convfuzz.folder / command)
+    # Two workers would mix their writes to the log.
+    flags = ("--jobs", 1, "--worker", recorder, "--out", convfuzz.folder / command)
+    convfuzz.call(command, *arguments, *flags)
     problems = {}
     with log.open("rb") as file:
         while file.peek(1):
@@ -59,7 +61,7 @@ def saved(convfuzz: Convfuzz, problem: Problem) -> Path:
 
 def generated(convfuzz: Convfuzz) -> list[Problem]:
     aim = ("--only", "gradients,dtype=f32,!impossible,!size=layer", "--unguided", "--seed", 1)
-    drawn = recorded(convfuzz, "fuzz", *aim, "--cases", CASES * 5 // 4, "--jobs", 1)
+    drawn = recorded(convfuzz, "fuzz", *aim, "--cases", CASES * 5 // 4)
     return recorded(convfuzz, "repro", *(saved(convfuzz, one) for one in drawn[:CASES]))[:CASES]
 
 

@@ -219,6 +219,12 @@ def test_without_a_capture_layers_of_known_shape_get_seeded_data(net, check):
     assert run.verdicts() == {"layer1": {"pass"}, "layer2": {"pass"}}
 
 
+def test_a_model_of_the_newest_opset_is_captured(net, check):
+    (proto := net().plain([1, 2]).model()).opset_import[0].version = onnx.defs.onnx_opset_version()
+    run = check(proto, PLANTED)
+    assert (run.code, "could not be captured" in run.output) == (0, False), run.output
+
+
 def test_a_layer_runs_without_a_neighbour_that_the_backend_lacks(net, check):
     model = net()
     model.conv("gated")
