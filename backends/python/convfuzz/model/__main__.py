@@ -46,8 +46,6 @@ def main() -> None:
     channel = Channel.take_standard_streams()
     warnings.simplefilter("ignore")
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    # ONNX publishes an opset before ONNX Runtime vouches for it, though few operators change.
-    os.environ.setdefault("ALLOW_RELEASED_ONNX_OPSET_ONLY", "0")
     try:
         _serve(channel)
     except ImportError as error:

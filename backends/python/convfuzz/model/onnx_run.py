@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from onnx import external_data_helper, helper, numpy_helper
 from convfuzz.model.onnx_file import subgraphs
 from convfuzz.tensor import Array
 
+_OWN_DOMAIN = ("", "ai.onnx")
 # For each integer product, its inputs with the activation's zero point, the weights, and theirs.
 _PRODUCTS = {
     **dict.fromkeys(("QLinearConv", "QLinearMatMul", "QGemm"), (2, 3, 5)),
@@ -36,7 +38,7 @@ def free_names(graph: Any) -> list[str]:
 class Runner:
     def __init__(self, model: Any, folder: Path) -> None:
         self._model, self._folder = model, folder
-        own = (one.version for one in model.opset_import if one.domain in ("", "ai.onnx"))
+        own = (one.version for one in model.opset_import if one.domain in _OWN_DOMAIN)
         self.opset = max(own, default=0)
 
     def array(self, tensor: Any) -> Array:
@@ -66,9 +68,15 @@ class Runner:
         options.add_session_config_entry(
             "session.model_external_initializers_file_folder_path", str(self._folder.resolve())
         )
-        return onnxruntime.InferenceSession(
-            model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
-        )
+        try:
+            return _open(model, options)
+        except Exception as error:
+            # ONNX publishes an opset before ONNX Runtime takes it, and changes few operators.
+            if not (newest := re.search(r"domain ai\.onnx is till opset (\d+)", str(error))):
+                raise
+            for one in model.opset_import:
+                one.version = int(newest[1]) if one.domain in _OWN_DOMAIN else one.version
+            return _open(model, options)
 
     def _avoid_saturation(self, graph: Any) -> None:
         """Makes signed weights unsigned where the activations are, since those sums are exact."""
@@ -81,6 +89,12 @@ class Runner:
                 shifted = self.array(signed[node.input[place]]).view(np.uint8) ^ np.uint8(128)
                 node.input[place] += f"/unsigned{index}"
                 graph.initializer.append(numpy_helper.from_array(shifted, node.input[place]))
+
+
+def _open(model: Any, options: Any) -> Any:
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
+    )
 
 
 def _ancestry(graph: Any, outputs: Iterable[str]) -> set[str]:
