@@ -35,7 +35,6 @@ void Scoreboard::AddRows(std::vector<Row> rows) {
   std::ranges::move(rows, std::back_inserter(rows_));
 }
 
-// Points lie ever further apart, so that a long run has few.
 void Scoreboard::AddWhole(WholeRun run) {
   const std::lock_guard lock(mutex_);
   whole_.push_back(std::move(run));
@@ -51,6 +50,7 @@ std::string Scoreboard::step() const {
   return step_;
 }
 
+// Points lie ever further apart, so that a long run has few.
 void Scoreboard::MarkProgress(size_t target, double seconds, int64_t findings) {
   const std::lock_guard lock(mutex_);
   BackendResults& backend = tallies_[target].results();

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Callable, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Callable, Literal
 
 from convfuzz.problem import Expected, Problem
 from convfuzz.tensor import Array, Tensor
@@ -40,6 +40,10 @@ class Numerics:
     operand_bits: int = 0
     inexact_scales: bool = False
     slope_error: float = 0
+
+    def also(self, source: str, **departures: Any) -> Numerics:
+        """With more departures, and their source after those that it has."""
+        return replace(self, source="; ".join(filter(None, [self.source, source])), **departures)
 
 
 @dataclass(frozen=True)

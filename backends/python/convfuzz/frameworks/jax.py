@@ -6,7 +6,6 @@ import functools
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 import jax.extend
 
@@ -61,12 +60,11 @@ def _numerics(problem: Problem, variant: Options, path: Path) -> Numerics:
     steps = [{*conv.each("stride"), *conv.each("dilation")} for conv in problem.convs]
     is_dense = any(s == {1} and max(c.each("kernel")) > 1 for s, c in zip(steps, problem.convs))
     source = "XLA's docs/determinism.md; cuDNN's Winograd engines; TF32 in lax.Precision.DEFAULT"
-    return replace(
-        own,
+    return own.also(
+        source,
         winograd_growth=WINOGRAD_GROWTH if "cudnn" in path.name and is_dense else 0,
         deterministic=False,
         operand_bits=11 if variant["tf32"] == "on" and problem.dtype == "f32" else 0,
-        source="; ".join(filter(None, [own.source, source])),
     )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, Callable
 
 from convfuzz import limits
@@ -66,8 +65,7 @@ def form_numerics(form: str, runtime: Numerics) -> Numerics:
     if form != "qdq":
         return runtime
     source = "ONNX defines a Conv of dequantized tensors in f32, and a runtime need not fuse it"
-    sources = "; ".join(filter(None, [runtime.source, source]))
-    return replace(runtime, accumulator="f32", source=sources)
+    return runtime.also(source, accumulator="f32")
 
 
 def onnx_script(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from typing import NamedTuple
 
 import openvino
@@ -175,8 +174,7 @@ def _is_narrow(kernel: _Kernel, conv: Geometry) -> bool:
 
 def _fake_quantized(numerics: Numerics) -> Numerics:
     source = "QuantizeLinear becomes a FakeQuantize, which subtracts the low end of its range first"
-    sources = "; ".join(filter(None, [numerics.source, source]))
-    return replace(numerics, counts_from_lowest=True, source=sources)
+    return numerics.also(source, counts_from_lowest=True)
 
 
 def _cpu_numerics(kernels: list[_Kernel], problem: Problem) -> Numerics:

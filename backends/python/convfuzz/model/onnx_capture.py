@@ -13,7 +13,7 @@ from onnx import AttributeProto, helper
 from convfuzz.model import layer
 from convfuzz.model.graph import Graph, Node, Value
 from convfuzz.model.onnx_file import BadModelError, subgraphs
-from convfuzz.model.onnx_run import Runner, complaint, free_names, names_read
+from convfuzz.model.onnx_run import OWN_DOMAIN, Runner, complaint, free_names, names_read
 from convfuzz.tensor import Array
 
 _PLAIN = (AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT, AttributeProto.STRING)
@@ -28,7 +28,7 @@ def _node(proto: Any) -> Node:
         )
     if not proto.output:
         raise BadModelError(f"its {proto.op_type} {proto.name!r} has no output")
-    op = proto.op_type if proto.domain in ("", "ai.onnx") else f"{proto.domain}.{proto.op_type}"
+    op = proto.op_type if proto.domain in OWN_DOMAIN else f"{proto.domain}.{proto.op_type}"
     return Node(op, names_read(proto), list(proto.output), attributes, proto.name)
 
 

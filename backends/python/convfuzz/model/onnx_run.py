@@ -15,7 +15,7 @@ from onnx import external_data_helper, helper, numpy_helper
 from convfuzz.model.onnx_file import subgraphs
 from convfuzz.tensor import Array
 
-_OWN_DOMAIN = ("", "ai.onnx")
+OWN_DOMAIN = ("", "ai.onnx")
 # For each integer product, its inputs with the activation's zero point, the weights, and theirs.
 _PRODUCTS = {
     **dict.fromkeys(("QLinearConv", "QLinearMatMul", "QGemm"), (2, 3, 5)),
@@ -38,7 +38,7 @@ def free_names(graph: Any) -> list[str]:
 class Runner:
     def __init__(self, model: Any, folder: Path) -> None:
         self._model, self._folder = model, folder
-        own = (one.version for one in model.opset_import if one.domain in _OWN_DOMAIN)
+        own = (one.version for one in model.opset_import if one.domain in OWN_DOMAIN)
         self.opset = max(own, default=0)
 
     def array(self, tensor: Any) -> Array:
@@ -75,7 +75,7 @@ class Runner:
             if not (newest := re.search(r"domain ai\.onnx is till opset (\d+)", str(error))):
                 raise
             for one in model.opset_import:
-                one.version = int(newest[1]) if one.domain in _OWN_DOMAIN else one.version
+                one.version = int(newest[1]) if one.domain in OWN_DOMAIN else one.version
             return _open(model, options)
 
     def _avoid_saturation(self, graph: Any) -> None:
