@@ -104,6 +104,11 @@ std::vector<std::vector<std::string>> Avoided(const Settings& settings) {
       patterns.push_back({trait});
     }
   }
+  // Version 2 scales an output before its post-ops.
+  if (settings.major_version == 2) {
+    for (const char* curve : {"then=hardswish", "then=sigmoid"})
+      patterns.push_back({"quantized", "!output_dtype=f32", curve});
+  }
   const auto isas = ReachableIsas(settings.major_version);
   const auto reaches = [&](std::string_view name) {
     const auto wanted = std::ranges::find(isas, name, &Isa::name);
