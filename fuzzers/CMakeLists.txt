@@ -23,7 +23,7 @@ add_subdirectory(bench)
 add_subdirectory(convfuzz)
 
 add_executable(convfuzz-make-suite suite/main.cc)
-target_link_libraries(convfuzz-make-suite PRIVATE convfuzz_conform)
+target_link_libraries(convfuzz-make-suite PRIVATE convfuzz_derive)
 
 if(CONVFUZZ_TESTS)
   convfuzz_library(testing SOURCES testing/test_rig.cc LINKS convfuzz_check)

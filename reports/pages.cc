@@ -12,7 +12,7 @@
 namespace convfuzz {
 
 extern const std::string_view kBackendHtml, kCasesScript, kFindingHtml, kFindingsHtml, kHeadHtml,
-    kHeatMapHtml, kModelHtml, kOverviewHtml, kRunHtml, kStyleSheet;
+    kHeatMapHtml, kModelHtml, kOverviewHtml, kProfilesHtml, kRunHtml, kStyleSheet;
 
 namespace {
 
@@ -30,6 +30,7 @@ std::string RenderPage(std::string_view page, const Json& view) {
                        {"run", kRunHtml},
                        {"finding_table", kFindingsHtml},
                        {"trait_table", kHeatMapHtml},
+                       {"profiles", kProfilesHtml},
                        {"layer_table", kModelHtml},
                        {"script", kCasesScript}});
 }
@@ -78,7 +79,7 @@ std::string CaseData(const BackendResults& backend, const Results& results) {
       outcomes[row.name][{row.verdict, row.reason, row.finding}].push_back(index_of(row.variant));
   }
   Json cases = Json::array();
-  const auto add = [&](const std::string& name, const Case& c) {
+  const auto add = [&](const std::string& name, const Case& c, const std::string& profile) {
     Json groups = Json::array();
     for (const auto& [key, variants] : outcomes[name]) {
       groups.push_back({Name(std::get<0>(key)), std::get<1>(key), std::get<2>(key), variants});
@@ -88,13 +89,13 @@ std::string CaseData(const BackendResults& backend, const Results& results) {
     for (size_t i = 0; i < set.size(); ++i) {
       if (set[i]) traits.push_back(i);
     }
-    if (!groups.empty()) cases.push_back({name, BareCase(c), traits, groups});
+    if (!groups.empty()) cases.push_back({name, BareCase(c), traits, groups, profile});
   };
-  for (const auto& [name, spelled] : results.cases) add(name, spelled);
+  for (const NamedCase& c : results.cases) add(c.name, c.spelled, c.profile);
   for (const Finding& finding : results.findings) {
     if (!results.cases.empty() || finding.backend != backend.name) continue;
     outcomes[finding.id][{finding.signature.kind, finding.reason, finding.id}] = {};
-    add(finding.id, finding.minimal);
+    add(finding.id, finding.minimal, "");
   }
   std::vector<std::string> known;
   for (const Finding& finding : results.findings) {

@@ -4,6 +4,7 @@
 
 #include "harness/campaign/results_file.h"
 #include "reports/finding_view.h"
+#include "reports/profile_view.h"
 
 namespace convfuzz {
 namespace {
@@ -92,6 +93,7 @@ Json BackendView(const BackendResults& backend, const Results& results) {
           {"allowed", WithCommas(counts[Verdict::kAllowed])},
           {"rejected", WithCommas(counts[Verdict::kRejected])},
           {"gaps", GapsOf(backend, results)},
+          {"profile_table", ProfileTableOf(backend, results)},
           {"fallback", WithCommas(counts[Verdict::kFallback])},
           {"unsupported", WithCommas(counts[Verdict::kUnsupported])},
           {"known", WithCommas(known)},
@@ -117,6 +119,7 @@ std::vector<std::string> GapsOf(const BackendResults& backend, const Results& re
                         results.model->layers.size())};
     if (const auto doubt = results.DoubtOf(backend)) gaps.push_back(*doubt);
   }
+  std::ranges::move(ProfileGapsOf(backend), std::back_inserter(gaps));
   const auto add_variants = [&](std::string_view what, const std::vector<std::string>& variants) {
     const size_t shown = std::min(variants.size(), kVariantsNamed);
     if (variants.empty()) return;

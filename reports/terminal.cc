@@ -6,6 +6,7 @@
 #include "harness/format/printable.h"
 #include "reports/finding_view.h"
 #include "reports/model_view.h"
+#include "reports/profile_view.h"
 #include "reports/render.h"
 #include "reports/run_view.h"
 
@@ -36,6 +37,9 @@ std::string FormatSummary(const Results& results) {
   for (const BackendResults& backend : results.backends) {
     if (results.model) break;
     text += FormatCounts(backend);
+    const std::vector<std::string> profiles = ProfileLinesOf(backend);
+    if (!profiles.empty()) text += "  rows executed, by profile:\n";
+    for (const std::string& line : profiles) text += fmt::format("    {}\n", Printable(line));
     for (const std::string& gap : GapsOf(backend, results))
       text += fmt::format("  {}\n", Printable(gap));
   }

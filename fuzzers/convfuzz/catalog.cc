@@ -126,9 +126,7 @@ std::vector<std::string> FrameworkBackends() {
 
 }  // namespace
 
-fs::path SuitePath(int version) {
-  return ShareFolder() / fmt::format("conformance/suite-{}.json", version);
-}
+fs::path SuiteFolder() { return ShareFolder() / "conformance"; }
 
 std::vector<std::string> AllBackends(const Selection& selection) {
   std::vector<std::string> names = NativeBackends();

@@ -10,8 +10,8 @@
 
 namespace convfuzz {
 
-// Where that version of the conformance suite is installed.
-std::filesystem::path SuitePath(int version);
+// Where the versions of the conformance suite are installed.
+std::filesystem::path SuiteFolder();
 
 // Every name that `--backend` takes, whether it can run here or not.
 std::vector<std::string> AllBackends(const Selection& selection);

@@ -117,7 +117,7 @@ class AdapterCheck {
     std::set<DType> broken;
     // Where runs are dear, the variants share 200.
     int64_t tried = 0;
-    for (const auto& [name, c] : basics) {
+    for (const auto& [name, c, profile] : basics) {
       if (broken.contains(c.dtype) || (target_.budget().IsTight() && hints(TraitsOf(c)) > 0))
         continue;
       if (IsDone() || (tried++ * std::ssize(backend_.variants) > 200 && target_.budget().IsTight()))
@@ -182,7 +182,7 @@ class AdapterCheck {
   // A backend may size its buffers or resolve its padding once, which one input never shows.
   void CheckShapes(const Variant& variant, const Search::Objections& hints) {
     for (const auto& [type, base] : std::exchange(plainest_, {})) {
-      for (const auto& [name, c] : OnSeveralShapes(base)) {
+      for (const auto& [name, c, profile] : OnSeveralShapes(base)) {
         if (IsDone()) return;
         if (target_.budget().IsTight() && hints(TraitsOf(c)) > 0) continue;
         const Outcome outcome = Try(c, variant);
@@ -224,7 +224,7 @@ class AdapterCheck {
 
 int RunCheckAdapters(const RunFlags& flags) {
   const Run run("backends", flags);
-  std::vector<NamedCase> basics = LoadSuite(SuitePath(kLatestSuite)).cases;
+  std::vector<NamedCase> basics = LoadSuite(SuiteFolder(), kLatestSuite).cases;
   std::erase_if(basics, [](const NamedCase& c) { return !c.name.starts_with("basic/"); });
   // The scripts that frameworks export read it.
   setenv("PYTHON",

@@ -66,6 +66,7 @@ struct ConformFlags {
   std::vector<std::string> paths;
   std::string level = "full";
   int suite = 0;
+  std::vector<std::string> profiles;
   std::string supported;
   std::string shard = "1/1";
   bool no_triage = false;

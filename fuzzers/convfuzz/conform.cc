@@ -2,6 +2,7 @@
 #include "harness/conform/conform.h"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include "fuzzers/convfuzz/catalog.h"
 #include "fuzzers/convfuzz/replay.h"
@@ -15,12 +16,38 @@
 namespace convfuzz {
 namespace {
 
-std::vector<NamedCase> ChooseCases(const ConformFlags& flags) {
+struct Choice {
   std::vector<NamedCase> cases;
-  if (flags.level != "none") {
-    cases = LoadSuite(SuitePath(flags.suite)).cases;
+  std::vector<NamedCase> others;  // The rest of the suite.
+};
+
+Choice ChooseFromSuite(const ConformFlags& flags) {
+  Suite suite = flags.level == "none" ? Suite() : LoadSuite(SuiteFolder(), flags.suite);
+  std::set<std::string> matched;
+  Choice choice;
+  for (NamedCase& c : suite.cases) {
+    bool is_wanted = flags.profiles.empty();
+    for (const std::string& pattern : flags.profiles) {
+      if (c.profile.empty() || fnmatch(pattern.c_str(), c.profile.c_str(), 0) != 0) continue;
+      is_wanted = true;
+      matched.insert(pattern);
+    }
+    is_wanted &= flags.level == "full" || suite.IsQuick(c);
+    (is_wanted ? choice.cases : choice.others).push_back(std::move(c));
   }
-  if (flags.level == "quick") std::erase_if(cases, std::not_fn(IsQuick));
+  for (const std::string& pattern : flags.profiles) {
+    if (matched.contains(pattern)) continue;
+    throw InputError(fmt::format(
+        "--profile {} matches no profile of this suite and level; write TYPE/CAPABILITY, as in "
+        "f32/2d or 'qint8/*'",
+        pattern));
+  }
+  return choice;
+}
+
+Choice ChooseCases(const ConformFlags& flags) {
+  Choice choice = ChooseFromSuite(flags);
+  std::vector<NamedCase>& cases = choice.cases;
   std::set<std::string> names;
   auto [replays, errors] = LoadReplays(flags.paths);
   if (!errors.empty()) throw InputError(errors[0]);
@@ -29,7 +56,18 @@ std::vector<NamedCase> ChooseCases(const ConformFlags& flags) {
     if (names.insert(name).second) cases.push_back({name, std::move(own.spelled)});
   }
   if (cases.empty()) throw InputError("--level none runs only your own cases; name some");
-  return cases;
+  return choice;
+}
+
+// A pinned case of the suite runs at any level.
+Pins PinCases(const std::string& path, std::span<const Target> targets, Choice& choice) {
+  Pins pins = LoadPins(path, targets, choice.cases, choice.others);
+  std::set<std::string> names;
+  for (const auto& [backend, name] : pins) names.insert(name);
+  for (const NamedCase& c : choice.others) {
+    if (names.contains(c.name)) choice.cases.push_back(c);
+  }
+  return pins;
 }
 
 }  // namespace
@@ -37,9 +75,13 @@ std::vector<NamedCase> ChooseCases(const ConformFlags& flags) {
 int RunConform(const ConformFlags& flags) {
   const Shard shard = ParseShard(flags.shard);
   Run run("conform", flags.run);
-  std::vector<NamedCase> all = ChooseCases(flags);
+  Choice choice = ChooseCases(flags);
   const std::vector<Target> targets = OpenTargets(flags.run.selection, run.limits());
-  const Pins pins = flags.supported.empty() ? Pins{} : LoadPins(flags.supported, targets, all);
+  const Pins pins = flags.supported.empty() ? Pins{} : PinCases(flags.supported, targets, choice);
+  std::vector<NamedCase>& all = choice.cases;
+  std::vector<Claims> claims;
+  claims.reserve(targets.size());
+  for (const Target& target : targets) claims.push_back(ClaimsOf(target.description, all));
   run.Open(flags.run.out.empty() ? NewFolderName("conform") : flags.run.out);
 
   Results start;
@@ -51,7 +93,7 @@ int RunConform(const ConformFlags& flags) {
     // The user's own cases need not suit every variant.
     for (size_t target = 0; target < targets.size() && flags.level != "none"; ++target)
       campaign.scoreboard().WithTally(target, &Tally::ExpectEveryVariant);
-    Conform(campaign, start.cases, pins, run.jobs(), !flags.no_triage);
+    Conform(campaign, start.cases, claims, pins, run.jobs(), !flags.no_triage);
   });
   fmt::print("{}", FormatSummary(results));
   return run.Conclude(results);

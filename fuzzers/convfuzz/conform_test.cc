@@ -31,6 +31,7 @@ TEST_F(Conformance, ManyFailingRowsAreFewFindingsWhateverTheJobsOrShards) {
   Expect(1, "convfuzz report a b --out merged");
   EXPECT_TRUE(Load("merged").complete);
   EXPECT_EQ(VerdictsOf(Load("merged")), VerdictsOf(whole));
+  EXPECT_EQ(Load("merged").backends[0].profiles[0].rows, whole.backends[0].profiles[0].rows);
 
   Expect(0, "convfuzz accept whole --known known.toml");
   Expect(0, conform + "--known known.toml --out green");
@@ -57,6 +58,59 @@ TEST_F(Conformance, APinnedCaseMustStaySupported) {
   EXPECT_THAT(Expect(1, conform + " --supported pins.txt"), HasSubstr("pinned as supported"));
   Write("pins.txt", "xnnpack own/layer/*\n");
   EXPECT_THAT(Expect(2, conform + " --supported pins.txt"), HasSubstr("pins.txt: line 1"));
+}
+
+TEST_F(Conformance, SevenRowsInTenExecuteInEveryProfileThatANativeBackendClaims) {
+  RunShell(At(""),
+           "convfuzz conform --level quick --no-triage --out run --backend xnnpack:api=operator "
+           "--backend xnnpack:api=subgraph --backend onednn:isa=sse41,format=any --backend vulkan");
+  const Results run = Load("run");
+  EXPECT_TRUE(run.complete);
+  EXPECT_EQ(run.backends.size(), 3);
+  for (const BackendResults& backend : run.backends) {
+    int64_t rows = 0;
+    for (const ProfileTally& profile : backend.profiles) {
+      EXPECT_GE(10 * profile.executed, 7 * profile.rows) << backend.name << ' ' << profile.name;
+      EXPECT_EQ(profile.rows > 0, !profile.variants.empty()) << backend.name << ' ' << profile.name;
+      rows += profile.rows;
+    }
+    EXPECT_EQ(rows, backend.counts.Total());
+    EXPECT_GT(rows, 500);
+  }
+}
+
+TEST_F(Conformance, AProfileThatIsNoLongerClaimedIsStatedOnceAndIsARegression) {
+  const std::string conform =
+      "convfuzz conform --level quick --no-triage --profile 'f32/[13]d' --profile f32/fusions "
+      "--backend xnnpack:threads=1,api=";
+  // The two stand for two builds of one variant, of which the second has lost its fusions.
+  RunShell(At(""), conform + "subgraph --out old");
+  const std::string summary = RunShell(At(""), conform + "operator --out new").output;
+  EXPECT_THAT(summary, HasSubstr("f32: 1d 100%\n"));
+  EXPECT_THAT(summary, HasSubstr("not claimed: */3d, */fusions\n"));
+  for (const Row& row : Load("new").rows) EXPECT_THAT(row.name, HasSubstr("/1d/"));
+
+  Expect(0, "sed -i 's/api=subgraph/api=operator/g' old/results.json");
+  const std::string why = "it does not claim the profile f32/fusions";
+  EXPECT_THAT(Expect(1, "convfuzz compare old new"),
+              HasSubstr("Newly unsupported:\n  xnnpack: " + why));
+  EXPECT_THAT(Expect(1, conform + "operator --out pinned --supported old/passed.txt"),
+              HasSubstr("no variant runs it: " + why));
+  EXPECT_THAT(Expect(2, "convfuzz conform --profile f64/2d"), HasSubstr("matches no profile"));
+}
+
+TEST_F(Conformance, TheFirstSuiteAndItsPinsStillWork) {
+  const std::string conform = "convfuzz conform --level quick" + Planted("");
+  Expect(0, conform + "--suite 1 --out first");
+  EXPECT_EQ(Load("first").rows.size(), 283);
+  EXPECT_TRUE(Load("first").backends[0].profiles.empty());
+  Expect(0, conform + "--profile f32/1d --out second");
+  EXPECT_THAT(Expect(2, "convfuzz compare first second"), HasSubstr("give both one --suite"));
+
+  Expect(0, conform + "--profile f32/1d --supported first/passed.txt --out pinned");
+  const auto verdicts = VerdictsOf(Load("pinned"));
+  for (const auto& [row, verdict] : VerdictsOf(Load("first")))
+    EXPECT_EQ(verdicts.contains(row), IsComputed(verdict)) << row;
 }
 
 TEST_F(Conformance, CompareNamesTheBugsThatCameAndWent) {

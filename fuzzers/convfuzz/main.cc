@@ -219,7 +219,7 @@ class CommandLine {
     AddRunFlags(conform, conform_.run, "Where results go. Default: a new folder");
     conform
         .add_option("--level", conform_.level,
-                    "Every triple of traits, every pair, or only your own cases")
+                    "The whole suite, a part of each profile, or only your own cases")
         ->check(CLI::IsMember({"full", "quick", "none"}))
         ->capture_default_str();
     conform_.suite = kLatestSuite;
@@ -227,6 +227,11 @@ class CommandLine {
         ->type_name("N")
         ->capture_default_str()
         ->transform(Within(1, kLatestSuite));
+    conform
+        .add_option("--profile", conform_.profiles,
+                    "Only the profiles that match, as in f32/2d or 'qint8/*'; may be repeated")
+        ->type_name("PATTERN")
+        ->allow_extra_args(false);
     conform
         .add_option("--supported", conform_.supported,
                     "Cases that must stay supported, as in a run's passed.txt")

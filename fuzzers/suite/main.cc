@@ -1,5 +1,6 @@
-// Prints a new version of the conformance suite: `convfuzz-make-suite VERSION FOLDER...`. The case
-// files in the folders join the derived cases, named after their paths.
+// Prints a new version of the conformance suite: `convfuzz-make-suite VERSION SUITES FOLDER...`.
+// SUITES holds the earlier versions. The case files in the folders join the derived cases, named
+// after their paths, unless an earlier version has that name.
 #include <fmt/format.h>
 
 #include <set>
@@ -11,9 +12,11 @@
 int main(int argc, char** argv) try {
   using namespace convfuzz;
   namespace fs = std::filesystem;
-  if (argc < 2) throw std::invalid_argument("usage: convfuzz-make-suite VERSION FOLDER...");
-  Suite suite{std::stoi(argv[1]), TraitNames(~TraitSet())};
-  for (const fs::path folder : std::span(argv + 2, argv + argc)) {
+  if (argc < 3) throw std::invalid_argument("usage: convfuzz-make-suite VERSION SUITES FOLDER...");
+  Suite suite{std::stoi(argv[1]), TraitNames(~TraitSet()), DeriveCases()};
+  std::set<std::string> taken;
+  for (const NamedCase& c : LoadSuite(argv[2], suite.version - 1).cases) taken.insert(c.name);
+  for (const fs::path folder : std::span(argv + 3, argv + argc)) {
     for (const fs::path& file : std::set<fs::path>(fs::recursive_directory_iterator(folder), {})) {
       if (file.extension() != ".json") continue;
       Case c = LoadCase(file);
@@ -22,7 +25,7 @@ int main(int argc, char** argv) try {
       suite.cases.push_back({relative(file, folder / "..").replace_extension(), std::move(c)});
     }
   }
-  for (NamedCase& c : DeriveCases()) suite.cases.push_back(std::move(c));
+  std::erase_if(suite.cases, [&](const NamedCase& c) { return taken.contains(c.name); });
   fmt::print("{}", FormatSuite(suite));
   return 0;
 } catch (const std::exception& error) {

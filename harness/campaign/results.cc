@@ -55,6 +55,21 @@ void AddModel(std::optional<ModelResults>& model, const std::optional<ModelResul
   model->whole.insert(model->whole.end(), other->whole.begin(), other->whole.end());
 }
 
+void AddMissing(std::vector<std::string>& names, const std::vector<std::string>& more) {
+  for (const std::string& name : more) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+}
+
+void AddProfile(std::vector<ProfileTally>& profiles, const ProfileTally& other) {
+  ProfileTally* same = FindBy(profiles, &ProfileTally::name, other.name);
+  if (same == nullptr) return profiles.push_back(other);
+  AddMissing(same->variants, other.variants);
+  same->rows += other.rows;
+  same->executed += other.executed;
+  same->left_out += other.left_out;
+}
+
 }  // namespace
 
 Counts& Counts::operator+=(const Counts& other) {
@@ -95,9 +110,8 @@ void BackendResults::Count(DType type, const TraitSet& case_traits, const Outcom
 }
 
 BackendResults& BackendResults::operator+=(const BackendResults& other) {
-  for (const std::string& variant : other.variants) {
-    if (std::ranges::count(variants, variant) == 0) variants.push_back(variant);
-  }
+  AddMissing(variants, other.variants);
+  for (const ProfileTally& profile : other.profiles) AddProfile(profiles, profile);
   counts += other.counts;
   executed += other.executed;
   blind += other.blind;

@@ -42,6 +42,15 @@ struct VariantTally {
   int64_t executed = 0;  // If it checks only lowering, those that it lowered.
 };
 
+// What became of one profile of the suite on one backend.
+struct ProfileTally {
+  std::string name;                   // As in "f32/transposed".
+  std::vector<std::string> variants;  // Those that claim it.
+  int64_t rows = 0;
+  int64_t executed = 0;  // Rows that were computed or failed, or lowered where that is the job.
+  int64_t left_out = 0;  // Declined just as the variant's description said, and so given no row.
+};
+
 // Cases that a backend executed. The next night holds it to them.
 struct Support {
   std::string hardware;
@@ -58,6 +67,7 @@ struct BackendResults {
   int64_t blind = 0;
   std::map<std::string, VariantTally> by_variant;
   std::vector<Support> supported;
+  std::vector<ProfileTally> profiles;  // Claimed or not.
 
   std::vector<CountsByType> traits = std::vector<CountsByType>(AllTraits().size());
   std::map<std::string, int64_t> implementations;
@@ -78,6 +88,7 @@ struct BackendResults {
 struct NamedCase {
   std::string name;
   Case spelled;
+  std::string profile;  // If it has none, every variant gets a row.
 };
 
 // One case on one variant.

@@ -93,6 +93,19 @@ std::map<std::string, VariantTally> ReadVariants(const Field& field) {
   return by_variant;
 }
 
+Json ProfileToJson(const ProfileTally& profile) {
+  return {{"name", profile.name},
+          {"variants", profile.variants},
+          {"rows", profile.rows},
+          {"executed", profile.executed},
+          {"left_out", profile.left_out}};
+}
+
+ProfileTally ReadProfile(const Field& field) {
+  return {field["name"].Text(), field["variants"].List(&Field::Text), field["rows"].Integer(),
+          field["executed"].Integer(), field["left_out"].Integer()};
+}
+
 Json SupportToJson(const Support& support) {
   return {{"hardware", support.hardware}, {"cases", ListToJson(support.trials, TrialToJson)}};
 }
@@ -112,6 +125,7 @@ Json BackendToJson(const BackendResults& backend) {
           {"variants", backend.variants},
           {"by_variant", VariantsToJson(backend.by_variant)},
           {"supported", ListToJson(backend.supported, SupportToJson)},
+          {"profiles", ListToJson(backend.profiles, ProfileToJson)},
           {"implementations", backend.implementations},
           {"declined", backend.declined},
           {"progress", ListToJson(backend.progress, PointToJson)},
@@ -134,6 +148,7 @@ BackendResults ReadBackend(const Field& field) {
                          .restart_seconds = field["restart_seconds"].Number()};
   field.Take("by_variant", backend.by_variant, ReadVariants);
   field.Take("supported", backend.supported, [](const Field& f) { return f.List(ReadSupport); });
+  field.Take("profiles", backend.profiles, [](const Field& f) { return f.List(ReadProfile); });
   return backend;
 }
 
@@ -199,11 +214,15 @@ Sitting ReadSitting(const Field& field) {
 }  // namespace
 
 Json NamedCaseToJson(const NamedCase& c) {
-  return {{"name", c.name}, {"case", CaseToJson(WithoutModel(c.spelled))}};
+  Json json = {{"name", c.name}, {"case", CaseToJson(WithoutModel(c.spelled))}};
+  if (!c.profile.empty()) json["profile"] = c.profile;
+  return json;
 }
 
 NamedCase ReadNamedCase(const Field& field) {
-  return {field["name"].Text(), CaseFromJson(field["case"].json())};
+  NamedCase c{field["name"].Text(), CaseFromJson(field["case"].json())};
+  field.Take("profile", c.profile, &Field::Text);
+  return c;
 }
 
 std::string FormatResults(const Results& results) {

@@ -25,6 +25,9 @@ std::optional<ChangeKind> Classify(Verdict then, Verdict now) {
   return now == Verdict::kAllowed ? kNewlyAllowed : kNewlyExact;
 }
 
+// Whether it is a run of fixed cases, even if its backends claimed none of them.
+bool HasRows(const Results& results) { return !results.rows.empty() || !results.suite.empty(); }
+
 bool IsKnown(const Row& row, const Results& results) {
   const Finding* finding = results.Find(row.finding);
   return finding != nullptr && finding->known;
@@ -47,45 +50,88 @@ bool IsIn(Finding finding, const Results& results, const std::string& backend) {
   });
 }
 
+// The rows that one backend of a run lacks because of what it describes.
+class Omissions {
+ public:
+  Omissions(const Results& results, const std::string& backend)
+      : backend_(*std::ranges::find(results.backends, backend, &BackendResults::name)) {
+    for (const NamedCase& c : results.cases) {
+      if (results.complete) profiles_[c.name] = c.profile;
+    }
+  }
+
+  // Why there is no row like this one of another run, if its description is the cause.
+  std::optional<std::string> Explain(const Row& row) const {
+    const auto name = profiles_.find(row.name);
+    if (name == profiles_.end() || std::ranges::count(backend_.variants, row.variant) == 0)
+      return std::nullopt;
+    const auto profile = std::ranges::find(backend_.profiles, name->second, &ProfileTally::name);
+    if (profile == backend_.profiles.end()) return std::nullopt;
+    return std::ranges::count(profile->variants, row.variant) == 0
+               ? "it does not claim the profile " + profile->name
+               : "its description leaves out cases of " + profile->name;
+  }
+
+ private:
+  const BackendResults& backend_;
+  std::map<std::string_view, std::string_view> profiles_;  // By case.
+};
+
 class Comparer {
  public:
   Comparer(const Results& before, const Results& after) : before_(before), after_(after) {}
 
+  // A row that a description has left out counts as `unsupported`.
   void CompareRows(const std::string& then_name, const std::string& now_name) {
-    std::map<std::pair<std::string_view, std::string_view>, const Row*> now_rows;
+    const Omissions omitted_then(before_, then_name);
+    const Omissions omitted_now(after_, now_name);
+    std::map<std::pair<std::string_view, std::string_view>, const Row*> unpaired;
     for (const Row& row : after_.rows) {
-      if (row.backend == now_name) now_rows[{row.name, row.variant}] = &row;
+      if (row.backend == now_name) unpaired[{row.name, row.variant}] = &row;
     }
+    const auto now_rows = unpaired;
     for (const Row& then : before_.rows) {
       if (then.backend != then_name) continue;
-      const auto found = now_rows.find({then.name, then.variant});
-      if (found == now_rows.end()) {
+      unpaired.erase({then.name, then.variant});
+      if (const auto found = now_rows.find({then.name, then.variant}); found != now_rows.end()) {
+        CompareRow(then, *found->second, *found->second);
+      } else if (const auto why = omitted_now.Explain(then)) {
+        CompareRow(then, {then.name, now_name, then.variant, Verdict::kUnsupported, "", *why},
+                   then);
+      } else {
         Add(ChangeKind::kNotRun, nullptr, fmt::format("{}:{}", then.backend, then.variant))
             .rows.push_back(&then);
-        continue;
       }
-      compared_ = true;
-      const Row& now = *found->second;
-      std::optional<ChangeKind> kind = Classify(then.verdict, now.verdict);
-      if (IsFailure(now.verdict) && IsFailure(then.verdict) && IsKnown(then, before_) &&
-          !IsKnown(now, after_) &&
-          std::ranges::count(after_.known_issues, then.finding, &KnownCheck::id) > 0) {
-        kind = ChangeKind::kNewlyFailing;
-      }
-      if (!kind || PassesAloneToo(now, before_, then_name) ||
-          (!IsFailure(now.verdict) && PassesAloneToo(then, after_, now_name))) {
-        continue;
-      }
-      const Finding* cause =
-          IsFailure(now.verdict) ? after_.Find(now.finding) : before_.Find(then.finding);
-      if (kind == ChangeKind::kNewlyFailing && cause != nullptr && cause->known)
-        kind = ChangeKind::kNewlyFailingButKnown;
-      const std::string& reason = kind == ChangeKind::kNewlySupported ? then.reason : now.reason;
-      Add(*kind, cause,
-          cause != nullptr ? ""
-                           : fmt::format("{}{}{}", now_name, reason.empty() ? "" : ": ", reason))
-          .rows.push_back(&now);
     }
+    for (const auto& [key, now] : unpaired) {
+      if (const auto why = omitted_then.Explain(*now))
+        CompareRow({now->name, then_name, now->variant, Verdict::kUnsupported, "", *why}, *now,
+                   *now);
+    }
+  }
+
+  // The change, if there is one, points to `shown`.
+  void CompareRow(const Row& then, const Row& now, const Row& shown) {
+    compared_ = true;
+    std::optional<ChangeKind> kind = Classify(then.verdict, now.verdict);
+    if (IsFailure(now.verdict) && IsFailure(then.verdict) && IsKnown(then, before_) &&
+        !IsKnown(now, after_) &&
+        std::ranges::count(after_.known_issues, then.finding, &KnownCheck::id) > 0) {
+      kind = ChangeKind::kNewlyFailing;
+    }
+    if (!kind || PassesAloneToo(now, before_, then.backend) ||
+        (!IsFailure(now.verdict) && PassesAloneToo(then, after_, now.backend))) {
+      return;
+    }
+    const Finding* cause =
+        IsFailure(now.verdict) ? after_.Find(now.finding) : before_.Find(then.finding);
+    if (kind == ChangeKind::kNewlyFailing && cause != nullptr && cause->known)
+      kind = ChangeKind::kNewlyFailingButKnown;
+    const std::string& reason = kind == ChangeKind::kNewlySupported ? then.reason : now.reason;
+    Add(*kind, cause,
+        cause != nullptr ? ""
+                         : fmt::format("{}{}{}", now.backend, reason.empty() ? "" : ": ", reason))
+        .rows.push_back(&shown);
   }
 
   // Those that no row shows, such as what triage met beside a failure that both runs have, say
@@ -132,6 +178,12 @@ class Comparer {
   }
 
   std::vector<Change> Finish() && {
+    if (!compared_ && before_.suite != after_.suite && !before_.suite.empty() &&
+        !after_.suite.empty()) {
+      throw InputError(fmt::format(
+          "one run is of suite {} and the other of suite {}; give both one --suite and --level",
+          before_.suite, after_.suite));
+    }
     if (!compared_) throw InputError("the two runs have no backend, variant and case in common");
     std::vector<Change> changes;
     changes.reserve(changes_.size());
@@ -155,7 +207,7 @@ std::vector<Change> FindChanges(const Results& before, const Results& after) {
     const std::string& now = one_each ? after.backends[0].name : then.name;
     if (std::ranges::count(after.backends, now, &BackendResults::name) == 0) {
       comparer.Add(ChangeKind::kNotRun, nullptr, then.name);
-    } else if (before.rows.empty() || after.rows.empty()) {
+    } else if (!HasRows(before) || !HasRows(after)) {
       comparer.CompareFindings(then.name, now);
     } else {
       comparer.CompareRows(then.name, now);
@@ -164,7 +216,7 @@ std::vector<Change> FindChanges(const Results& before, const Results& after) {
   }
   // All that a search finds on an added backend is new.
   for (const BackendResults& now : after.backends) {
-    if (!one_each && after.rows.empty() &&
+    if (!one_each && !HasRows(after) &&
         std::ranges::count(before.backends, now.name, &BackendResults::name) == 0) {
       comparer.CompareFindings(now.name, now.name);
     }

@@ -14,8 +14,8 @@ TraitSet MaskOf(const TraitSet& traits) {
 
 }  // namespace
 
-bool Combinations::Tests(const TraitSet& traits, const TraitSet& combination) {
-  return Includes(traits, combination) && Includes(combination, MaskOf(traits));
+TraitSet Combinations::Masking() {
+  return TraitsNamed(std::array<std::string, 2>{"impossible", "empty_batch"});
 }
 
 template <typename Visit>

@@ -15,13 +15,11 @@ class Combinations {
   // `size` is 2 or 3. Traits outside `among` are ignored.
   Combinations(int size, TraitSet among) : size_(size), among_(among) {}
 
-  // Whether a case with these traits tests this combination.
-  static bool Tests(const TraitSet& traits, const TraitSet& combination);
+  // The traits that keep a case from computing anything.
+  static TraitSet Masking();
 
   void Add(const TraitSet& traits);
   int64_t CountNew(const TraitSet& traits) const;
-  // `a` < `b` < `c`; for pairs, `a` == `b`.
-  bool Has(size_t a, size_t b, size_t c) const { return last_[a * kWidth + b][c]; }
   int64_t Count() const;
 
  private:

@@ -7,9 +7,7 @@
 
 namespace convfuzz {
 
-// "basic/" cases, each an ordinary convolution of one type with one trait; then "pair/" cases that
-// alone test every pair of traits that a search can build; then "triple/" cases that do the
-// same for triples. Deterministic.
+// The "quick/" cases of every profile, and then the "full/" ones. Deterministic.
 std::vector<NamedCase> DeriveCases();
 
 }  // namespace convfuzz

@@ -15,7 +15,7 @@ function classOf([verdict, , finding]) {
 
 const gravity = (groups) => Math.min(...groups.map((g) => Object.keys(STYLES).indexOf(classOf(g))));
 const cases = data.cases
-  .map(([name, text, traits, groups]) => ({ name, text, traits, groups, gravity: gravity(groups) }))
+  .map(([name, text, traits, groups, profile]) => ({ name, text, traits, groups, profile, gravity: gravity(groups) }))
   .sort((a, b) => a.gravity - b.gravity);
 
 function element(tag, properties, ...children) {
@@ -23,6 +23,9 @@ function element(tag, properties, ...children) {
   node.append(...children);
   return node;
 }
+
+const profiles = [...new Set(cases.map((c) => c.profile))].filter(Boolean).sort();
+byId("profile").append(...profiles.map((profile) => element("option", {}, profile)));
 
 function outcomeItem([verdict, reason, finding, variants]) {
   const item = element("li", {}, element("strong", {}, verdict), reason ? `: ${reason} ` : " ");
@@ -51,9 +54,9 @@ function showMore() {
 function filter() {
   const terms = byId("traits").value.split(/[\s,]+/).filter(Boolean);
   const wanted = terms.map((term) => data.traits.indexOf(term));
-  const [name, outcome] = [byId("name").value, byId("outcome").value];
+  const [name, profile, outcome] = ["name", "profile", "outcome"].map((id) => byId(id).value);
   matching = cases.filter((c) => c.name.includes(name) && wanted.every((t) => c.traits.includes(t)) &&
-    (!outcome || c.groups.some((g) => classOf(g) === outcome)));
+    (!profile || c.profile === profile) && (!outcome || c.groups.some((g) => classOf(g) === outcome)));
   const unknown = terms.find((term) => !data.traits.includes(term));
   byId("case-count").textContent =
     unknown ? `"${unknown}" is not a trait.` : `${matching.length} of ${cases.length} cases, failures first.`;
@@ -62,12 +65,13 @@ function filter() {
   showMore();
 }
 
-// A heat map's cell links to its traits.
+// A heat map's cell links to its traits, and a profile's to its name.
 function followLink() {
   const terms = location.hash.slice(1);
-  if (!terms.split(",").every((term) => data.traits.includes(term))) return;
+  const isProfile = profiles.includes(terms);
+  if (!isProfile && !terms.split(",").every((term) => data.traits.includes(term))) return;
   byId("filter").reset();
-  byId("traits").value = terms;
+  byId(isProfile ? "profile" : "traits").value = terms;
   filter();
   byId("cases").scrollIntoView();
   byId("cases").focus();
@@ -76,8 +80,8 @@ function followLink() {
 byId("filter").addEventListener("input", filter);
 byId("filter").addEventListener("submit", (event) => event.preventDefault());
 byId("more").addEventListener("click", showMore);
-document.querySelector(".map").addEventListener("click", (event) => {
-  if (event.target.hash === location.hash) followLink();
+document.addEventListener("click", (event) => {
+  if (event.target.closest("td a")?.hash === location.hash) followLink();
 });
 addEventListener("hashchange", followLink);
 filter();
