@@ -72,12 +72,18 @@ _LIMITS = [
         "there is no such operator", "then=batch_norm", "pad_mode=replicate", "pad_mode=circular"
     ),
 ]
+# The delegate leaves these to the built-in kernels, which the other variants run.
+_HINTS = {"xnnpack": ("dtype=qint16", "rank=3")}
 
 
 class LiteRt(ScriptBackend):
     def describe(self, options: Options) -> Description:
         variants = [
-            Variant(f"kernels={kernels}", numerics=_NUMERICS, avoid=limits.avoid(_LIMITS))
+            Variant(
+                f"kernels={kernels}",
+                numerics=_NUMERICS,
+                avoid=limits.avoid(_LIMITS, *_HINTS.get(kernels, ())),
+            )
             for kernels in _RESOLVERS
         ]
         version = importlib.metadata.version("ai-edge-litert")

@@ -19,6 +19,8 @@ from convfuzz.script import Script, ScriptBackend, ScriptOperator
 from convfuzz.tensor import Array
 
 _FEATURES = ("then=leaky_relu", "then=hardswish", "then=sigmoid")
+# These layers have no bf16 storage, so a network gives them f32.
+_IN_FLOATS = ("dtype=bf16 rank=3", "dtype=bf16 grouped rank=1", "dtype=bf16 grouped transposed")
 
 
 def _limits(device: str) -> list[Limit]:
@@ -51,7 +53,11 @@ class Ncnn(ScriptBackend):
     def describe(self, options: Options) -> Description:
         gpus = ncnn.get_gpu_count() if hasattr(ncnn, "get_gpu_count") else 0
         variants = [
-            Variant(f"device={device},winograd={on}", device, avoid=limits.avoid(_limits(device)))
+            Variant(
+                f"device={device},winograd={on}",
+                device,
+                avoid=limits.avoid(_limits(device), *_IN_FLOATS),
+            )
             for device in ("cpu", "vulkan")[: 2 if gpus else 1]
             for on in ("on", "off")
         ]

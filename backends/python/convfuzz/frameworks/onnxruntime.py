@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 import re
 from dataclasses import replace
 
@@ -64,9 +65,14 @@ _SATURATING = Numerics(
 
 
 def _hints(form: str, level: str, provider: str) -> tuple[str, ...]:
-    """The QDQ graphs that stay in floats even so. The lower levels run those."""
-    if form != "qdq" or level not in _FUSING_LEVELS or provider != "CPU" + _SUFFIX:
+    """What the CPU provider computes in f32."""
+    if provider != "CPU" + _SUFFIX:
         return ()
+    if form != "qdq":
+        return ("dtype=f16",) if platform.machine() == "x86_64" else ()  # MLAS has f16 on ARM.
+    if level not in _FUSING_LEVELS:
+        return ()
+    # These QDQ graphs are not fused even so. The lower levels run them.
     return ("transposed", "dtype=qint16", "output_dtype=qint16", "output_dtype=f32", "bias_scale")
 
 

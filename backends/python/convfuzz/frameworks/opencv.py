@@ -30,8 +30,11 @@ from convfuzz.frameworks.programs import opencv as program
 from convfuzz.problem import Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator, summarize
 
-# It fuses no such QDQ graph, so they say little about its integer kernels.
-_IN_FLOATS = (
+# It computes these in f32, so they say little about its kernels for their type.
+_IN_FLOATS = ("dtype=f16", "weight_dtype=quint8", "quantized depthwise")
+# Likewise, since it leaves such QDQ graphs unfused.
+_UNFUSED = (
+    "activation",
     "transposed",
     "runtime_weights",
     "mixed_weights",
@@ -46,7 +49,7 @@ class OpenCv(ScriptBackend):
             Variant(
                 f"form={form}",
                 numerics=form_numerics(form, Numerics()),
-                avoid=limits.avoid(found, *(_IN_FLOATS if form == "qdq" else ())),
+                avoid=limits.avoid(found, *_IN_FLOATS, *(_UNFUSED if form == "qdq" else ())),
             )
             for form, found in FORMS.items()
         ]
