@@ -82,8 +82,8 @@ Json CellOf(const ProfileTally& profile, const Failures& failures, size_t varian
                     : failures.known > 0 || !is_fair ? "part"
                                                      : "ran"},
           {"text", ShareOf(profile)},
-          {"aside", failures.others > 0  ? fmt::format("✕ {}", WithCommas(failures.others))
-                    : failures.known > 0 ? fmt::format("{} known", WithCommas(failures.known))
+          {"aside", failures.others > 0  ? fmt::format("({} fail)", WithCommas(failures.others))
+                    : failures.known > 0 ? fmt::format("({} known)", WithCommas(failures.known))
                                          : ""},
           {"profile", profile.name},
           {"detail",

@@ -78,7 +78,7 @@ def page(browser):
     assert complaints == []
 
 
-CONTRASTS = """() => [...document.querySelectorAll("body, a, dt, .faint, .state, .map td")]
+CONTRASTS = """() => [...document.querySelectorAll("body, a, dt, .faint, .state, td")]
   .map((node) => {
     const light = (colour) => {
       const [r, g, b] = colour.match(/[\\d.]+/g).map((v) => ((v / 255 + 0.055) / 1.055) ** 2.4);
@@ -127,6 +127,32 @@ def test_the_keyboard_leads_from_the_overview_through_a_cell_to_a_finding(page, 
     expect(page.locator("h1")).to_have_text("wrong_values on planted when bias, depthwise")
     wrong = [v for v in finding_of(run, "wrong_values")["values"] if v["actual"] != v["expected"]]
     expect(page.locator(".picture .mark")).to_have_count(len(wrong))
+
+
+def test_a_profile_shows_its_share_and_leads_to_its_cases(page, run):
+    results = results_of(run)
+    tally = next(p for p in results["backends"][0]["profiles"] if p["name"] == "f32/2d")
+    page.goto(pages_of(run)[0])
+    cell = page.locator(".profiles td.fail a[href$='#f32/2d']")
+    expect(cell).to_contain_text(f"{100 * tally['executed'] // tally['rows']}% (")
+    cell.click()
+    expect(page.locator("#profile")).to_have_value("f32/2d")
+    count = sum(case.get("profile") == "f32/2d" for case in results["cases"])
+    expect(page.locator("#case-count")).to_contain_text(f"{count} of")
+
+
+def test_an_unclaimed_profile_is_stated_and_has_no_link(page, run, tmp_path):
+    def disown(results):
+        for profile in results["backends"][0]["profiles"]:
+            if profile["name"].startswith("bf16/") or profile["name"] == "f32/3d":
+                profile["variants"] = []
+        results["rows"] = [row for row in results["rows"] if "/f32/3d/" not in row["name"]]
+
+    page.goto(pages_of(redrawn(run, tmp_path, disown))[1])
+    expect(page.locator("dl")).to_contain_text("not claimed: f32/3d, bf16/*")
+    expect(page.locator(".profiles td", has_text="not claimed")).to_have_count(1)
+    expect(page.locator(".profiles a[href$='#f32/3d']")).to_have_count(0)
+    assert "not claimed" in (tmp_path / "summary.md").read_text()
 
 
 def test_a_hundred_thousand_rows_make_a_small_page(page, run, tmp_path):
