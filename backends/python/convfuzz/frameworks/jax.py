@@ -18,7 +18,7 @@ from convfuzz.frameworks.jax_graph import JaxGraph
 from convfuzz.frameworks.programs import jax as program
 from convfuzz.frameworks.programs.logical_order import in_logical_order
 from convfuzz.frameworks.transforms import WINOGRAD_GROWTH
-from convfuzz.frameworks.xla_path import read_path
+from convfuzz.frameworks.xla_path import WIDENED_ON_CPU, read_path
 from convfuzz.limits import Limit
 from convfuzz.problem import Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator
@@ -101,7 +101,11 @@ class _Compiled(ScriptOperator):
 class Jax(ScriptBackend):
     def describe(self, options: Options) -> Description:
         variants = [
-            Variant(f"device={device},order={order}{more}", device, avoid=limits.avoid(_LIMITS))
+            Variant(
+                f"device={device},order={order}{more}",
+                device,
+                avoid=limits.avoid(_LIMITS, *(WIDENED_ON_CPU if device == "cpu" else ())),
+            )
             for device in _devices()
             for more in ((",tf32=off", ",tf32=on") if device.startswith("cuda") else ("",))
             for order in ("NCHW", "NHWC", "mixed")

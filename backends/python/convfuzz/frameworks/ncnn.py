@@ -19,8 +19,11 @@ from convfuzz.script import Script, ScriptBackend, ScriptOperator
 from convfuzz.tensor import Array
 
 _FEATURES = ("then=leaky_relu", "then=hardswish", "then=sigmoid")
-# These layers have no bf16 storage, so a network gives them f32.
-_IN_FLOATS = ("dtype=bf16 rank=3", "dtype=bf16 grouped rank=1", "dtype=bf16 grouped transposed")
+# The layers that have no bf16 storage, and so get f32; and those that have no shader.
+_HINTS = {
+    "cpu": ("dtype=bf16 rank=3", "dtype=bf16 grouped rank=1", "dtype=bf16 grouped transposed"),
+    "vulkan": ("rank=3", "grouped rank=1"),
+}
 
 
 def _limits(device: str) -> list[Limit]:
@@ -56,7 +59,7 @@ class Ncnn(ScriptBackend):
             Variant(
                 f"device={device},winograd={on}",
                 device,
-                avoid=limits.avoid(_limits(device), *_IN_FLOATS),
+                avoid=limits.avoid(_limits(device), *_HINTS[device]),
             )
             for device in ("cpu", "vulkan")[: 2 if gpus else 1]
             for on in ("on", "off")

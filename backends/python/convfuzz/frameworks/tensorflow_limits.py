@@ -5,6 +5,7 @@ from __future__ import annotations
 from convfuzz import limits
 from convfuzz.backend import Options, Refusal
 from convfuzz.frameworks import array_graph
+from convfuzz.frameworks.xla_path import WIDENED_ON_CPU
 from convfuzz.limits import Limit
 from convfuzz.problem import Problem
 
@@ -81,4 +82,5 @@ def enforce(variant: Options, problem: Problem) -> None:
 
 
 def avoid(variant: Options) -> list[list[str]]:
-    return limits.avoid(_of(variant), *_HINTS.get((variant["mode"], variant["api"]), ()))
+    widened = WIDENED_ON_CPU if variant["mode"] == "xla" else ()
+    return limits.avoid(_of(variant), *widened, *_HINTS.get((variant["mode"], variant["api"]), ()))

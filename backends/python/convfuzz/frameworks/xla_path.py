@@ -6,6 +6,9 @@ import re
 
 from convfuzz.backend import Path
 
+# Trait patterns of the cases that XLA computes in f32 there.
+WIDENED_ON_CPU = ("dtype=f16 !mixed_output", "dtype=bf16 !mixed_output")
+
 _COMPUTATION = re.compile(r"^(?:ENTRY )?%?([\w.-]+) [^\n]*\{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
 _PRODUCT = re.compile(r" = \(?(\w+)\[.*? (convolution|dot|custom-call)\((.*)")
 _FUSION = re.compile(r'calls=%?([\w.-]+).*"kind":"__([a-z]+)')
