@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <set>
 #include <string>
 #include <utility>
@@ -87,6 +88,101 @@ Case WithoutDefaults(const Case& pinned) {
   return plain;
 }
 
+class Shrinker {
+ public:
+  Shrinker(Case failing, size_t width, const WhichFail& which_fail)
+      : failing_(std::move(failing)), width_(width), which_fail_(which_fail) {
+    PinZeroPoints(failing_);
+  }
+
+  Case Run() && {
+    const auto still_fails = [this](const Case& c) -> bool { return which_fail_({&c, 1})[0]; };
+    do {
+      failing_ = WithFewerTensors(std::move(failing_), still_fails);
+    } while (Sweep(AllEdits()));
+    Sweep(std::vector<Edit>{[](Case& c) { c.data.dense = false; }});
+    return WithoutDefaults(Disguised(std::move(failing_), still_fails));
+  }
+
+ private:
+  struct Move {
+    const Edit* edit;
+    bool has_worked = false;
+  };
+
+  // Applies each edit for as long as it helps. Returns true if any did.
+  bool Sweep(std::span<const Edit> edits) {
+    std::deque<Move> waiting;
+    for (const Edit& edit : edits) waiting.push_back({&edit});
+    bool shrank = false;
+    while (!waiting.empty()) shrank |= Step(waiting);
+    return shrank;
+  }
+
+  // Tries the next few edits at once. Those that have worked apart are tried one upon another.
+  bool Step(std::deque<Move>& waiting) {
+    const size_t width = failing_.tensors.empty() ? width_ : 1;
+    std::vector<const Edit*> edits;
+    std::vector<Case> candidates;
+    std::optional<Case> stacked;
+    for (; !waiting.empty() && candidates.size() < width; waiting.pop_front()) {
+      const auto [edit, has_worked] = waiting.front();
+      std::optional<Case> candidate = Untried(*edit, has_worked && stacked ? *stacked : failing_);
+      if (!candidate) continue;
+      if (has_worked) stacked = candidate;
+      edits.push_back(edit);
+      candidates.push_back(*std::move(candidate));
+    }
+    const std::vector<bool> failed = Try(candidates);
+    Case* best = nullptr;
+    for (size_t i = candidates.size(); i-- > 0;) {
+      if (!failed[i]) continue;
+      waiting.push_front({edits[i], true});
+      if (best == nullptr || Complexity(candidates[i]) <= Complexity(*best)) best = &candidates[i];
+    }
+    if (best == nullptr) return false;
+    failing_ = std::move(*best);
+    if (!failing_.tensors.empty()) tried_.clear();  // The same shapes would now hold other values.
+    return true;
+  }
+
+  // The edited case without tensors, since an edit knows only shapes, if it is worth a run.
+  std::optional<Case> Untried(const Edit& edit, Case& start) {
+    ExplicitTensors tensors = std::exchange(start.tensors, {});
+    std::optional<Case> candidate = Apply(edit, start);
+    start.tensors = std::move(tensors);
+    if (!candidate) return std::nullopt;
+    PinZeroPoints(*candidate);
+    const bool is_worth_it =
+        Complexity(*candidate) < Complexity(start) - 1e-6 && HasAnswer(*candidate) == possible_ &&
+        CostsLittleMore(*candidate, start) && tried_.insert(FormatCase(*candidate)).second;
+    return is_worth_it ? candidate : std::nullopt;
+  }
+
+  // A candidate gets its share of the failing case's tensors, from one end or else the other.
+  std::vector<bool> Try(std::vector<Case>& candidates) {
+    if (candidates.empty()) return {};
+    if (failing_.tensors.empty()) return which_fail_(candidates);
+    std::optional<Case> other_end;
+    for (const bool from_end : {false, true}) {
+      std::optional<Case> refitted = Refitted(candidates[0], failing_, from_end);
+      if (!refitted || refitted == other_end) break;
+      if (which_fail_({&*refitted, 1})[0]) {
+        candidates[0] = *std::move(refitted);
+        return {true};
+      }
+      other_end = std::move(refitted);
+    }
+    return {false};
+  }
+
+  Case failing_;
+  bool possible_ = HasAnswer(failing_);
+  size_t width_;
+  const WhichFail& which_fail_;
+  std::set<std::string> tried_;
+};
+
 }  // namespace
 
 double Complexity(const Case& c) {
@@ -113,40 +209,12 @@ double Complexity(const Case& c) {
 }
 
 Case Minimize(Case failing, const std::function<bool(const Case&)>& still_fails) {
-  const bool possible = HasAnswer(failing);
-  PinZeroPoints(failing);
-  std::set<std::string> tried;
-  const auto accept = [&](const Edit& edit) {
-    // An edit knows only shapes.
-    ExplicitTensors tensors = std::exchange(failing.tensors, {});
-    std::optional<Case> candidate = Apply(edit, failing);
-    failing.tensors = std::move(tensors);
-    if (!candidate) return false;
-    PinZeroPoints(*candidate);
-    if (Complexity(*candidate) >= Complexity(failing) - 1e-6 || HasAnswer(*candidate) != possible ||
-        !CostsLittleMore(*candidate, failing) || !tried.insert(FormatCase(*candidate)).second) {
-      return false;
-    }
-    std::optional<Case> smaller = Refitted(*candidate, failing, false);
-    if (!smaller) return false;
-    if (!still_fails(*smaller)) {
-      const std::optional<Case> other_end = Refitted(*candidate, failing, true);
-      if (!other_end || other_end == smaller || !still_fails(*other_end)) return false;
-      smaller = other_end;
-    }
-    failing = *std::move(smaller);
-    if (!failing.tensors.empty()) tried.clear();  // The same shapes would now hold other values.
-    return true;
-  };
-  for (bool shrank = true; shrank;) {
-    failing = WithFewerTensors(std::move(failing), still_fails);
-    shrank = false;
-    for (const Edit& edit : AllEdits()) {
-      while (accept(edit)) shrank = true;
-    }
-  }
-  accept([](Case& c) { c.data.dense = false; });
-  return WithoutDefaults(Disguised(std::move(failing), still_fails));
+  return Minimize(std::move(failing), 1,
+                  [&](std::span<const Case> one) { return std::vector{still_fails(one[0])}; });
+}
+
+Case Minimize(Case failing, size_t width, const WhichFail& which_fail) {
+  return Shrinker(std::move(failing), width, which_fail).Run();
 }
 
 std::vector<bool> MinimizeSubset(size_t count,

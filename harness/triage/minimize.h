@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "harness/case/case.h"
@@ -16,6 +17,10 @@ double Complexity(const Case& c);
 // is possible if and only if `failing` is. Deterministic if `still_fails` is, which is asked at
 // most once about each candidate.
 Case Minimize(Case failing, const std::function<bool(const Case&)>& still_fails);
+
+// The same for a backend that runs `width` candidates for little more than the price of one.
+using WhichFail = std::function<std::vector<bool>(std::span<const Case>)>;
+Case Minimize(Case failing, size_t width, const WhichFail& which_fail);
 
 // Clears as many of `count` flags as it can, in ever smaller runs, while `still_fails` holds.
 std::vector<bool> MinimizeSubset(size_t count,

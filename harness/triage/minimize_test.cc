@@ -97,5 +97,28 @@ TEST(Trigger, CoreLeavesOutWhatOnlyChoosesTheImplementation) {
   EXPECT_THAT(TraitNames(trigger.core), ElementsAre("bias"));
 }
 
+TEST(Minimize, ABatchOfCandidatesReachesAsSmallACaseInFarFewerRounds) {
+  const TraitSet trigger = TraitsNamed(std::vector<std::string>{"strided", "grouped", "bias"});
+  const auto fails = [&](const Case& c) { return Includes(TraitsOf(c), trigger); };
+  Random random(3);
+  std::array<int, 2> rounds{};
+  for (int shrunk = 0; shrunk < 10;) {
+    const Case c = Generate(random);
+    if (!fails(c)) continue;
+    ++shrunk;
+    const Case alone = Minimize(c, [&](const Case& one) { return ++rounds[0], fails(one); });
+    const Case batched = Minimize(c, 12, [&](std::span<const Case> batch) {
+      ++rounds[1];
+      std::vector<bool> failed;
+      for (const Case& one : batch) failed.push_back(fails(one));
+      return failed;
+    });
+    EXPECT_TRUE(fails(batched));
+    EXPECT_LE(Complexity(batched), Complexity(alone) + 3) << FormatCase(batched);
+    EXPECT_EQ(Minimize(batched, fails), batched);
+  }
+  EXPECT_LT(3 * rounds[1], rounds[0]);
+}
+
 }  // namespace
 }  // namespace convfuzz

@@ -19,6 +19,8 @@ constexpr double kCroppingRuns = 100;
 constexpr int kReachOfDamage = 32;
 // A commoner trigger holds for some case of nearly every batch.
 constexpr double kRareDamageBits = 4;
+// Wider, most candidates would be outdated by one that fails before them.
+constexpr size_t kWidestShrink = 12;
 
 }  // namespace
 
@@ -46,6 +48,7 @@ Prober::Prober(const Failure& failure, const Target& target, const Checker& chec
     : failure_(failure),
       checker_(checker),
       causes_(causes),
+      batch_(target.description.batch),
       budget_(target.budget()),
       effort_(Effort::For(budget_, failure.signature.kind)),
       patient_(target, limits),
@@ -183,6 +186,19 @@ std::vector<Probe> Prober::ProbeAll(std::span<const Case> cases) {
     probes.push_back(probe);
   }
   return probes;
+}
+
+std::vector<bool> Prober::WhichFail(std::span<const Case> cases) {
+  std::vector<bool> failed;
+  for (const Probe probe : ProbeAll(cases)) failed.push_back(probe == Probe::kFails);
+  return failed;
+}
+
+// Any other failure spoils the model that its candidate shares.
+size_t Prober::Width() const {
+  const Verdict kind = failure_.signature.kind;
+  const bool is_quiet = kind == Verdict::kWrongValues || kind == Verdict::kWrongShape;
+  return is_quiet && is_steady() ? std::min(batch_, kWidestShrink) : 1;
 }
 
 std::vector<Probe> Prober::ProbeWithMoreData(std::span<const Case> cases) {

@@ -47,6 +47,9 @@ class Prober {
   bool IsOutOfTime() const;
 
   bool StillFails(const Case& c) { return ProbeAll({&c, 1})[0] == Probe::kFails; }
+  std::vector<bool> WhichFail(std::span<const Case> cases);
+  // How many candidates are worth trying at once.
+  size_t Width() const;
   // With only a few small numbers, a wrong computation often gives the right answer by luck.
   std::vector<Probe> ProbeWithMoreData(std::span<const Case> cases);
   // Runs `c` until it fails in the same way, against the plain reference.
@@ -76,6 +79,7 @@ class Prober {
   const Failure& failure_;
   const Checker& checker_;
   const Causes& causes_;
+  size_t batch_;
   Budget budget_;
   Effort effort_;
   WorkerRunner patient_;

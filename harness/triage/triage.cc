@@ -1,6 +1,7 @@
 #include "harness/triage/triage.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "harness/system/stopwatch.h"
@@ -82,7 +83,8 @@ class Triager {
 
   Case Shrink(const Case& original) {
     for (;;) {
-      Case minimal = Minimize(original, [this](const Case& c) { return prober_.StillFails(c); });
+      Case minimal =
+          Minimize(original, prober_.Width(), std::bind_front(&Prober::WhichFail, &prober_));
       const double rate = prober_.MeasureRate(minimal);
       if (rate >= finding_.rate / 2) {
         finding_.rate = rate;
