@@ -55,6 +55,7 @@ struct FuzzFlags {
   std::vector<std::string> replay;
   bool keeps_every_backend = false;  // Replayed findings stay open if their backend is left out.
   bool unguided = false;
+  std::vector<std::string> without;
   bool no_triage = false;
   bool no_survey = false;
   std::optional<int64_t> max_findings;

@@ -79,6 +79,9 @@ int RunFuzz(const FuzzFlags& flags) {
   const auto goal = GoalOf(flags);
   for (const std::string& list : flags.skip)
     plan.aim.skip.push_back(TraitPattern::Parse(Terms({&list, 1})));
+  for (const Guide guide : AllValues<Guide>()) {
+    if (std::ranges::count(flags.without, Name(guide)) > 0) plan.aim.without.insert(guide);
+  }
   const Shard shard = ParseShard(flags.shard);
 
   Run run("fuzz", flags.run, plan.seconds);

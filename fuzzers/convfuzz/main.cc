@@ -177,6 +177,8 @@ class CommandLine {
             ->type_name("DIR");
     fuzz.add_flag("--unguided", fuzz_.unguided, "Generate blindly, with no feedback or steering")
         ->excludes(corpus);
+    // For `ci/bench guidance`, and not in the manual.
+    fuzz.add_option("--without", fuzz_.without)->group("");
 
     CLI::App& nightly =
         Add("nightly", "Run a night: replay, fuzz, report, and say what has changed", fuzz_.run,

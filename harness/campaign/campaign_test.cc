@@ -47,6 +47,22 @@ TEST(Steering, AvoidsARegionOnlyWhileItsCasesHitItsBug) {
   EXPECT_EQ(steering.Admission(inside), 1);
 }
 
+TEST(Steering, AvoidsWhatUnexplainedFailuresShareUntilOneIsExplained) {
+  const auto traits = [](std::vector<std::string> names) { return TraitsNamed(names); };
+  const Signature refusal{Verdict::kRefused, "gemm"};
+  Steering steering;
+  steering.Suspect(traits({"dilated", "bias"}), refusal, /*is_unexplained=*/true);
+  steering.Suspect(traits({"dilated", "strided"}), refusal, /*is_unexplained=*/true);
+  EXPECT_EQ(steering.Admission(traits({"dilated", "bias"})), 1);
+  steering.Suspect(traits({"dilated", "batched"}), refusal, /*is_unexplained=*/true);
+  EXPECT_DOUBLE_EQ(steering.Admission(traits({"dilated"})), 0.05);
+  EXPECT_EQ(steering.Admission(traits({"bias", "strided"})), 1);
+  for (int i = 0; i < 2; ++i) steering.Suspect(traits({"dilated"}), {}, /*is_unexplained=*/false);
+  EXPECT_DOUBLE_EQ(steering.Admission(traits({"dilated"})), 0.1);
+  steering.Suspect(traits({"dilated"}), refusal, /*is_unexplained=*/false);
+  EXPECT_EQ(steering.Admission(traits({"dilated"})), 1);
+}
+
 TEST(Corpus, KeepsOnlyWhatIsNewAndOutlivesABadFile) {
   const ScratchFolder folder;
   Corpus corpus(folder.path());

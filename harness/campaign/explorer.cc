@@ -40,7 +40,7 @@ Explorer::Explorer(Campaign& campaign, size_t target, const Checker& checker, co
       random_(random),
       allowance_(std::move(allowance)),
       runner_(campaign.targets()[target], campaign.limits()),
-      search_(aim.guided) {
+      search_(aim.guided, aim.without) {
   for (const Variant& variant : backend_.variants)
     lanes_.emplace_back(&variant, AvoidedBy(variant));
   // Jobs start on different variants.
@@ -54,7 +54,7 @@ void Explorer::Resume(Corpus& corpus, int job, int jobs) {
   int64_t index = 0;
   for (const Candidate* entry : corpus.EntriesFor(backend_.name)) {
     const std::optional<FoundOn>& where = entry->spelled.found_on;
-    if (where) search_.Adopt(*entry, where->implementation);
+    if (where) search_.Learn(*entry, where->implementation);
     if (index++ % jobs != job || aim_.Misses(entry->traits) > 0) continue;
     for (Lane& lane : lanes_) {
       if (where && !where->options.starts_with(lane.variant->options)) continue;
@@ -73,7 +73,7 @@ void Explorer::Borrow(const Explorer& other) {
 // The dice are thrown once for a case, or a search that tries many would always find a way in.
 Search::Objections Explorer::ObjectionsOf(const Lane& lane, bool heed_hints) {
   const bool hinted = heed_hints && !random_.Chance(kIgnoreHints);
-  const double threshold = heed_hints && aim_.guided ? random_.Unit() : 0;
+  const double threshold = heed_hints && search_.Uses(Guide::kAvoiding) ? random_.Unit() : 0;
   return [this, &lane, hinted, threshold](const TraitSet& traits) {
     const int count = aim_.Misses(traits) + (hinted ? CountHolding(lane.avoid, traits) : 0);
     return count > 0 ? count + 1 : lane.steering.Admission(traits) < threshold ? 1 : 0;
@@ -81,7 +81,8 @@ Search::Objections Explorer::ObjectionsOf(const Lane& lane, bool heed_hints) {
 }
 
 void Explorer::AddPatrols(const Lane& lane, std::vector<Candidate>& batch) {
-  for (int i = 0; i < kPatrolsPerBatch && aim_.guided && !budget_.IsTight(); ++i) {
+  for (int i = 0; i < kPatrolsPerBatch && search_.Uses(Guide::kLooking) && !budget_.IsTight();
+       ++i) {
     const Region* region = patrol_.Next(regions_, lane.variant->options, random_);
     if (region == nullptr) return;
     const auto misses = [&](const TraitSet& traits) {
@@ -93,7 +94,7 @@ void Explorer::AddPatrols(const Lane& lane, std::vector<Candidate>& batch) {
 }
 
 std::vector<Candidate> Explorer::Choose(Lane& lane) {
-  const size_t size = std::max(budget_.Runs(4, kSlowBatch, kFastBatch), backend_.batch);
+  const size_t size = backend_.batch > 1 ? backend_.batch : budget_.Runs(4, kSlowBatch, kFastBatch);
   std::vector<Candidate> batch;
   for (; !lane.replays.empty() && batch.size() < size / 2; lane.replays.pop_back()) {
     batch.push_back(*lane.replays.back());
@@ -107,7 +108,9 @@ std::vector<Candidate> Explorer::Choose(Lane& lane) {
   const size_t old = batch.size();
   // Where the aim and the hints leave nothing between them, the hints give way.
   for (bool heed_hints = true; batch.size() < size;) {
-    if (auto next = search_.Next(random_, ObjectionsOf(lane, heed_hints), lane.kin)) {
+    if (auto next = search_.Next(random_, ObjectionsOf(lane, heed_hints), lane.kin, lane.uses)) {
+      for (size_t trait = 0; trait < lane.uses.size(); ++trait)
+        lane.uses[trait] += next->traits[trait] ? 1 : 0;
       if (aim_.guided && (lane.kin.size() < kMaxKin || batch.size() % 4 == 0)) {
         AddToSample(lane.kin, kMaxKin, next->spelled, random_);
       }
@@ -131,7 +134,8 @@ std::vector<Outcome> Explorer::Run(Lane& lane, const Variant& variant,
   std::vector<Case> cases;
   cases.reserve(batch.size());
   for (const Candidate& candidate : batch) cases.push_back(candidate.spelled);
-  std::vector<Outcome> outcomes = checker_.Check(cases, variant, runner_, list_alternatives);
+  const Checker checker = budget_.IsTight() ? checker_.WithoutRefills() : checker_;
+  std::vector<Outcome> outcomes = checker.Check(cases, variant, runner_, list_alternatives);
   bool may_be_damaged = false;
   for (size_t i = 0; i < batch.size(); ++i) {
     const Outcome& outcome = outcomes[i];
@@ -145,6 +149,7 @@ std::vector<Outcome> Explorer::Run(Lane& lane, const Variant& variant,
                                                  target_, Failure::Of(outcome, variant), runner_)
                                            : "";
     lane.steering.Learn(batch[i].traits, id);
+    lane.steering.Suspect(batch[i].traits, Signature::Of(outcome), outcome.failing && id.empty());
     may_be_damaged |=
         outcome.verdict == Verdict::kMemory || outcome.verdict == Verdict::kAcceptedInvalid ||
         (outcome.verdict == Verdict::kWrongValues &&
@@ -212,8 +217,9 @@ bool Explorer::Step(bool by_time) {
   }
   budget_ = campaign_.targets()[target_].budget();
   // In a run that is counted in cases, the seed alone decides them. A worker asks for batches only
-  // if its cases are dear.
-  if (!by_time) budget_.case_seconds = backend_.batch > 1 ? 1 : 0;
+  // if its cases are dear, which is also all that is known before the first.
+  if (!by_time || (backend_.batch > 1 && spent_ == 0))
+    budget_.case_seconds = backend_.batch > 1 ? 1 : 0;
   search_.set_frugal(budget_.IsTight());
   const bool only_large = (aim_.only.present & (kLayer | kHuge)).any();
   const bool skips_layers =

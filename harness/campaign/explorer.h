@@ -21,6 +21,7 @@ struct Aim {
   TraitPattern only;
   std::vector<TraitPattern> skip;
   bool guided = true;
+  std::set<Guide> without;
 
   // How far a case is from being wanted.
   int Misses(const TraitSet& traits) const;
@@ -55,7 +56,8 @@ class Explorer {
     Steering steering;
     double spent = 0;
     LayerSearch layers;
-    std::vector<Case> kin;                  // Some of its recent cases.
+    std::vector<Case> kin;                                         // Some of its recent cases.
+    std::vector<int> uses = std::vector<int>(AllTraits().size());  // Its cases with each trait.
     std::vector<const Candidate*> replays;  // From the corpus, and not yet run.
   };
 

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
+#include <ranges>
 
 #include "harness/system/error.h"
 
@@ -11,10 +13,11 @@ namespace convfuzz {
 namespace {
 
 // Failures that never resolve into a trigger must not take a whole run.
-constexpr double kTriageShare = 0.7;
-// A finding takes minutes on a slow backend, so this many cases run first. Triage then starts with
-// the gravest failure, and with the simplest of its cases.
-constexpr int64_t kSurveyCases = 64;
+// Where cases are dear, what is left must still buy some hundreds.
+constexpr double kTriageShare = 0.75;
+constexpr double kTriageShareOfDear = 0.5;
+// What a finding is taken to cost until one has been triaged.
+constexpr double kRunsPerTriage = 100;
 
 // Decides what a job does next.
 class Scheduler {
@@ -73,12 +76,7 @@ class Scheduler {
   std::optional<size_t> TakeTurn() {
     const size_t waiting = campaign_.headline().waiting;
     const std::lock_guard lock(mutex_);
-    if (plan_.seconds) {
-      // What is found at the last moment could not be triaged.
-      const double needed = 2 * (waiting + 1) * triage_seconds_ / std::max(triages_, 1);
-      const double reserve = std::clamp(needed, 0.02 * *plan_.seconds, 0.25 * *plan_.seconds);
-      if (campaign_.seconds() > *plan_.seconds - reserve) return std::nullopt;
-    }
+    if (plan_.seconds && SecondsLeft() < Reserve(waiting)) return std::nullopt;
     Share* least = nullptr;
     for (Share& share : shares_) {
       if (share.cases_left > 0 && (least == nullptr || share.Load() < least->Load()))
@@ -97,17 +95,55 @@ class Scheduler {
     share.last_turn = seconds;
   }
 
+  double SecondsLeft() const { return *plan_.seconds - campaign_.seconds(); }
+
+  Budget CheapestBudget() const {
+    return std::ranges::min(campaign_.targets() | std::views::transform(&Target::budget), {},
+                            &Budget::case_seconds);
+  }
+
+  double SecondsPerTriage() const {
+    return triages_ > 0 ? triage_seconds_ / triages_
+                        : kRunsPerTriage * CheapestBudget().case_seconds;
+  }
+
+  // Of triage's share of so many seconds, what each job has not spent or begun to spend.
+  double Unspent(double seconds) const {
+    const double share = CheapestBudget().Affords(100, 1) ? kTriageShare : kTriageShareOfDear;
+    return share * seconds - (triage_seconds_ + triaging_ * SecondsPerTriage()) / plan_.jobs;
+  }
+
+  // A triage that is cut off leaves nothing, so its time is better spent on cases. Once some have
+  // been timed, many turn out to be a finding seen again, and take far less than the mean.
+  bool HasTimeToTriage() const {
+    return SecondsPerTriage() < (triages_ > 0 ? 4 : 1) * SecondsLeft();
+  }
+
+  // The end of the run, which is kept to triage what was found last.
+  double Reserve(size_t waiting) const {
+    const double least = 0.02 * *plan_.seconds;
+    if (!plan_.triage || !HasTimeToTriage() || (waiting == 0 && triages_ == 0)) return least;
+    const double each = SecondsPerTriage();
+    const double most =
+        std::min(std::max(0.25 * *plan_.seconds, 1.2 * each), Unspent(*plan_.seconds));
+    return std::max(least, std::min(2 * (waiting + 1) * each, most));
+  }
+
+  // The search earns each triage beforehand. So on a slow backend, that starts with the gravest of
+  // several failures, and with the simplest of its cases.
   bool IsTriageDue() {
-    const bool all_slow = std::ranges::all_of(
-        campaign_.targets(), [](const Target& target) { return target.budget().IsTight(); });
-    if (plan_.seconds && all_slow && campaign_.headline().cases < kSurveyCases) return false;
     const std::lock_guard lock(mutex_);
-    return !plan_.seconds || triage_seconds_ <= kTriageShare * plan_.jobs * campaign_.seconds();
+    return !plan_.seconds ||
+           (HasTimeToTriage() && SecondsPerTriage() <= plan_.jobs * Unspent(campaign_.seconds()));
   }
 
   bool Triage() {
+    if (!plan_.triage) return false;
     const Stopwatch triage;
-    if (!plan_.triage || !campaign_.docket().TriageNext()) return false;
+    ++triaging_;
+    const bool has_triaged = campaign_.docket().TriageNext();
+    --triaging_;
+    if (!has_triaged) return false;
     const std::lock_guard lock(mutex_);
     triage_seconds_ += triage.Seconds();
     ++triages_;
@@ -120,6 +156,7 @@ class Scheduler {
   std::vector<Share> shares_;
   double triage_seconds_ = 0;
   int triages_ = 0;
+  std::atomic<int> triaging_ = 0;  // Jobs.
 };
 
 }  // namespace

@@ -12,6 +12,9 @@ double ToleratedShare(Verdict kind) {
   return kind == Verdict::kCrash || kind == Verdict::kMemory ? 0.01 : 0.05;
 }
 
+// By then triage has a choice of cases, and they share little by chance.
+constexpr int kFailuresToSuspect = 3;
+
 }  // namespace
 
 void Steering::Update(const std::vector<Region>& regions, const std::string& variant) {
@@ -31,10 +34,13 @@ void Steering::Update(const std::vector<Region>& regions, const std::string& var
 
 double Steering::Admission(const TraitSet& traits) const {
   double chance = 1;
-  for (const auto& [key, zone] : zones_) {
-    if (zone.hits > 0 && zone.trigger.Matches(traits)) {
+  const auto heed = [&](const Zone& zone) {
+    if (zone.hits > 0 && zone.trigger.Matches(traits))
       chance = std::min(chance, zone.tolerated * zone.tries / zone.hits);
-    }
+  };
+  for (const auto& [key, zone] : zones_) heed(zone);
+  for (const auto& [signature, suspicion] : suspicions_) {
+    if (suspicion.failures >= kFailuresToSuspect) heed(suspicion.zone);
   }
   return chance;
 }
@@ -45,6 +51,21 @@ void Steering::Learn(const TraitSet& traits, const std::string& hit) {
     ++zone.tries;
     zone.hits += key.first == hit ? 1 : 0;
   }
+}
+
+void Steering::Suspect(const TraitSet& traits, const Signature& signature, bool is_unexplained) {
+  if (is_unexplained) {
+    auto& [zone, failures] = suspicions_[signature];
+    if (failures++ == 0 || !zone.trigger.Matches(traits)) {
+      const TraitSet shared = failures == 1 ? traits : zone.trigger.present & traits;
+      zone = {.trigger = {shared}, .tolerated = ToleratedShare(signature.kind), .tries = 0};
+    }
+    ++zone.hits;
+  } else {
+    suspicions_.erase(signature);
+  }
+  for (auto& [other, suspicion] : suspicions_)
+    suspicion.zone.tries += suspicion.zone.trigger.Matches(traits) ? 1 : 0;
 }
 
 }  // namespace convfuzz

@@ -22,6 +22,9 @@ class Steering {
 
   // `hit` is the id of the finding that the case turned out to be, or empty.
   void Learn(const TraitSet& traits, const std::string& hit);
+  // Call it for every case, too. Until a failure has been explained, the traits that all of its
+  // kind have shared stand in for its trigger.
+  void Suspect(const TraitSet& traits, const Signature& signature, bool is_unexplained);
 
  private:
   struct Zone {
@@ -30,7 +33,12 @@ class Steering {
     double tries = 1;
     double hits = 0;
   };
+  struct Suspicion {
+    Zone zone;
+    int failures = 0;
+  };
 
+  std::map<Signature, Suspicion> suspicions_;
   std::map<std::pair<std::string, std::string>, Zone> zones_;  // By id and trigger.
 };
 

@@ -135,7 +135,8 @@ struct Progression {
 };
 
 // The next attempt, unless `done` settles its case.
-std::optional<Attempt> Advance(Attempt& done, Progression& so_far, const Variant& variant) {
+std::optional<Attempt> Advance(Attempt& done, Progression& so_far, const Variant& variant,
+                               bool refills) {
   Outcome& outcome = done.judgement.outcome;
   // A backend may decline a case whole for one input. And wrong values are better shown on a case
   // that it need not decline at all.
@@ -152,7 +153,8 @@ std::optional<Attempt> Advance(Attempt& done, Progression& so_far, const Variant
   }
   if (!IsRight(outcome.verdict)) return std::nullopt;
   if (std::optional<Attempt> again = Renarrowed(done)) return again;
-  std::optional<Attempt> next = Successor(done, *so_far.original, outcome.blind, variant.numerics);
+  std::optional<Attempt> next =
+      Successor(done, *so_far.original, outcome.blind && refills, variant.numerics);
   so_far.stayed_blind |= outcome.blind && (!next || next->refills == 0);
   outcome.blind = so_far.stayed_blind;
   if (outcome.verdict == Verdict::kAllowed) so_far.allowance = outcome.reason;
@@ -166,7 +168,7 @@ std::optional<Attempt> Advance(Attempt& done, Progression& so_far, const Variant
 // Runs every attempt that the cases need, and calls `finish` with the one that decides each.
 template <typename Solve, typename Finish>
 void RunAll(std::span<const Case> cases, const Variant& variant, Runner& runner,
-            bool list_alternatives, Solve solve, Finish finish) {
+            bool list_alternatives, bool refills, Solve solve, Finish finish) {
   std::deque<Attempt> waiting;
   std::vector<Progression> progressions(cases.size());
   for (size_t i = 0; i < cases.size(); ++i) {
@@ -186,7 +188,7 @@ void RunAll(std::span<const Case> cases, const Variant& variant, Runner& runner,
     RunRound(round, variant, runner, list_alternatives);
     for (Attempt& attempt : round) {
       Progression& so_far = progressions[attempt.owner];
-      if (std::optional<Attempt> next = Advance(attempt, so_far, variant)) {
+      if (std::optional<Attempt> next = Advance(attempt, so_far, variant, refills)) {
         waiting.push_back(*std::move(next));
       } else {
         finish(so_far.whole && !attempt.judgement.outcome.failing ? *so_far.whole : attempt);
@@ -203,7 +205,7 @@ std::vector<Outcome> Checker::Check(std::span<const Case> cases, const Variant& 
   const auto solve = [this](const Case& c) {
     return recent_ ? recent_->Of(c) : std::make_shared<Solution>(Fill(c), FastReference);
   };
-  RunAll(cases, variant, runner, list_alternatives, solve,
+  RunAll(cases, variant, runner, list_alternatives, refills_, solve,
          [&](Attempt& last) { outcomes[last.owner] = std::move(last.judgement.outcome); });
   // A failing case may have damaged its process. A worker's own errors count only in a sound one.
   if (std::ranges::none_of(outcomes, IsFailure, &Outcome::verdict)) return outcomes;
@@ -226,7 +228,7 @@ Evidence Checker::Examine(const Case& c, const Variant& variant, Runner& runner)
   const auto solve = [](const Case& concrete) {
     return std::make_shared<Solution>(Fill(concrete), PlainReference);
   };
-  RunAll({&c, 1}, variant, runner, false, solve, [&](Attempt& last) {
+  RunAll({&c, 1}, variant, runner, false, refills_, solve, [&](Attempt& last) {
     const Problem& problem = last.solution->problem();
     const Execution& execution = last.execution;
     const Numerics numerics = execution.numerics.value_or(variant.numerics);
@@ -243,6 +245,12 @@ Evidence Checker::Examine(const Case& c, const Variant& variant, Runner& runner)
       evidence.mismatch->where = Locate(problem, *evidence.mismatch);
   });
   return evidence;
+}
+
+Checker Checker::WithoutRefills() const {
+  Checker checker = *this;
+  checker.refills_ = false;
+  return checker;
 }
 
 Checker Checker::Remembering() {

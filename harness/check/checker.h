@@ -28,12 +28,15 @@ class Checker {
   // A checker for one thread, which keeps the data and the right answers of its latest cases, so
   // that one run of the reference serves every backend and variant that checks them.
   static Checker Remembering();
+  // One that leaves a blind case blind, for a search that gains more from another case.
+  Checker WithoutRefills() const;
 
   Outcome CheckOne(const Case& c, const Variant& variant, Runner& runner) const {
     return std::move(Check({&c, 1}, variant, runner, false)[0]);
   }
 
  private:
+  bool refills_ = true;
   std::shared_ptr<class RecentSolutions> recent_;
 };
 

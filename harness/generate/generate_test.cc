@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "harness/case/case_file.h"
 #include "harness/case/validate.h"
@@ -110,10 +111,9 @@ TEST(Search, ReachesACornerThatBlindDrawsDoNot) {
 }
 
 TEST(Search, GuidanceCoversMoreTriplesThanBlindDraws) {
-  const auto covered = [](bool guided, bool frugal = false) {
+  const auto covered = [](bool guided) {
     Random random(6);
     Search search(guided);
-    search.set_frugal(frugal);
     TripleCoverage coverage;
     int64_t count = 0;
     for (int i = 0; i < 100; ++i) {
@@ -126,25 +126,26 @@ TEST(Search, GuidanceCoversMoreTriplesThanBlindDraws) {
   };
   const int64_t blind = covered(/*guided=*/false);
   EXPECT_GT(covered(/*guided=*/true), 2 * blind);
-  EXPECT_GT(covered(/*guided=*/true, /*frugal=*/true), 1.5 * blind);
 }
 
-TEST(Search, ASlowBackendThatFailsGetsLighterCases) {
-  const auto traits_tried = [](bool passes) {
+TEST(Search, ASlowBackendGetsMoreTraitsInLighterCases) {
+  // The traits that twenty cases have between them, and how many the average one has.
+  const auto traits_tried = [](bool guided, bool frugal) {
     Random random(6);
-    Search search(/*guided=*/true);
-    search.set_frugal(true);
-    // That a saved corpus once passed must not count.
-    for (int i = 0; i < 100; ++i) search.Adopt(WithTraits(Generate(random)), "gemm");
-    size_t count = 0;
-    for (int i = 0; i < 50; ++i) {
-      const Candidate next = *search.Next(random, [](auto&) { return 0; });
-      if (passes) search.Learn(next, "gemm");
-      count += next.traits.count();
+    Search search(guided);
+    search.set_frugal(frugal);
+    std::vector<int> uses(AllTraits().size());
+    for (int i = 0; i < 20; ++i) {
+      const Candidate next = *search.Next(random, [](auto&) { return 0; }, {}, uses);
+      for (size_t trait = 0; trait < uses.size(); ++trait)
+        uses[trait] += next.traits[trait] ? 1 : 0;
     }
-    return count;
+    return std::pair(uses.size() - std::ranges::count(uses, 0),
+                     std::reduce(uses.begin(), uses.end()) / 20.0);
   };
-  EXPECT_LT(traits_tried(false), 0.75 * traits_tried(true));
+  const auto [distinct, each] = traits_tried(/*guided=*/true, /*frugal=*/true);
+  EXPECT_GT(distinct, 1.1 * traits_tried(/*guided=*/false, /*frugal=*/false).first);
+  EXPECT_LT(each, 0.9 * traits_tried(/*guided=*/true, /*frugal=*/false).second);
 }
 
 TEST(Search, KeepsACaseOnlyForANewFeature) {

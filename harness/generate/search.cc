@@ -15,11 +15,27 @@ constexpr int64_t kCasesPerStretch = 40;
 constexpr size_t kMaxCorpus = 20'000;
 constexpr size_t kMaxNovel = 1024;
 constexpr int64_t kMaxClimb = 150;
+constexpr int64_t kFrugalClimb = 800;  // Some milliseconds.
+// What a frugal search weighs a case's new triples and rare traits with, beside an untried trait.
+constexpr double kWeightOfTriples = 0.7;
+constexpr double kCostPerRareBit = 0.15;
 // On a fast backend, case n takes this many steps over n, since new triples soon run out. That is
 // about a second in all.
 constexpr int64_t kFadingSteps = 8000;
 // A combination can need particular sizes too, so once new ones run out they are all tried again.
 constexpr int64_t kStaleClimbsPerRound = 200;
+
+// Where a variant gets only dozens of cases, each should be plain but for a few traits that it has
+// not had. Any other oddity takes runs to shrink away, and may meet a bug that hides the rest.
+double Thrift(const TraitSet& traits, std::span<const int> uses) {
+  double exponent = 0;
+  for (size_t trait = 0; trait < AllTraits().size(); ++trait) {
+    if (!traits[trait]) continue;
+    exponent += uses.empty() ? 0 : 1 / std::pow(uses[trait] + 1, 2);
+    exponent -= kCostPerRareBit * Rarity(trait);
+  }
+  return std::exp(exponent);
+}
 
 }  // namespace
 
@@ -36,7 +52,7 @@ void AddToSample(std::vector<Case>& sample, size_t limit, const Case& c, Random&
 // novel cases keeps their rare traits and gives new combinations of them.
 Case Search::Propose(Random& random) const {
   const double source = random.Unit();
-  if (!guided_ || source < 0.4 || novel_.size() < 2) return Generate(random);
+  if (!Uses(Guide::kFeedback) || source < 0.4 || novel_.size() < 2) return Generate(random);
   const auto pick = [&](double novel_share) -> const Case& {
     const std::vector<Case>& pool =
         corpus_.empty() || random.Chance(novel_share) ? novel_ : corpus_;
@@ -67,13 +83,11 @@ std::optional<Candidate> Search::Admissible(Random& random, const Objections& ob
   return std::nullopt;
 }
 
-void Search::Climb(Candidate& best, int64_t steps, Random& random, const Objections& objections) {
-  // Each trait that a case piles on takes more runs to shrink away, and may meet a bug that hides
-  // the rest. So the fewer cases pass, the lighter they get: triples grow with the cube of traits.
-  const double passing = std::min(1.0, static_cast<double>(passed_ + 1) / (chosen_ + 2));
-  const double restraint = frugal_ ? 3 - 1.5 * passing * passing : 0;
+void Search::Climb(Candidate& best, int64_t steps, Random& random, const Objections& objections,
+                   std::span<const int> uses) {
   const auto novelty = [&](const TraitSet& traits) {
-    return triples_.CountNew(traits) / std::pow(traits.count(), restraint);
+    const auto triples = static_cast<double>(triples_.CountNew(traits));
+    return frugal_ ? std::pow(triples, kWeightOfTriples) * Thrift(traits, uses) : triples;
   };
   double most = novelty(best.traits);
   for (; steps > 0; --steps) {
@@ -97,28 +111,29 @@ void Search::Climb(Candidate& best, int64_t steps, Random& random, const Objecti
 }
 
 std::optional<Candidate> Search::Next(Random& random, const Objections& objections,
-                                      std::span<const Case> kin) {
+                                      std::span<const Case> kin, std::span<const int> uses) {
   std::optional<Candidate> next = Admissible(random, objections, kin);
   if (!next || !guided_) return next;
   ++chosen_;
-  const int64_t steps = frugal_ ? kMaxClimb : std::min(kMaxClimb, kFadingSteps / chosen_);
-  // Where every run is dear and needs novelty too, only the first turns are worth their cases.
-  if (chosen_ <= (frugal_ ? kStretchTurns / 3 : kStretchTurns) || chosen_ % kCasesPerStretch == 0) {
+  const int64_t steps = frugal_ ? kFrugalClimb : std::min(kMaxClimb, kFadingSteps / chosen_);
+  const auto climb = [&] {
+    // An invalid argument ends a case early, so it gets no more than the share that is drawn.
+    if (Uses(Guide::kNovelty) && steps > 0 && !next->spelled.IsInvalid())
+      Climb(*next, steps, random, objections, uses);
+  };
+  // Where every run is dear, a case must serve both ends, and only the first turns are worth it.
+  if (frugal_) climb();
+  const bool is_early = chosen_ <= (frugal_ ? kStretchTurns / 3 : kStretchTurns);
+  if (Uses(Guide::kTiles) && (is_early || chosen_ % kCasesPerStretch == 0)) {
     std::optional<Case> stretched = Stretched(next->spelled, stretches_++);
     if (stretched && objections(TraitsOf(*stretched)) == 0)
       return WithTraits(*std::move(stretched));
   }
-  // An invalid argument ends a case early, so it gets no more than the share that is drawn.
-  if (steps > 0 && !next->spelled.IsInvalid()) Climb(*next, steps, random, objections);
+  if (!frugal_) climb();
   return next;
 }
 
 bool Search::Learn(const Candidate& candidate, std::string_view path) {
-  ++passed_;
-  return Adopt(candidate, path);
-}
-
-bool Search::Adopt(const Candidate& candidate, std::string_view path) {
   if (!guided_ || candidate.spelled.IsInvalid() ||
       !features_.Add(candidate.spelled, candidate.traits, path) || corpus_.size() == kMaxCorpus ||
       WorkOf(candidate.spelled) > kLargestGeneratedWork) {
