@@ -37,6 +37,14 @@ ForkServer::ForkServer(const Command& command, Limits limits)
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
+void ForkServer::WarmUp(const std::string& variant) {
+  const std::lock_guard lock(mutex_);
+  if (!server_ || !warm_.insert(variant).second) return;
+  std::unique_ptr<Process> server = std::move(server_);
+  server->Send({Dump({{"request", "warm_up"}, {"variant", variant}})});
+  if (server->Await(kStartSeconds) == Process::Event::kFrame) server_ = std::move(server);
+}
+
 std::optional<pid_t> ForkServer::Fork(const std::array<int, 4>& pipes) {
   const std::lock_guard lock(mutex_);
   // Handed back only after a good reply.

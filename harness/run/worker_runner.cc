@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "harness/process/fork_server.h"
 #include "harness/run/exchange.h"
 #include "harness/run/streamed.h"
 #include "harness/system/error.h"
@@ -17,6 +19,10 @@ namespace {
 // The slowest reference kernels and software drivers are several times faster than this.
 constexpr double kProductsPerSecond = 5e6;
 constexpr size_t kHistoryLength = 1024;
+
+// A budget is for cases that run alone, as many of triage's must. One of a batch would then cost
+// between its share and the whole, so this is how many shares it is taken to cost.
+double Alone(size_t batch) { return std::sqrt(static_cast<double>(batch)); }
 
 }  // namespace
 
@@ -47,6 +53,7 @@ WorkerRunner::Worker& WorkerRunner::Started(const Variant& variant) {
     if (worker.process->ResidentBytes() > limits_.memory_bytes / 4) worker.process.reset();
   }
   if (worker.process) return worker;
+  if (target_.command.fork_server) target_.command.fork_server->WarmUp(variant.options);
   const Stopwatch starting;
   worker = {Start(), std::make_shared<std::vector<Trial>>(), starting.Seconds()};
   restart_seconds_ += starting.Seconds();
@@ -54,11 +61,11 @@ WorkerRunner::Worker& WorkerRunner::Started(const Variant& variant) {
 }
 
 double WorkerRunner::TimeLimit(std::span<const Task> tasks) const {
-  double seconds = 0;
+  // A batch that is merely slow loses nothing but time, since it is then sent in parts.
+  double seconds = limits_.timeout_seconds;
   for (const Task& task : tasks) {
-    seconds += limits_.timeout_seconds + static_cast<double>(LoopTurns(task.problem->graphs)) *
-                                             (1 + task.problem->spelled.gradients.size()) /
-                                             kProductsPerSecond;
+    seconds += static_cast<double>(LoopTurns(task.problem->graphs)) *
+               (1 + task.problem->spelled.gradients.size()) / kProductsPerSecond;
   }
   return seconds;
 }
@@ -102,7 +109,8 @@ size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task>
                [&](const FrameView& frame) { return ReadPrepareReply(frame, answers); })) {
       if (group.size() == 1) return first + 1;
       for (size_t done = 0; done < group.size();) {
-        done += RunUntilDeath(variant, group.subspan(done), 1, answers.subspan(done));
+        done += RunUntilDeath(variant, group.subspan(done), (group.size() + 3) / 4,
+                              answers.subspan(done));
       }
       return first + group.size();
     }
@@ -112,7 +120,7 @@ size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task>
         return first + i + 1;
       }
       if (const auto starting = std::exchange(worker.start_seconds, std::nullopt)) {
-        const double seconds = std::exchange(running, {}).Seconds() / group.size();
+        const double seconds = std::exchange(running, {}).Seconds() / Alone(group.size());
         const bool is_telling = std::ranges::all_of(group, is_ordinary);
         target_.costs->AddStart(*starting + (is_telling ? seconds : 0));
         if (answers[0].ok() && is_telling) target_.costs->AddFirstCase(seconds);
@@ -123,7 +131,7 @@ size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task>
   if (const auto ran =
           std::ranges::count_if(executions.first(tasks.size()).subspan(timed_from), &Execution::ok);
       ran > 0 && std::ranges::all_of(tasks, is_ordinary))
-    target_.costs->AddCase(running.Seconds() / ran);
+    target_.costs->AddCase(running.Seconds() / ran * Alone(std::min(batch, tasks.size())));
   worker.process = std::move(process);
   return tasks.size();
 }

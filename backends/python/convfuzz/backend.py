@@ -181,6 +181,13 @@ class Backend(abc.ABC):
         """
         return {}
 
+    @staticmethod  # noqa: B027 - most need none.
+    def warm_up(variant: Options) -> None:
+        """Loads what the variant's first case would, in the process that workers are copies of.
+
+        It must start no thread.
+        """
+
     def run_model(self, model: WholeModel, variant: Options) -> ModelRun:
         """Runs a user's ONNX model as it is, or raises a `Refusal`."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""Makes workers as copies of this process, for `harness/worker/fork_server.h`."""
+"""Makes workers as copies of this process, for `harness/process/fork_server.h`."""
 
 from __future__ import annotations
 
@@ -14,9 +14,20 @@ from convfuzz.frames import Channel, Json
 _MODES = (os.O_RDONLY, os.O_WRONLY, os.O_WRONLY, os.O_RDONLY)
 
 
-def serve_forks(channel: Channel, work: Callable[[Channel], None]) -> None:
+def serve_forks(
+    channel: Channel,
+    work: Callable[[Channel], None],
+    warm_up: Callable[[str], None] = lambda variant: None,
+) -> None:
     """Answers each request with a new process that calls `work` on the request's streams."""
     while frame := channel.receive():
+        if frame[0]["request"] == "warm_up":
+            try:
+                warm_up(frame[0]["variant"])
+            except Exception:
+                traceback.print_exc()  # A worker will meet it too, and blame a case.
+            channel.send({})
+            continue
         streams = frame[0]["streams"]
         if not _can_fork(streams):
             channel.send({})

@@ -51,7 +51,7 @@ def _fetch(request: Json, _payload: bytes, reply: bytearray) -> Json:
     return {}
 
 
-def _parse_options(text: str) -> Options:
+def parse_options(text: str) -> Options:
     return {
         key: value for key, _, value in (pair.partition("=") for pair in text.split(",")) if key
     }
@@ -92,7 +92,7 @@ class _Session:
         self._operators: dict[int, Operator] = {}
 
     def describe(self, request: Json, _payload: bytes, _reply: bytearray) -> Json:
-        description = self._backend.describe(_parse_options(request.get("options", "")))
+        description = self._backend.describe(parse_options(request.get("options", "")))
         return {"protocol": PROTOCOL, **_plain(description)}
 
     def ping(self, request: Json, _payload: bytes, _reply: bytearray) -> Json:
@@ -101,7 +101,7 @@ class _Session:
 
     def prepare(self, request: Json, payload: bytes, _reply: bytearray) -> Json:
         self._operators = {}
-        variant = _parse_options(request.get("variant", ""))
+        variant = parse_options(request.get("variant", ""))
         problems = [Problem.decode(problem, payload) for problem in request["cases"]]
         try:
             self._operators = self._backend.prepare_batch(problems, variant, self._note)
@@ -138,7 +138,7 @@ class _Session:
         expected = [[Expected.decode(e, payload) for e in run] for run in request["expected"]]
         try:
             reproducer = self._backend.export(
-                problem, _parse_options(request.get("variant", "")), expected
+                problem, parse_options(request.get("variant", "")), expected
             )
         except Refusal:
             return {}
@@ -155,7 +155,7 @@ class _Session:
         feeds = dict(zip(request["inputs"], np.load(io.BytesIO(payload[size:])).values()))
         model = WholeModel(payload[:size], feeds, request["outputs"])
         try:
-            run = self._backend.run_model(model, _parse_options(request["variant"]))
+            run = self._backend.run_model(model, parse_options(request["variant"]))
         except Exception as error:
             return _refused(error)
         arrays = map(np.asarray, run.outputs)

@@ -58,12 +58,17 @@ def main() -> None:
     gc.enable()
     # These need numpy, which is now known to be there.
     from convfuzz.script import HEAP_POISON
-    from convfuzz.serve import serve
+    from convfuzz.serve import parse_options, serve
 
     ctypes.CDLL(None).mallopt(_M_PERTURB, HEAP_POISON)
     backend = getattr(module, class_name)
+
+    def warm_up(variant: str) -> None:
+        backend.warm_up(parse_options(variant))
+        gc.freeze()
+
     if arguments.fork:
-        serve_forks(channel, lambda own: serve(backend(), own))
+        serve_forks(channel, lambda own: serve(backend(), own), warm_up)
     else:
         serve(backend(), channel)
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
-import functools
 import importlib.metadata
 import logging
 import pkgutil
@@ -14,7 +12,6 @@ import torch
 from executorch import version
 from executorch.exir.backend.partitioner import Partitioner
 from executorch.extension.pybindings import portable_lib
-from torch._export import utils as export_utils
 from torchao.quantization.pt2e.quantizer import Quantizer
 
 from convfuzz import limits
@@ -27,6 +24,7 @@ from convfuzz.backend import (
     Status,
     Variant,
 )
+from convfuzz.frameworks import executorch_shortcuts as shortcuts
 from convfuzz.frameworks import torch_model
 from convfuzz.frameworks.executorch_graph import Part, lower_together
 from convfuzz.frameworks.executorch_script import (
@@ -35,17 +33,17 @@ from convfuzz.frameworks.executorch_script import (
     has_dynamic_shapes,
     has_runtime,
     load_runtime,
+    rehearse,
     write_script,
 )
+from convfuzz.grouping import Grouping
 from convfuzz.limits import Limit
 from convfuzz.problem import Problem
 from convfuzz.script import Script, ScriptBackend
 
-# A graph costs as much to lower as one to four convolutions in it, but one convolution that fails
-# sends every other in its graph round again. So graphs grow slowly, and halve at a failure.
 _BATCH = 8
-_FIRST_GRAPH_SIZE = 4.0
-_GROWTH_PER_CASE = 0.1
+# What an empty graph costs to lower, in convolutions. A quantized one is five nodes to XNNPACK.
+_OVERHEAD, _QUANTIZED_OVERHEAD = 1.5, 0.5
 
 _DTYPES = {
     "none": ("f32", "f16"),
@@ -145,8 +143,9 @@ class ExecuTorch(ScriptBackend):
         logging.disable(logging.WARNING)
         torch.set_num_threads(1)
         portable_lib._unsafe_reset_threadpool(1)
-        _list_operators_once()
-        self._graph_sizes: dict[object, float] = collections.defaultdict(lambda: _FIRST_GRAPH_SIZE)
+        shortcuts.take_always()
+        self._groupings: dict[object, Grouping] = {}
+        self._has_batch = False
 
     def describe(self, options: Options) -> Description:
         flows = [("xnnpack", quantization) for quantization in ("none", "static", "dynamic")]
@@ -174,57 +173,56 @@ class ExecuTorch(ScriptBackend):
             raise Refusal("harness_error", flaw)
         limits.enforce(_limits(variant), problem)
         if variant["target"] == "vulkan":
-            _cache_vulkan_patterns()
+            shortcuts.take_on_vulkan()
         return write_script(problem, variant)
 
     def classify(self, error: Exception, stage: str) -> Status:
         return "contract" if type(error).__name__ == "BrokenContract" else "failed"
 
+    @staticmethod
+    def warm_up(variant: Options) -> None:
+        logging.disable(logging.WARNING)
+        shortcuts.take_always()
+        if variant["target"] == "vulkan":
+            shortcuts.take_on_vulkan()
+        with shortcuts.calibrating_by_range():
+            rehearse(variant)
+
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
         part = Part(self, problem, variant, progress)
-        part.lower_alone()
+        with shortcuts.calibrating_by_range() if self._has_batch else contextlib.nullcontext():
+            part.lower_alone()
         return part
 
     def prepare_batch(
         self, problems: Sequence[Problem], variant: Options, progress: Progress
     ) -> dict[int, Operator]:
-        groups: dict[object, dict[int, Part]] = {}
+        self._has_batch = len(problems) > 1
+        flows: dict[object, list[int]] = {}
         for index, problem in enumerate(problems):
             # Symbolic sizes take longer to trace than a graph of their own does.
-            if len(problems) == 1 or not problem.possible or has_dynamic_shapes(problem):
-                continue
-            with contextlib.suppress(Refusal):
-                part = Part(self, problem, variant, progress)
-                groups.setdefault(flow_of(problem, variant), {})[index] = part
-        operators: dict[int, Operator] = {}
-        for flow, group in groups.items():
-            waiting = list(group)
-            while waiting:
-                size = self._graph_sizes[flow]
-                parts = {index: group[index] for index in waiting[: int(size)]}
-                del waiting[: len(parts)]
-                self._graph_sizes[flow] = min(size + _GROWTH_PER_CASE * len(parts), _BATCH)
-                if len(parts) == 1:
-                    continue
-                try:
-                    lower_together(self, list(parts.values()), progress)
-                    operators.update(parts)
-                except Refusal:
-                    self._graph_sizes[flow] = size / 2
-        return operators
+            if self._has_batch and problem.possible and not has_dynamic_shapes(problem):
+                with contextlib.suppress(Refusal):
+                    Part(self, problem, variant, progress)
+                    flows.setdefault(flow_of(problem, variant), []).append(index)
 
+        parts: dict[int, Operator] = {}
 
-def _list_operators_once() -> None:
-    """torch.export looks up every operator's name anew, for a quarter of each lowering."""
-    if lookup := getattr(export_utils, "_materialize_cpp_cia_ops", None):
-        export_utils._materialize_cpp_cia_ops = functools.cache(lookup)
+        def together(group: list[int]) -> list[int]:
+            # A failed attempt leaves its marks on a part.
+            fresh = {index: Part(self, problems[index], variant, progress) for index in group}
+            try:
+                with shortcuts.calibrating_by_range():
+                    lower_together(self, list(fresh.values()), progress)
+            except Refusal:
+                return group
+            parts.update(fresh)
+            return []
 
-
-@functools.cache
-def _cache_vulkan_patterns() -> None:
-    """ExecuTorch registers these uncached by mistake, and traces them for 4 s in each lowering."""
-    from executorch.backends.vulkan import patterns
-
-    for entry in getattr(patterns, "fusable_patterns", {}).values():
-        if entry.get_graphs_fn:
-            entry.get_graphs_fn = functools.cache(entry.get_graphs_fn)
+        is_dear = variant["target"] == "xnnpack" and variant["quantization"] != "none"
+        grouping = self._groupings.setdefault(
+            frozenset(variant.items()), Grouping(_QUANTIZED_OVERHEAD if is_dear else _OVERHEAD)
+        )
+        for flow in flows.values():
+            grouping.prepare(flow, together)
+        return parts

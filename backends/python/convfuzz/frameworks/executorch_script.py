@@ -10,6 +10,9 @@ from typing import Any
 
 import numpy as np
 from executorch.runtime import Runtime
+from torch import ones
+from torch.export import export
+from torch.nn import Conv2d
 
 from convfuzz.assemble import Entry, assemble
 from convfuzz.backend import Options
@@ -68,6 +71,19 @@ def flow_of(problem: Problem, variant: Options) -> object:
     is_configured = variant["target"] != "cadence" and "quantizer" not in variant
     is_quantized = variant.get("quantization", "none") != "none"
     return frozenset(variant.items()), is_configured and is_quantized and problem.per_channel
+
+
+def rehearse(variant: Options) -> None:
+    """Lowers one convolution, which loads what the flow needs. The runtime takes no part."""
+    model, example = Conv2d(1, 1, 1).eval(), (ones(1, 1, 2, 2),)
+    if (target := variant["target"]) == "cadence":
+        from convfuzz.frameworks.programs import executorch_cadence as cadence
+
+        quantizer = cadence.make_quantizer(CADENCE_QUANTIZERS["default"])
+        cadence.convert(model, example, quantizer, [example], "int8", [])
+    else:
+        own = [pkgutil.resolve_name(_PARTITIONERS[target])()] if target in _PARTITIONERS else []
+        program.to_edge(export(model, example), own)
 
 
 def write_script(problem: Problem, variant: Options) -> Script:
@@ -138,7 +154,7 @@ def _quantize(problem: Problem, variant: Options) -> Any:
     else:
         is_dynamic = variant["quantization"] == "dynamic"
         quantizer = quoted(pt2e.for_xnnpack)(
-            _MODEL, is_per_channel=problem.per_channel, is_dynamic=is_dynamic
+            is_per_channel=problem.per_channel, is_dynamic=is_dynamic
         )
     return quoted(pt2e.convert)(_EXPORT(_MODEL), quantizer, _CALLS)
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
-from convfuzz.conftest import Convfuzz
+from convfuzz.conftest import ROOT, Convfuzz
 
 BASE = {"inputs": [[1, 4, 7, 6]], "out_channels": 8, "kernel": [3, 2], "bias": True}
 
@@ -127,6 +129,19 @@ def test_a_flow_that_reaches_no_delegates_runtime_checks_only_lowering() -> None
     assert lowering_only(target="custom", partitioner=xnnpack) == [vulkan]
     assert lowering_only(target="custom", partitioner=no_runtime) == [vulkan, "target=custom"]
     assert lowering_only(target="custom") == [vulkan, "target=custom"]
+
+
+def test_warming_up_starts_no_thread_that_a_copy_would_lack() -> None:
+    code = (
+        "import os; from convfuzz.frameworks.executorch import ExecuTorch\n"
+        "for target in ('xnnpack', 'vulkan', 'cadence'): ExecuTorch.warm_up({'target': target})\n"
+        "print(len(os.listdir('/proc/self/task')))"
+    )
+    settings = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    environment = {**os.environ, **settings, "PYTHONPATH": str(ROOT / "backends/python")}
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], env=environment).split()[-1] == b"1"
+    )
 
 
 def test_a_quantizer_that_cannot_be_imported_is_named(convfuzz: Convfuzz) -> None:

@@ -30,6 +30,7 @@ _LIST_ATTRIBUTES = {
     "output_padding": "output_padding",
 }
 _CURVES = {"hardswish": "HardSwish", "sigmoid": "Sigmoid"}
+_ZERO_POINT_OF_RESULT = {"QuantizeLinear": 2, "QLinearConv": 7}  # Its place among the inputs.
 
 CONV_NODE = "conv"
 
@@ -54,8 +55,10 @@ class Qdq(NamedTuple):
 class OnnxModel:
     """With `qdq`, codes are dequantized around float operators; without, they go to QLinearConv."""
 
-    def __init__(self, problem: Problem, qdq: Qdq | None) -> None:
+    def __init__(self, problem: Problem, qdq: Qdq | None, prefix: str = "") -> None:
+        """`prefix` starts every name in the graph."""
         self._problem = problem
+        self._prefix = prefix
         self._qdq = qdq is not None
         self._float_inputs, self._pairs_everywhere, self._shares_input, shares_output = qdq or Qdq()
         self._nodes: list[onnx.NodeProto] = []
@@ -85,7 +88,15 @@ class OnnxModel:
             results = [self._load(value) for value in results]
         self.outputs = [self._add("Identity", [value]) for value in results]
 
-    def serialize(self) -> bytes:
+    @property
+    def code_sizes(self) -> frozenset[int]:
+        """In bytes, of the codes that its nodes round to."""
+        constants = {constant.name: constant for constant in self._constants}
+        rounding = (node for node in self._nodes if node.op_type in _ZERO_POINT_OF_RESULT)
+        zero_points = (constants[n.input[_ZERO_POINT_OF_RESULT[n.op_type]]] for n in rounding)
+        return frozenset(helper.tensor_dtype_to_np_dtype(z.data_type).itemsize for z in zero_points)
+
+    def proto(self) -> onnx.ModelProto:
         def element(array_type: Any) -> int:
             return int(helper.np_dtype_to_tensor_dtype(np.dtype(array_type)))
 
@@ -101,11 +112,10 @@ class OnnxModel:
             outputs.append(helper.make_tensor_value_info(name, element(np.float32), unknown))
         graph = helper.make_graph(self._nodes, "convolution", inputs, outputs, self._constants)
         opsets = [helper.make_opsetid("", _OPSET)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
-        return bytes(model.SerializeToString())
+        return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
 
     def _add(self, op: str, inputs: Sequence[str], name: str = "", **attributes: Any) -> str:
-        name = name or f"{op}{len(self._nodes)}"
+        name = self._prefix + (name or f"{op}{len(self._nodes)}")
         self._nodes.append(node := helper.make_node(op, inputs, [f"{name}_out"], name))
         for key, value in sorted(attributes.items()):
             kind = onnx.AttributeProto.INTS if isinstance(value, list) else None  # Even if empty.
@@ -115,20 +125,20 @@ class OnnxModel:
         return f"{name}_out"
 
     def _constant(self, array: Any) -> str:
-        name = f"constant{len(self._constants)}"
+        name = f"{self._prefix}constant{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(np.asarray(array), name))
         return name
 
     def _feed(self, name: str, tensors: Sequence[Tensor]) -> str:
-        self.feeds[name] = [tensor.values for tensor in tensors]
-        return name
+        self.feeds[self._prefix + name] = [tensor.values for tensor in tensors]
+        return self._prefix + name
 
     def _activation(self, name: str, tensors: Sequence[Tensor]) -> str:
         """A graph input, as codes if it has them."""
         if not self._float_inputs or not tensors[0].scales:
             return self._feed(name, tensors)
-        self._feed(name, [Tensor.of(tensor.real()) for tensor in tensors])
-        return self._quantize(name, tensors[0])
+        floats = self._feed(name, [Tensor.of(tensor.real()) for tensor in tensors])
+        return self._quantize(floats, tensors[0])
 
     def _grid(self, tensor: Tensor) -> list[str]:
         """The scale and zero point inputs."""

@@ -85,5 +85,5 @@ def onnx_script(
         grid, outputs = problem.output, run.assign("outputs", outputs)
         outputs = quoted(as_codes)(outputs, grid.scale, grid.zero_point, STORAGE[grid.dtype])
     run.returns(outputs)
-    files = {"model": ("model.onnx", model.serialize())}
+    files = {"model": ("model.onnx", model.proto().SerializeToString())}
     return assemble({**entries, "run": run}, list(zip(*model.feeds.values())), files=files)

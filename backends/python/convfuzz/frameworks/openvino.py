@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import openvino
@@ -29,12 +32,16 @@ from convfuzz.frameworks.onnx_script import (
     onnx_script,
     refusing,
 )
+from convfuzz.frameworks.onnx_shared import SharedModels, owners
 from convfuzz.frameworks.programs import openvino as program
 from convfuzz.frameworks.saturation import has_single_channels, this_host
+from convfuzz.grouping import Grouping
 from convfuzz.limits import Limit
 from convfuzz.problem import Geometry, Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator, summarize
 
+_BATCH = 64
+_OVERHEAD = 4  # What an empty model costs to compile, in convolutions.
 _NARROW_SOURCE = (
     "docs.openvino.ai/latest/pot_saturation_issue.html: 8-bit sums saturate without VNNI; "
     "scale_adjust in its fork of oneDNN halves the weights for signed input"
@@ -63,6 +70,9 @@ def _hints(form: str, device: str) -> tuple[str, ...]:
 
 
 class OpenVino(ScriptBackend):
+    def __init__(self) -> None:
+        self._groupings: dict[object, Grouping] = defaultdict(lambda: Grouping(_OVERHEAD))
+
     def describe(self, options: Options) -> Description:
         variants = [
             Variant(
@@ -75,12 +85,12 @@ class OpenVino(ScriptBackend):
             for form, found in FORMS.items()
         ]
         version = openvino.__version__.partition("-")[0]
-        # It compiles a model in some 50 ms, so it is triaged as a slow backend.
         return Description(
             "openvino",
             version,
             variants,
             ["threads", "input"],
+            batch=_BATCH,
             timeout_seconds=30,
             features=FEATURES,
             loads_onnx=True,
@@ -104,23 +114,36 @@ class OpenVino(ScriptBackend):
         return summarize(type(error)(re.sub(r"'[^']*'", "'...'", cause.removeprefix("-- "))))
 
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
-        layer = "Deconvolution" if problem.transposed else "Convolution"
-        family = f"{variant['device']}:{layer}"
+        family = _family(problem, variant)
         script = self.script(problem, variant)
         operator = ScriptOperator(self, script, Path(family, family), progress)
         kernels = _kernels(operator.advance("load").get_compiled_model())
-        if kernels and kernels[0].layer == layer:
-            family += f":{kernels[0].name}"
-        # A model with changing shapes goes through other rewrites, and may round elsewhere.
-        name = f"{family}:dynamic" if "shape_changes" in problem.traits else family
-        operator.path = Path(name, _ISA.sub("", family))
-        if problem.dtype != "f32":
-            wanted = ("f16",) if problem.dtype == "f16" else ("i8", "u8")
-            operator.delegated = bool(kernels) and kernels[0].input_type in wanted
-        if variant["device"] == "CPU":
-            numerics = _fake_quantized(_cpu_numerics(kernels, problem))
-            operator.numerics = form_numerics(variant["form"], numerics)
-        return operator
+        return _characterized(operator, kernels, problem, variant)
+
+    def prepare_batch(
+        self, problems: Sequence[Problem], variant: Options, progress: Progress
+    ) -> dict[int, Operator]:
+        operators: dict[int, Operator] = {}
+        qdq = _QDQ.sharing(variant) if variant["form"] == "qdq" else None
+        shared = SharedModels(problems, qdq, [*_LIMITS, *FORMS[variant["form"]]])
+
+        def together(group: list[int]) -> list[int]:
+            content = shared.merged(group)
+            try:
+                request = program.compile_request(content, variant["device"], _config(variant))
+                runs = shared.run(group, functools.partial(program.infer, request))
+            except Exception as error:
+                return [index for index in group if index in owners(str(error))] or group
+            kernels = _kernels(request.get_compiled_model())
+            for index, operator in runs.items():
+                # Where the graph does not say which kernels ran, that is found out alone.
+                if own := [kernel for kernel in kernels if kernel.owner == index]:
+                    operators[index] = _characterized(operator, own, problems[index], variant)
+            return []
+
+        for kind, indices in shared.by_kind().items():
+            self._groupings[variant["form"], kind].prepare(indices, together)
+        return operators
 
     def run_model(self, model: WholeModel, variant: Options) -> ModelRun:
         with refusing(self):
@@ -141,23 +164,60 @@ class _Kernel(NamedTuple):
     layer: str
     name: str  # Such as jit_avx2_1x1_I8.
     input_type: str
+    owner: int | None  # In a model of several problems, the index of its own.
 
 
 def _kernels(compiled: openvino.CompiledModel) -> list[_Kernel]:
     """Those of the convolutions, in the order in which they run."""
     try:
-        nodes = [node.get_rt_info() for node in compiled.get_runtime_model().get_ordered_ops()]
+        nodes = compiled.get_runtime_model().get_ordered_ops()
     except RuntimeError:
         return []  # It cannot describe every graph that it can run.
     kernels = []
     for node in nodes:
-        if (layer := node["layerType"].astype(str)).lower().endswith("convolution"):
-            name = node["primitiveType"].astype(str)
+        facts = node.get_rt_info()
+        if (layer := facts["layerType"].astype(str)).lower().endswith("convolution"):
+            name = facts["primitiveType"].astype(str)
             # The CPU's kernels end in their input's type. Its `runtimePrecision` is that of the
             # value before, even where a conversion to f32 comes between.
             suffix = _INPUT_TYPES.get(name.rpartition("_")[2])
-            kernels.append(_Kernel(layer, name, suffix or node["runtimePrecision"].astype(str)))
+            input_type = suffix or facts["runtimePrecision"].astype(str)
+            kernels.append(_Kernel(layer, name, input_type, _owner(node)))
     return kernels
+
+
+def _owner(node: openvino.Node) -> int | None:
+    """A rewrite may rename a node, but its first operand still leads to an input."""
+    while node.get_input_size() > 0:
+        node = node.input_value(0).get_node()
+    return next(iter(owners(node.get_friendly_name())), None)
+
+
+def _layer(problem: Problem) -> str:
+    return "Deconvolution" if problem.transposed else "Convolution"
+
+
+def _family(problem: Problem, variant: Options) -> str:
+    return f"{variant['device']}:{_layer(problem)}"
+
+
+def _characterized(
+    operator: Operator, kernels: list[_Kernel], problem: Problem, variant: Options
+) -> Operator:
+    """Says of the operator what its kernels imply."""
+    family = _family(problem, variant)
+    if kernels and kernels[0].layer == _layer(problem):
+        family += f":{kernels[0].name}"
+    # A model with changing shapes goes through other rewrites, and may round elsewhere.
+    name = f"{family}:dynamic" if "shape_changes" in problem.traits else family
+    operator.path = Path(name, _ISA.sub("", family))
+    if problem.dtype != "f32":
+        wanted = ("f16",) if problem.dtype == "f16" else ("i8", "u8")
+        operator.delegated = bool(kernels) and kernels[0].input_type in wanted
+    if variant["device"] == "CPU":
+        numerics = _fake_quantized(_cpu_numerics(kernels, problem))
+        operator.numerics = form_numerics(variant["form"], numerics)
+    return operator
 
 
 def _halves_weights(kernel: _Kernel) -> bool:

@@ -11,13 +11,9 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 from torchao.quantization.pt2e.quantizer import Quantizer
 
 
-def for_xnnpack(model: torch.nn.Module, **config: bool) -> Quantizer:
-    quantizer = xnnpack_quantizer.XNNPACKQuantizer()
-    if not any("BatchNorm" in type(module).__name__ for module in model.modules()):
-        # These cannot match, and take seconds to trace.
-        patterns = quantizer.SUPPORTED_PATTERNS
-        quantizer.SUPPORTED_PATTERNS = [each for each in patterns if "bn" not in each.name]
-    return quantizer.set_global(xnnpack_quantizer.get_symmetric_quantization_config(**config))
+def for_xnnpack(**config: bool) -> Quantizer:
+    settings = xnnpack_quantizer.get_symmetric_quantization_config(**config)
+    return xnnpack_quantizer.XNNPACKQuantizer().set_global(settings)
 
 
 def convert(
