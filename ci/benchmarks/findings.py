@@ -2,14 +2,13 @@
 
 import json
 import shutil
-import subprocess
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import tomllib
 
-from benchmarks.running import BIN, CORES, KNOWN, ROOT, Row, results_in, run
+from benchmarks.running import BIN, CORES, KNOWN, ROOT, Row, python_of, results_in, run
 
 RUNS = ROOT / "convfuzz-out/bench"
 RESEEDED = ("xnnpack", "onednn", "ncnn:device=cpu")
@@ -18,8 +17,7 @@ GROUPED = ("openvino", "pytorch", "onednn3", "ncnn", "opencv", "litert", "onnxru
 
 
 def fuzzer(*arguments: object) -> None:
-    python = subprocess.check_output([ROOT / "ci/environments", "current"], text=True).strip()
-    flags = ["--python", python, "--jobs=1", "--no-config"]
+    flags = ["--python", python_of("current"), "--jobs=1", "--no-config"]
     run(CORES, BIN / "convfuzz", *arguments, *flags, codes=(0, 1))
 
 

@@ -2,12 +2,11 @@
 
 import json
 import statistics
-import subprocess
 import time
 from collections.abc import Sequence
 from typing import Any
 
-from benchmarks.running import CORES, ROOT, Row, run
+from benchmarks.running import CORES, ROOT, Row, python_of, run
 
 WAYS = ("convfuzz", "allclose", "hypothesis")
 Outcomes = dict[str, Any]  # Of one kernel, by way.
@@ -46,7 +45,7 @@ def _time_row(both: list[Outcomes], clock: str, since: str) -> Row:
 
 
 def functions(kernels: Sequence[str]) -> list[Row]:
-    python = subprocess.check_output([ROOT / "ci/environments", "current"], text=True).strip()
+    python = python_of("current")
     # As pip has done for the rivals' packages, even where Python may not write bytecode itself.
     run(CORES, python, "-m", "compileall", "-q", ROOT / "backends/python", ROOT / "ci/benchmarks")
     every = _contend(python)

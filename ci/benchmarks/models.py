@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.running import BIN, CORES, KNOWN, ROOT, Row, pinned, results_in
+from benchmarks.running import BIN, CORES, KNOWN, ROOT, Row, pinned, python_of, results_in
 
 _FOLDER = Path(os.environ.get("CONVFUZZ_CACHE", Path.home() / ".cache/convfuzz"), "models")
 _RUNTIMES = ("onnxruntime:optimization=all", "openvino:device=CPU", "opencv")
@@ -19,10 +19,6 @@ class _Run(NamedTuple):
     results: Any
     seconds: float
     mib: float  # Of all its processes together, at their peak.
-
-
-def _python(environment: str) -> str:
-    return subprocess.check_output([ROOT / "ci/environments", environment], text=True).strip()
 
 
 def _mib_under(pid: int) -> float:
@@ -41,9 +37,9 @@ def _mib_under(pid: int) -> float:
 def _check(name: str, backend: str) -> _Run:
     if not (_FOLDER / "complete").exists():
         subprocess.run(
-            [_python("models"), ROOT / "ci/benchmarks/real_models.py", _FOLDER], check=True
+            [python_of("models"), ROOT / "ci/benchmarks/real_models.py", _FOLDER], check=True
         )
-    flags = [f"--backend={backend}", f"--python={_python('current')}", "--no-config"]
+    flags = [f"--backend={backend}", f"--python={python_of('current')}", "--no-config"]
     flags.append(f"--known={KNOWN}")
     for file in _FOLDER.glob(f"{name.partition('-')[0]}.*.npy"):
         flags.append(f"--input={file.suffixes[0][1:]}={file}")

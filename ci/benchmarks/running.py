@@ -1,5 +1,6 @@
 """What the measures share: where the programs are, how to run them, and a row of the table."""
 
+import functools
 import json
 import os
 import shlex
@@ -34,6 +35,11 @@ def run(cores: Sequence[int], *command: object, codes: Sequence[int] = (0,)) -> 
     return done.stdout
 
 
+@functools.cache
+def python_of(environment: str) -> str:
+    return subprocess.check_output([ROOT / "ci/environments", environment], text=True).strip()
+
+
 def results_in(folder: Path) -> Any:
     return json.loads((folder / "results.json").read_text())
 
@@ -42,7 +48,7 @@ def cases_of(results: Any) -> int:
     return sum(sum(backend["counts"].values()) for backend in results["backends"])
 
 
-def convfuzz(cores: Sequence[int], *arguments: object) -> Any:
+def convfuzz(cores: Sequence[int], *arguments: object, programs: Path = BIN) -> Any:
     with tempfile.TemporaryDirectory() as out:
-        run(cores, BIN / "convfuzz", *arguments, "--out", out, codes=(0, 1))
+        run(cores, programs / "convfuzz", *arguments, "--out", out, codes=(0, 1))
         return results_in(Path(out))

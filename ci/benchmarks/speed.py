@@ -144,24 +144,6 @@ def rare_faults() -> Row:
     )
 
 
-def real_findings() -> Row:
-    def counts(core: int, flags: list[str]) -> list[int]:
-        runs = (
-            convfuzz([core], "fuzz", "--backend=onednn", "--time=60", f"--seed={seed}", *flags)
-            for seed in range(1, 6)
-        )
-        return [sum(f["triaged"] and not f["flaky"] for f in one["findings"]) for one in runs]
-
-    guided, blind = ThreadPoolExecutor().map(counts, CORES, [[], ["--unguided"]])
-    return Row(
-        "Findings in 60 s, guided and not, oneDNN",
-        f"{sorted(guided)} and {sorted(blind)}",
-        f"{statistics.median(guided)} and {statistics.median(blind)}",
-        "more",
-        statistics.median(guided) > statistics.median(blind),
-    )
-
-
 def memory() -> Row:
     resident = []
     with tempfile.TemporaryDirectory() as out:
