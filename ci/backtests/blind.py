@@ -1,0 +1,122 @@
+"""Runs one blind search, and watches its findings for the reports of its release."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from backtests import matching
+from backtests.matching import CONVFUZZ, Failure
+from backtests.reports import Json, Report, Search
+
+_POLL_SECONDS = 2
+_NOT_FAILURES = {"pass", "allowed", "fallback", "rejected", "unsupported"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    found: bool
+    text: str  # The finding, or the cause of the miss.
+    seconds: float | None = None  # Until the finding stood, or the length of a search that missed.
+
+
+def _failure(finding: Json) -> Failure:
+    return Failure.of(finding["case"], finding["kind"], finding)
+
+
+def _title(finding: Json) -> str:
+    return f"`{finding['kind']}`: {', '.join(f'`{term}`' for term in finding['trigger'])}"
+
+
+def _read(out: Path) -> Json:
+    path = out / "results.json"
+    return dict(json.loads(path.read_text())) if path.exists() else {"findings": []}
+
+
+def _watch(
+    search: Search, wanted: list[Report], options: list[str], out: Path
+) -> dict[str, Outcome]:
+    """Fuzzes until every wanted report has a triaged finding, or the search ends."""
+    selection = matching.selection(search.environment, search.backend)
+    command = [str(CONVFUZZ), "fuzz", *selection, *options, "--out", str(out / "run")]
+    found: dict[str, Outcome] = {}
+    judged: set[str] = set()
+    start = time.monotonic()
+    with (
+        (out / "log.txt").open("w") as log,
+        subprocess.Popen(command, env=search.process_environment, stdout=log, stderr=log) as fuzz,
+    ):
+        try:
+            running = True
+            while running and len(found) < len(wanted):
+                time.sleep(_POLL_SECONDS)
+                running, seconds = fuzz.poll() is None, time.monotonic() - start
+                for finding in _read(out / "run")["findings"]:
+                    failure = _failure(finding)
+                    if not finding["triaged"] or repr(failure) in judged:
+                        continue
+                    judged.add(repr(failure))
+                    for report in wanted:
+                        if report.name not in found and matching.is_the_bug(
+                            search, report, failure
+                        ):
+                            found[report.name] = Outcome(True, _title(finding), seconds)
+        finally:
+            fuzz.terminate()
+    if not (out / "run/results.json").exists():
+        raise SystemExit(f"the search of {search.release} could not run; see {out / 'log.txt'}")
+    return found
+
+
+def _left_untriaged(search: Search, report: Report, findings: list[Json]) -> Json | None:
+    """Returns the report's finding, if a failure that the search had no time for shrinks to it."""
+    for saved in findings:
+        if saved["triaged"] or not matching.resembles(report, _failure(saved)):
+            continue
+        backend = matching.on_variant(search, saved["variant"])
+        command = ["minimize", *matching.selection(search.environment, backend)]
+        for finding in matching.results(search, command, saved["case"])["findings"]:
+            if finding["triaged"] and matching.is_the_bug(search, report, _failure(finding)):
+                return dict(finding)
+    return None
+
+
+def stated_failures(search: Search, report: Report) -> tuple[list[Failure], set[str]]:
+    """Runs the report's own case on each variant. Returns its failures, and all its verdicts."""
+    case = report.stated_case()
+    rows = matching.replay(search, search.environment, search.backend, case)
+    failures = [Failure.of(case, row["verdict"], row) for row in rows]
+    verdicts = {failure.kind for failure in failures}
+    return [failure for failure in failures if failure.kind not in _NOT_FAILURES], verdicts
+
+
+def _cause_of_miss(search: Search, report: Report) -> str:
+    failures, verdicts = stated_failures(search, report)
+    if any(matching.is_the_bug(search, report, failure) for failure in failures):
+        return "its own case fails, but no finding is it"
+    return f"its own case is {', '.join(f'`{verdict}`' for verdict in sorted(verdicts))}"
+
+
+def run(search: Search, options: list[str], out: Path) -> dict[str, Outcome]:
+    """Returns each report's outcome. convfuzz gets only the backend's name and `options`."""
+    outcomes = {each.name: Outcome(False, each.beyond) for each in search.reports if each.beyond}
+    wanted = [report for report in search.reports if not report.beyond]
+    if not wanted:
+        return outcomes
+    shutil.rmtree(out, ignore_errors=True)
+    out.mkdir(parents=True)
+    outcomes |= _watch(search, wanted, options, out)
+    results = _read(out / "run")
+    seconds = results["sittings"][0]["seconds"]
+    for report in wanted:
+        if report.name in outcomes:
+            continue
+        if finding := _left_untriaged(search, report, results["findings"]):
+            outcomes[report.name] = Outcome(True, f"{_title(finding)}, after `minimize`", seconds)
+        else:
+            outcomes[report.name] = Outcome(False, _cause_of_miss(search, report), seconds)
+    return outcomes
