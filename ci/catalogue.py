@@ -18,6 +18,12 @@ CASES = ROOT / "corpus/regressions"
 KNOWN_ISSUES = ROOT / "corpus/known-issues.toml"
 PAGE = ROOT / "docs/bugs.md"
 MARKER = "<!-- ci/catalogue.py writes the rest of this page from corpus/bugs.toml. -->\n"
+# The reasons not to count a bug, with their headings.
+APART = {
+    "fixed": "Fixed in the latest release",
+    "not_executed": "Not executed on the latest release",
+    "documented": "Outside what upstream documents",
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,8 @@ class Bug:
     link: str
     environment: str  # The one of ci/environments that shows it.
     cause: str = ""
+    apart: str = ""  # A key of APART, if it is not counted.
+    because: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,10 @@ class Project:
     folder: str
     bugs: list[Bug]
     note: str = ""
+
+    @property
+    def counted(self) -> list[Bug]:
+        return [bug for bug in self.bugs if not bug.apart]
 
 
 def load() -> list[Project]:
@@ -48,6 +60,10 @@ def load() -> list[Project]:
         case, issue = CASES / folder / f"{entry['name']}.json", f"{folder}-{entry['name']}"
         if not case.exists() or issue not in links:
             raise SystemExit(f"{DATA}: a bug needs both {case} and {issue} in {KNOWN_ISSUES}")
+        if ("apart" in entry or "because" in entry) and not (
+            entry.get("apart") in APART and entry.get("because")
+        ):
+            raise SystemExit(f"{DATA}: {issue} needs `because`, and `apart` of {', '.join(APART)}")
         version = json.loads(case.read_text())["found_on"]["version"]
         # What follows the release's number describes the build.
         return Bug(**entry, version=re.split("[+ ]", version)[0], link=links[issue])
@@ -65,19 +81,26 @@ def row(*cells: object) -> str:
 
 
 def summary(projects: list[Project]) -> str:
-    total = sum(len(project.bugs) for project in projects)
-    text = f"There are {total} distinct bugs in {len(projects)} projects.\n\n"
-    text += row("Project", "Folder", "Version", "Bugs", "With an upstream thread")
-    text += "|---|---|---|--:|--:|\n"
+    total = sum(len(project.counted) for project in projects)
+    apart = sum(len(project.bugs) for project in projects) - total
+    text = f"There are {total} distinct bugs in {len(projects)} projects. "
+    text += f"Another {apart} are [set apart](#set-apart).\n\n"
+    text += row("Project", "Folder", "Version", "Bugs", "With an upstream thread", "Set apart")
+    text += "|---|---|---|--:|--:|--:|\n"
     for project in projects:
         text += row(
             f"[{project.name}](#{project.name.lower().replace(' ', '-')})",
             f"`{project.folder}`",
-            ", ".join(sorted({bug.version for bug in project.bugs})),
-            len(project.bugs),
-            sum(bool(bug.link) for bug in project.bugs),
+            ", ".join(sorted({bug.version for bug in project.counted})),
+            len(project.counted),
+            sum(bool(bug.link) for bug in project.counted),
+            len(project.bugs) - len(project.counted) or "",
         )
     return text
+
+
+def thread(bug: Bug) -> str:
+    return f"[{bug.link.rpartition('/')[2]}]({bug.link})" if bug.link else ""
 
 
 def section(project: Project) -> str:
@@ -85,9 +108,20 @@ def section(project: Project) -> str:
     text = f"## {project.name}\n\nThe cases are in [`{folder}`](../{folder}).\n"
     text += f"{project.note}\n\n" if project.note else "\n"
     text += row("Case", "Trigger", "Symptom", "Cause", "Upstream") + "|---|---|---|---|---|\n"
-    for bug in project.bugs:
-        upstream = f"[{bug.link.rpartition('/')[2]}]({bug.link})" if bug.link else ""
-        text += row(f"`{bug.name}`", bug.trigger, bug.symptom, bug.cause, upstream)
+    for bug in project.counted:
+        text += row(f"`{bug.name}`", bug.trigger, bug.symptom, bug.cause, thread(bug))
+    return text
+
+
+def set_apart(projects: list[Project]) -> str:
+    text = "## Set apart\n\nThese are not counted. Each keeps its case and its known issue.\n"
+    for reason, heading in APART.items():
+        text += f"\n### {heading}\n\n"
+        text += row("Case", "Trigger", "Symptom", "Cause", "Upstream", "Why") + "|---" * 6 + "|\n"
+        for project in projects:
+            for bug in (each for each in project.bugs if each.apart == reason):
+                name = f"`{project.folder}/{bug.name}`"
+                text += row(name, bug.trigger, bug.symptom, bug.cause, thread(bug), bug.because)
     return text
 
 
@@ -100,7 +134,8 @@ def main() -> None:
     if not marker:
         raise SystemExit(f"{PAGE} lacks the line {MARKER}")
     projects = load()
-    new = "\n".join([introduction + marker, summary(projects), *map(section, projects)])
+    parts = [summary(projects), *map(section, projects), set_apart(projects)]
+    new = "\n".join([introduction + marker, *parts])
     if not args.check:
         PAGE.write_text(new)
     elif new != old:

@@ -33,7 +33,18 @@ def test_the_page_is_not_stale() -> None:
 
 
 def test_the_readme_counts_the_bugs() -> None:
-    assert f"{len(BUGS)} distinct bugs" in (ROOT / "README.md").read_text()
+    counted = [bug for project in PROJECTS for bug in project["bug"] if "apart" not in bug]
+    for page in ("README.md", "docs/bugs.md"):
+        assert f"{len(counted)} distinct bugs" in (ROOT / page).read_text()
+
+
+def test_a_bug_that_is_set_apart_is_listed_only_there() -> None:
+    counted, _, apart = (ROOT / "docs/bugs.md").read_text().partition("\n## Set apart\n")
+    for project in PROJECTS:
+        section = counted.partition(f"\n## {project['name']}\n")[2].partition("\n## ")[0]
+        for bug in project["bug"]:
+            assert (f"| `{project['folder']}/{bug['name']}` |" in apart) == ("apart" in bug)
+            assert (f"| `{bug['name']}` |" in section) == ("apart" not in bug)
 
 
 def test_a_bug_is_shown_by_its_program() -> None:
