@@ -1,4 +1,4 @@
-"""Reads reports.toml: the upstream reports, grouped by the search that must find them."""
+"""Reads corpus/backtest: the upstream reports, grouped by the search that must find them."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from typing import Any
 
 import tomllib
 
-FOLDER = Path(__file__).resolve().parent
-ROOT = FOLDER.parent.parent
+ROOT = Path(__file__).resolve().parents[2]
+FOLDER = ROOT / "corpus/backtest"
 
 Json = dict[str, Any]
 
@@ -34,7 +34,7 @@ class Report:
 
     @property
     def script(self) -> Path:
-        (path,) = (FOLDER / "scripts").glob(f"{self.name}.*")
+        (path,) = FOLDER.glob(f"{self.name}.*")
         return path
 
     def stated_case(self) -> Json:
