@@ -183,6 +183,8 @@ class OnnxModel:
             "auto_pad" not in attributes or any(problem.conv.each("output_padding"))
         ):
             attributes["output_padding"] = problem.conv.each("output_padding")
+        if "kernel=one_element" in problem.traits and not problem.invalid:
+            _leave_to_inference(attributes, problem)
         _invalidate(attributes, problem)
         if problem.case.get("runtime_weights"):
             w = self._feed("weight", [weight] * len(problem.inputs))
@@ -225,7 +227,12 @@ class OnnxModel:
         if step.op == "batch_norm":
             statistics = [self._constant(tensor.values) for tensor in step.operands]
             return self._add("BatchNormalization", [x, *statistics], epsilon=BATCH_NORM_EPSILON)
-        if step.op == "residual_add":
+        if step.op == "residual_add" and not operand.scales and len(self._problem.then) > 1:
+            # In a real block an earlier node makes it, and some fusions take no other addend.
+            negated = [Tensor.of(-tensor.values) for tensor in step.operands]
+            addend = self._add("Neg", [self._feed(name, negated)])
+            self._nodes.insert(0, self._nodes.pop())
+        elif step.op == "residual_add":
             addend = self._activation(name, step.operands)
         else:
             addend = self._constant(operand.values.reshape(-1, *[1] * self._problem.rank))
@@ -240,6 +247,19 @@ def _attributes(conv: Geometry) -> dict[str, Any]:
         "pads": conv.each("pad_begin") + conv.each("pad_end"),
         "group": conv.groups,
     }
+
+
+def _leave_to_inference(attributes: dict[str, Any], problem: Problem) -> None:
+    """ONNX has no one-element kernel, so that spelling stands for a node that says the least."""
+    del attributes["kernel_shape"]
+    for key, default in (("strides", 1), ("dilations", 1), ("pads", 0), ("output_padding", 0)):
+        if set(attributes.get(key, ())) == {default}:
+            del attributes[key]
+    shapes = {tuple(a.input * a.stride for a in conv.axes) for conv in problem.geometries}
+    if problem.transposed and attributes.get("auto_pad") == "SAME_LOWER" and len(shapes) == 1:
+        # Given an output shape and no `auto_pad`, the odd element is cropped first too.
+        del attributes["auto_pad"]
+        attributes["output_shape"] = list(shapes.pop())
 
 
 def _invalidate(attributes: dict[str, Any], problem: Problem) -> None:

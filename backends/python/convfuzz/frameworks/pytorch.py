@@ -61,6 +61,7 @@ _THREADED = [
     (_CHANNELS_LAST, "2"),
     ({"api": "prepacked", "engine": "fbgemm"}, "2"),
     ({"api": "prepacked", "engine": "onednn"}, "2"),
+    ({"api": "functional", "engine": "qnnpack"}, "2"),
 ]
 
 
@@ -78,7 +79,8 @@ def _limits(variant: Options) -> list[Limit]:
         found.append(Limit("freezing is for inference", "gradients"))
     if "engine" not in variant:
         return [limits.only_dtypes("this variant takes floats", "f32", "f16", "bf16"), *found]
-    found.append(Limit("only the float variants take invalid arguments", "invalid_argument"))
+    if api != "functional":
+        found.append(Limit("only the function takes invalid quantized calls", "invalid_argument"))
     found.append(Limit("a tensor with several scales has no views", "per_channel weight_view"))
     found.insert(0, limits.only_dtypes("the quantized operators document only quint8", "quint8"))
     found.append(

@@ -47,13 +47,16 @@ class FloatOperator(ScriptOperator):
 
     def _kernel(self, index: int, conv: Geometry, weight: Tensor, transposed: bool) -> str:
         problem = self.problem
-        if not problem.possible or problem.invalid or not hasattr(torch._C, "_select_conv_backend"):
+        if not problem.possible or problem.invalid:
             return _UNKNOWN
+        batch = len(problem.inputs[index].values)
+        if not hasattr(torch._C, "_select_conv_backend"):
+            is_plain = problem.dtype == "f32" and problem.rank < 3 and not transposed
+            return "NnpackSpatial" if is_plain and _reaches_old_nnpack(conv, batch) else _UNKNOWN
         # PyTorch adds an axis to a 1-D convolution, and would copy the input to do so.
         ones, zeros = [1] * (problem.rank == 1), [0] * (problem.rank == 1)
         # "same" first pads the odd element on.
         sizes = [axis.input + axis.pad_end - axis.pad_begin for axis in conv.axes]
-        batch = len(problem.inputs[index].values)
         one = torch.empty(1, dtype=_TYPES[problem.dtype], device=self.variant.get("device"))
         kernel = torch._C._select_conv_backend(
             one.expand(batch, conv.in_channels, *ones, *sizes),
@@ -80,6 +83,13 @@ class FloatOperator(ScriptOperator):
     def run(self, index: int) -> Sequence[Array | Tensor]:
         self.path = self.path_on(index)
         return super().run(index)
+
+
+def _reaches_old_nnpack(conv: Geometry, batch: int) -> bool:
+    """`use_nnpack` in Convolution.cpp, for releases before 1.11, which cannot be asked."""
+    has_onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    is_dense = set(conv.each("dilation")) == {1}
+    return batch >= 16 and is_dense and not has_onednn and bool(torch._nnpack_available())
 
 
 def _numerics(
