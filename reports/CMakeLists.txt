@@ -1,7 +1,7 @@
 convfuzz_library(
   reports
   SOURCES ci_formats.cc finding_view.cc heat_map.cc model_view.cc pages.cc profile_view.cc render.cc
-          run_folder.cc run_view.cc terminal.cc
+          run_folder.cc run_view.cc terminal.cc title.cc
   LINKS convfuzz_conform)
 convfuzz_embed(convfuzz_reports kBackendHtml templates/backend.html.mustache)
 convfuzz_embed(convfuzz_reports kBadgeSvg templates/badge.svg.mustache)
@@ -20,3 +20,5 @@ convfuzz_embed(convfuzz_reports kProfilesHtml templates/profiles.html.mustache)
 convfuzz_embed(convfuzz_reports kRunHtml templates/run.html.mustache)
 convfuzz_embed(convfuzz_reports kStyleSheet templates/style.css)
 convfuzz_embed(convfuzz_reports kSummaryMarkdown templates/summary.md.mustache)
+convfuzz_embed(convfuzz_reports kWording wording.toml)
+convfuzz_test(reports SOURCES title_test.cc LINKS convfuzz_reports)

@@ -3,6 +3,7 @@
 #include "reports/finding_view.h"
 #include "reports/render.h"
 #include "reports/run_view.h"
+#include "reports/title.h"
 
 namespace convfuzz {
 

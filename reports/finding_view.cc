@@ -1,24 +1,49 @@
 #include "reports/finding_view.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "harness/campaign/finding_json.h"
 #include "harness/case/case_file.h"
+#include "harness/triage/harm.h"
 #include "harness/triage/hint.h"
+#include "harness/triage/ordinary.h"
 #include "reports/model_view.h"
+#include "reports/title.h"
 
 namespace convfuzz {
 namespace {
 
 constexpr size_t kShownValues = 32;
+constexpr size_t kListedVariants = 3;
 constexpr auto kAbsences = NameList("now declined", "not reproduced", "out of reach here");
 // A longer file is for the folder, not for pasting.
 constexpr size_t kMaxShownFile = 48 << 10;
 
-// One line for each backend and outcome, as in "onednn: pass on isa=avx2; isa=sse41".
+// As in "isa=avx2; isa=sse41", or for a longer list, "the 9 with isa=avx2". `all` are the
+// backend's.
+std::string Folded(const std::vector<std::string>& variants, const std::vector<std::string>& all) {
+  if (variants.size() <= kListedVariants) return fmt::to_string(fmt::join(variants, "; "));
+  if (variants.size() == all.size()) return fmt::format("all {} other variants", all.size());
+  for (const auto piece : std::views::split(variants[0], ',')) {
+    const std::string option(piece.begin(), piece.end());
+    const auto has_it = [&](const std::string& variant) {
+      return fmt::format(",{},", variant).contains(fmt::format(",{},", option));
+    };
+    if (std::ranges::all_of(variants, has_it) &&
+        std::ranges::count_if(all, has_it) == std::ssize(variants)) {
+      return fmt::format("the {} variants with {}", variants.size(), option);
+    }
+  }
+  return fmt::format("{}; and {} more", variants[0], variants.size() - 1);
+}
+
+// One line for each backend and outcome.
 Json OpinionsView(const Finding& finding) {
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> groups;
+  std::map<std::string, std::vector<std::string>> all;
   for (const Opinion& opinion : finding.opinions) {
+    all[opinion.backend].push_back(opinion.variant);
     std::string outcome(Name(opinion.verdict));
     if (IsFailure(opinion.verdict))
       outcome += opinion.same_failure ? ", the same" : ", differently";
@@ -28,7 +53,7 @@ Json OpinionsView(const Finding& finding) {
   for (const auto& [key, variants] : groups) {
     view.push_back({{"backend", key.first},
                     {"outcome", key.second},
-                    {"variants", fmt::to_string(fmt::join(variants, "; "))}});
+                    {"variants", Folded(variants, all[key.first])}});
   }
   return view;
 }
@@ -88,12 +113,30 @@ std::string StatusOf(const Finding& finding) {
   return status;
 }
 
-std::string TitleOf(const Finding& finding) {
-  if (finding.signature == kLostSupport)
-    return fmt::format("{} executes less than before", finding.backend);
-  const std::vector<std::string> trigger = finding.trigger.condition.Terms();
-  return fmt::format("{} on {}{}{}", Name(finding.signature.kind), finding.backend,
-                     trigger.empty() ? "" : " when ", fmt::join(trigger, ", "));
+std::vector<const Finding*> ByHarm(const Results& results) {
+  std::vector<std::pair<std::tuple<bool, Harm, Verdict>, const Finding*>> ranked;
+  ranked.reserve(results.findings.size());
+  for (const Finding& f : results.findings)
+    ranked.push_back({{!f.IsNew(), HarmOf(f), f.signature.kind}, &f});
+  std::ranges::sort(ranked);
+  const auto findings = ranked | std::views::values;
+  return {findings.begin(), findings.end()};
+}
+
+std::string HarmInWords(const Finding& finding) {
+  const Harm harm = HarmOf(finding);
+  if (harm == Harm::kSilent) return "silent, on a plausible layer";
+  if (harm == Harm::kLoud) return "loud, on a plausible layer";
+  if (harm == Harm::kUnranked) return "unranked";
+  return fmt::format("degenerate: {}",
+                     fmt::join(OdditiesOf(finding.ordinary.value_or(finding.minimal)), "; "));
+}
+
+std::string OrdinaryCase(const Finding& finding) {
+  Case minimal = finding.minimal;
+  minimal.found_on.reset();
+  PinZeroPoints(minimal);
+  return finding.ordinary && finding.ordinary != minimal ? BareCase(*finding.ordinary) : "";
 }
 
 std::string BareCase(const Case& c) {
@@ -130,7 +173,9 @@ Json ViewOf(const Finding& finding, const Results& results) {
           {"cpu", results.Cpus()},
           {"device", backend == results.backends.end() ? "" : backend->device},
           {"count", finding.count},
+          {"harm", HarmInWords(finding)},
           {"case", BareCase(finding.minimal)},
+          {"ordinary", OrdinaryCase(finding)},
           {"case_file", finding.minimal.tensors.from_model && !finding.minimal.tensors.empty()
                             ? "case.safetensors"
                             : "case.json"},

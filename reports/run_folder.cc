@@ -36,6 +36,11 @@ std::map<std::string, std::string> FilesOf(const Finding& finding, const Results
   const auto [extension, minimal] = CaseFile(finding.minimal);
   files["case" + extension] = minimal;
   files["original.json"] = FormatCase(finding.original) + '\n';
+  if (finding.ordinary && !OrdinaryCase(finding).empty()) {
+    Case ordinary = *finding.ordinary;
+    ordinary.found_on = {finding.backend, finding.variant, finding.version};
+    files["ordinary.json"] = FormatCase(ordinary) + '\n';
+  }
   for (const auto& [folder, trials] :
        {std::pair{"history", &finding.history}, std::pair{"others", &finding.others}}) {
     for (size_t i = 0; i < trials->size(); ++i) {

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "harness/campaign/results_file.h"
+#include "harness/triage/harm.h"
 #include "reports/finding_view.h"
 #include "reports/profile_view.h"
+#include "reports/title.h"
 
 namespace convfuzz {
 namespace {
@@ -34,17 +36,14 @@ int64_t KnownFailures(const BackendResults& backend, const Results& results) {
 Json FindingsOf(const BackendResults& backend, const Results& results) {
   std::map<std::string, int64_t> rows;
   for (const Row& row : results.rows) ++rows[row.finding];
-  std::vector<const Finding*> findings;
-  for (const Finding& finding : results.findings) {
-    if (finding.backend == backend.name) findings.push_back(&finding);
-  }
-  std::ranges::stable_sort(
-      findings, {}, [](const Finding* f) { return std::pair(!f->IsNew(), f->signature.kind); });
   Json view = Json::array();
-  for (const Finding* finding : findings) {
+  for (const Finding* finding : ByHarm(results)) {
+    if (finding->backend != backend.name) continue;
     view.push_back(
         {{"id", finding->id},
          {"kind", Name(finding->signature.kind)},
+         {"harm", Name(HarmOf(*finding))},
+         {"sentence", TitleOf(*finding)},
          {"trigger", finding->signature == kLostSupport ? "it executes less than before"
                      : finding->HasTrigger() && finding->trigger.condition.empty()
                          ? "no trait explains it"

@@ -9,6 +9,7 @@
 #include "reports/profile_view.h"
 #include "reports/render.h"
 #include "reports/run_view.h"
+#include "reports/title.h"
 
 namespace convfuzz {
 
@@ -43,10 +44,15 @@ std::string FormatSummary(const Results& results) {
     for (const std::string& gap : GapsOf(backend, results))
       text += fmt::format("  {}\n", Printable(gap));
   }
-  for (const Finding& finding : results.findings) {
+  for (const Finding* ranked : ByHarm(results)) {
+    const Finding& finding = *ranked;
     text += fmt::format("\n{} ({}; seen {}x)\n  {}\n", finding.id, StatusOf(finding), finding.count,
                         TitleOf(finding));
     if (finding.known || finding.fixed) continue;
+    text += fmt::format("  {}", Name(finding.signature.kind));
+    if (const auto terms = finding.trigger.condition.Terms(); !terms.empty())
+      text += fmt::format(" when {}", fmt::join(terms, ", "));
+    text += fmt::format(" ({})\n", HarmInWords(finding));
     text += fmt::format("  {}\n  {}\n", BareCase(finding.minimal), Printable(finding.reason, "  "));
     if (results.model) text += fmt::format("  {}\n", ModelContentOf(finding, results));
   }

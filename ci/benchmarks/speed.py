@@ -32,25 +32,29 @@ def small_shapes(count: int) -> list[str]:
     return list(shapes)
 
 
-def against_benchdnn(benchdnn: Path, backend: str) -> Row:
-    count = 8000
+def against_benchdnn(benchdnn: Path, backend: str) -> list[Row]:
+    return [_race(benchdnn, backend, count) for count in (500, 8000)]
+
+
+def _race(benchdnn: Path, backend: str, count: int) -> Row:
+    """Each side's best of three, taken in turns."""
+    settings = ["env", "OMP_NUM_THREADS=1", "ONEDNN_PRIMITIVE_CACHE_CAPACITY=0"]
+    variant = f"{backend}:isa=native,format=any,residual=sum,threads=1"
+    ours = theirs = 0.0
     with tempfile.TemporaryDirectory() as work:
         shapes, cases = Path(work, "shapes"), Path(work, "cases")
         shapes.write_text("--dir=FWD_I\n" + "\n".join(small_shapes(count)) + "\n")
         run(CORES, BIN / "convfuzz", "import", shapes, "--out", cases)
-        # With seed 0 every case would run twice. As in a search, one in four does.
-        for seed, path in enumerate(sorted(cases.glob("*.json"))):
-            path.write_text(json.dumps({**json.loads(path.read_text()), "seed": seed}))
-        settings = ["env", "OMP_NUM_THREADS=1", "ONEDNN_PRIMITIVE_CACHE_CAPACITY=0"]
-        start = time.monotonic()
-        log = run(CORES[:1], *settings, benchdnn, "--mode=C", "--conv", f"--batch={shapes}")
-        middle = time.monotonic()
-        variant = f"{backend}:isa=native,format=any,residual=sum,threads=1"
-        results = convfuzz(CORES[:1], "conform", "--level=none", cases, "--backend", variant)
-        ours = results["backends"][0]["executed"] / (time.monotonic() - middle)
-    theirs = int(re.findall(r"tests:(\d+)", log)[-1]) / (middle - start)
+        for _ in range(3):
+            start = time.monotonic()
+            log = run(CORES[:1], *settings, benchdnn, "--mode=C", "--conv", f"--batch={shapes}")
+            middle = time.monotonic()
+            results = convfuzz(CORES[:1], "conform", "--level=none", cases, "--backend", variant)
+            ours = max(ours, results["backends"][0]["executed"] / (time.monotonic() - middle))
+            theirs = max(theirs, int(re.findall(r"tests:(\d+)", log)[-1]) / (middle - start))
     return Row(
-        f"Checked cases/s against benchdnn, oneDNN {results['backends'][0]['version']}",
+        f"Checked cases/s against benchdnn, {count:,} shapes on oneDNN "
+        + results["backends"][0]["version"],
         f"{ours:,.0f} and {theirs:,.0f}",
         f"{ours / theirs:.2f}x",
         "2x",

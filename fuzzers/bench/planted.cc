@@ -14,8 +14,8 @@
 namespace convfuzz {
 namespace {
 
-// Until its first failure, a search is the same whichever fault is on. So one search runs on the
-// correct backend, and each of its cases also runs with each fault that has not yet failed.
+// Until its first failure, a search is the same whichever fault is on. So each case of one search
+// runs with each fault that has not yet failed.
 int64_t CasesUntilAllFail(const Target& planted, bool guided, uint64_t seed) {
   const Variant& correct = planted.description.variants[0];
   std::vector<Variant> hidden;
@@ -30,7 +30,6 @@ int64_t CasesUntilAllFail(const Target& planted, bool guided, uint64_t seed) {
   int64_t cases = 0;
   for (; !hidden.empty(); ++cases) {
     const Candidate next = search.Next(random, [](const TraitSet&) { return 0; }).value();
-    search.Learn(next, checker.CheckOne(next.spelled, correct, runner).path.name);
     std::erase_if(hidden, [&](const Variant& faulty) {
       return IsFailure(checker.CheckOne(next.spelled, faulty, runner).verdict);
     });

@@ -15,7 +15,7 @@
 #include "harness/system/error.h"
 #include "harness/system/files.h"
 #include "harness/triage/known_issues.h"
-#include "reports/finding_view.h"
+#include "reports/title.h"
 
 namespace convfuzz {
 namespace {

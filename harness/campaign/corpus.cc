@@ -66,6 +66,7 @@ std::vector<const Candidate*> Corpus::EntriesFor(const std::string& backend) con
 }
 
 void Corpus::Offer(const Candidate& candidate, FoundOn where) {
+  if (candidate.spelled.IsInvalid() || WorkOf(candidate.spelled) > kLargestGeneratedWork) return;
   Candidate entry = candidate;
   entry.spelled.found_on = std::move(where);
   {

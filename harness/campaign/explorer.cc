@@ -54,7 +54,6 @@ void Explorer::Resume(Corpus& corpus, int job, int jobs) {
   int64_t index = 0;
   for (const Candidate* entry : corpus.EntriesFor(backend_.name)) {
     const std::optional<FoundOn>& where = entry->spelled.found_on;
-    if (where) search_.Learn(*entry, where->implementation);
     if (index++ % jobs != job || aim_.Misses(entry->traits) > 0) continue;
     for (Lane& lane : lanes_) {
       if (where && !where->options.starts_with(lane.variant->options)) continue;
@@ -140,8 +139,7 @@ std::vector<Outcome> Explorer::Run(Lane& lane, const Variant& variant,
   for (size_t i = 0; i < batch.size(); ++i) {
     const Outcome& outcome = outcomes[i];
     campaign_.scoreboard().Count(target_, variant, cases[i], batch[i].traits, outcome);
-    if (IsRight(outcome.verdict) && search_.Learn(batch[i], outcome.path.name) &&
-        corpus_ != nullptr) {
+    if (corpus_ != nullptr && IsRight(outcome.verdict)) {
       corpus_->Offer(batch[i],
                      {backend_.name, variant.options, backend_.version, outcome.path.name});
     }
@@ -220,7 +218,8 @@ bool Explorer::Step(bool by_time) {
   // if its cases are dear, which is also all that is known before the first.
   if (!by_time || (backend_.batch > 1 && spent_ == 0))
     budget_.case_seconds = backend_.batch > 1 ? 1 : 0;
-  search_.set_frugal(budget_.IsTight());
+  using enum Search::Seeking;
+  search_.set_seeking(budget_.IsTight() ? kFrugal : by_time ? kNone : kFading);
   const bool only_large = (aim_.only.present & (kLayer | kHuge)).any();
   const bool skips_layers =
       aim_.Misses(aim_.only.present | kLayer) > aim_.Misses(aim_.only.present);

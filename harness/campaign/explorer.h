@@ -1,6 +1,7 @@
 // One job's search of one backend: chooses a batch of cases and a variant, runs them, and learns.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <span>
@@ -48,6 +49,9 @@ class Explorer {
   // Runs one batch on the variant that has had the least: time if `by_time`, else batches. Returns
   // false if no variant has a case that is within the aim.
   bool Step(bool by_time);
+  bool HasTriedEveryVariant() const {
+    return std::ranges::all_of(lanes_, [](const Lane& lane) { return lane.spent > 0; });
+  }
 
  private:
   struct Lane {

@@ -5,6 +5,7 @@
 
 #include "harness/case/case_file.h"
 #include "harness/system/files.h"
+#include "harness/triage/harm.h"
 #include "harness/triage/hint.h"
 
 namespace convfuzz {
@@ -140,6 +141,8 @@ Json FindingToJson(const Finding& f) {
           {"known", f.known},
           {"trigger", f.trigger.condition.Terms()},
           {"case", CaseToJson(f.minimal)},
+          {"ordinary", f.ordinary ? CaseToJson(*f.ordinary) : Json()},
+          {"harm", Name(HarmOf(f))},
           {"triaged", f.triaged},
           {"flaky", f.rate < 1},
           {"rate", f.rate},
@@ -217,6 +220,7 @@ Finding ReadFinding(const Field& field) {
                   .count = field["count"].Integer(),
                   .variants = AsSet(field["variants"].List(&Field::Text)),
                   .found_after_seconds = field["found_after_seconds"].Number()};
+  field.Take("ordinary", finding.ordinary, [](const Field& f) { return CaseFromJson(f.json()); });
   field.Take("hardware", finding.hardware, &Field::Text);
   field.Take("from_model", finding.from_model, &Field::Bool);
   field.Take("examples", finding.examples,

@@ -38,7 +38,10 @@ class Scheduler {
       if (plan_.corpus != nullptr) explorers.back().Resume(*plan_.corpus, job, plan_.jobs);
     }
     while (!campaign_.limits().should_stop()) {
-      if (IsTriageDue() && Triage()) continue;
+      // One variant's bugs must not keep the others from running at all.
+      const bool has_surveyed =
+          !plan_.seconds || std::ranges::all_of(explorers, &Explorer::HasTriedEveryVariant);
+      if (has_surveyed && IsTriageDue() && Triage()) continue;
       if (const std::optional<size_t> target = TakeTurn()) {
         const Stopwatch turn;
         if (!explorers[*target].Step(plan_.seconds.has_value())) {

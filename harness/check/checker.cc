@@ -209,6 +209,13 @@ std::vector<Outcome> Checker::Check(std::span<const Case> cases, const Variant& 
          [&](Attempt& last) { outcomes[last.owner] = std::move(last.judgement.outcome); });
   // A failing case may have damaged its process. A worker's own errors count only in a sound one.
   if (std::ranges::none_of(outcomes, IsFailure, &Outcome::verdict)) return outcomes;
+  // And one convolution of a shared model can spoil the others' results, which no case would show.
+  for (size_t i = 0; i < cases.size() && cases.size() > 1; ++i) {
+    const Verdict verdict = outcomes[i].verdict;
+    const bool is_quiet = verdict == Verdict::kWrongValues || verdict == Verdict::kWrongShape;
+    if (is_quiet && runner.Batches() && !trusts_batches_)
+      outcomes[i] = CheckOne(*outcomes[i].failing, variant, runner);
+  }
   std::vector<size_t> places;
   std::vector<Case> doubtful;
   for (size_t i = 0; i < cases.size(); ++i) {
@@ -250,6 +257,12 @@ Evidence Checker::Examine(const Case& c, const Variant& variant, Runner& runner)
 Checker Checker::WithoutRefills() const {
   Checker checker = *this;
   checker.refills_ = false;
+  return checker;
+}
+
+Checker Checker::TrustingBatches() const {
+  Checker checker = *this;
+  checker.trusts_batches_ = true;
   return checker;
 }
 

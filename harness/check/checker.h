@@ -30,6 +30,8 @@ class Checker {
   static Checker Remembering();
   // One that leaves a blind case blind, for a search that gains more from another case.
   Checker WithoutRefills() const;
+  // One that takes a failure in a shared model at its word, where runs are too dear to repeat.
+  Checker TrustingBatches() const;
 
   Outcome CheckOne(const Case& c, const Variant& variant, Runner& runner) const {
     return std::move(Check({&c, 1}, variant, runner, false)[0]);
@@ -37,6 +39,7 @@ class Checker {
 
  private:
   bool refills_ = true;
+  bool trusts_batches_ = false;
   std::shared_ptr<class RecentSolutions> recent_;
 };
 

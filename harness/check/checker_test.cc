@@ -273,5 +273,33 @@ TEST(Checker, FindsAndLocatesOneWrongElementOfALargeOutputBlockByBlock) {
   }
 }
 
+// It multiplies 2 by 3 rightly, but only alone.
+class CrowdedRunner : public Runner {
+ public:
+  bool Batches() const override { return true; }
+  std::optional<Reproducer> Export(const Variant& /*variant*/, const Problem& /*problem*/,
+                                   const Expectation& /*expected*/) override {
+    return std::nullopt;
+  }
+
+ private:
+  std::vector<Execution> Send(const Variant& /*variant*/, std::span<const Task> tasks) override {
+    const std::vector<double> product = {tasks.size() == 1 ? 6.0 : 0.0};
+    return std::vector(tasks.size(), Execution{.runs = {{{Tensor::From(DType::kF32, {1, 1, 1}, product)}}}});
+  }
+};
+
+TEST(Checker, AWrongResultInASharedModelCountsOnlyIfItRepeatsAlone) {
+  const auto product = [](int weight) {
+    Case c = ParseCase(R"({"inputs": [[1, 1, 1]], "out_channels": 1, "kernel": 1, "seed": 1})");
+    c.tensors = {.weight = {static_cast<double>(weight)}, .inputs = {{3}}};
+    return c;
+  };
+  CrowdedRunner runner;
+  const std::vector<Outcome> outcomes = Checker().Check(std::vector{product(2), product(5)}, {}, runner, false);
+  EXPECT_EQ(outcomes[0].verdict, Verdict::kPass);
+  EXPECT_EQ(outcomes[1].verdict, Verdict::kWrongValues);
+}
+
 }  // namespace
 }  // namespace convfuzz

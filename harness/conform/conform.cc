@@ -11,6 +11,7 @@
 namespace convfuzz {
 namespace {
 
+constexpr double kTimeoutThatExcusesBatches = 60;
 constexpr size_t kMaxChunk = 64;
 
 class Examination {
@@ -34,9 +35,14 @@ class Examination {
   // A job takes a few cases to every backend and variant, so that the reference runs them once.
   void RunCases() {
     const Checker checker = Checker::Remembering();
+    std::vector<Target> targets(campaign_.targets().begin(), campaign_.targets().end());
     std::deque<WorkerRunner> runners;
-    for (const Target& target : campaign_.targets())
+    for (Target& target : targets) {
+      // A library may choose its passes by all that a model holds, so a shared one can hide a bug.
+      if (target.description.timeout_seconds < kTimeoutThatExcusesBatches)
+        target.description.batch = 1;
       runners.emplace_back(target, campaign_.limits());
+    }
     for (size_t first = 0; (first = next_case_.fetch_add(chunk_)) < claimed_.size();) {
       for (size_t target = 0; target < runners.size(); ++target) {
         for (size_t variant = 0; variant < VariantsOf(target).size(); ++variant) {

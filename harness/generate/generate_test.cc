@@ -118,7 +118,6 @@ TEST(Search, GuidanceCoversMoreTriplesThanBlindDraws) {
     int64_t count = 0;
     for (int i = 0; i < 100; ++i) {
       const Candidate next = *search.Next(random, [](auto&) { return 0; });
-      search.Learn(next, "gemm");
       count += coverage.CountNew(next.traits);
       coverage.Add(next.traits);
     }
@@ -133,7 +132,7 @@ TEST(Search, ASlowBackendGetsMoreTraitsInLighterCases) {
   const auto traits_tried = [](bool guided, bool frugal) {
     Random random(6);
     Search search(guided);
-    search.set_frugal(frugal);
+    search.set_seeking(frugal ? Search::Seeking::kFrugal : Search::Seeking::kFading);
     std::vector<int> uses(AllTraits().size());
     for (int i = 0; i < 20; ++i) {
       const Candidate next = *search.Next(random, [](auto&) { return 0; }, {}, uses);
@@ -148,13 +147,12 @@ TEST(Search, ASlowBackendGetsMoreTraitsInLighterCases) {
   EXPECT_LT(each, 0.9 * traits_tried(/*guided=*/true, /*frugal=*/false).second);
 }
 
-TEST(Search, KeepsACaseOnlyForANewFeature) {
+TEST(FeatureSet, TakesACaseOnlyForANewFeature) {
   const Case c = ParseCase(R"({"inputs": [[1, 1, 4]], "out_channels": 1, "kernel": 2})");
-  Search search(/*guided=*/true);
-  EXPECT_TRUE(search.Learn(WithTraits(c), "gemm"));
-  EXPECT_FALSE(search.Learn(WithTraits(c), "gemm"));
-  EXPECT_TRUE(search.Learn(WithTraits(c), "direct"));
-  EXPECT_EQ(search.corpus().size(), 2);
+  FeatureSet features;
+  EXPECT_TRUE(features.Add(c, TraitsOf(c), "gemm"));
+  EXPECT_FALSE(features.Add(c, TraitsOf(c), "gemm"));
+  EXPECT_TRUE(features.Add(c, TraitsOf(c), "direct"));
 }
 
 }  // namespace

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/case/validate.h"
 #include "harness/generate/generator.h"
+#include "harness/generate/invalid_arguments.h"
+#include "harness/generate/repair.h"
 #include "harness/generate/stretch.h"
 
 namespace convfuzz {
@@ -12,14 +15,15 @@ namespace {
 constexpr int kMaxTries = 400;
 constexpr int kTriesBeforeKin = 6;
 constexpr int64_t kCasesPerStretch = 40;
-constexpr size_t kMaxCorpus = 20'000;
+// Beside those that are drawn so. A run of one costs least, and their kinds are many.
+constexpr int64_t kCasesPerInvalid = 27;
 constexpr size_t kMaxNovel = 1024;
 constexpr int64_t kMaxClimb = 150;
 constexpr int64_t kFrugalClimb = 800;  // Some milliseconds.
 // What a frugal search weighs a case's new triples and rare traits with, beside an untried trait.
 constexpr double kWeightOfTriples = 0.7;
 constexpr double kCostPerRareBit = 0.15;
-// On a fast backend, case n takes this many steps over n, since new triples soon run out. That is
+// Where it fades, case n takes this many steps over n, since new triples soon run out. That is
 // about a second in all.
 constexpr int64_t kFadingSteps = 8000;
 // A combination can need particular sizes too, so once new ones run out they are all tried again.
@@ -37,41 +41,24 @@ double Thrift(const TraitSet& traits, std::span<const int> uses) {
   return std::exp(exponent);
 }
 
-}  // namespace
-
-Candidate WithTraits(Case c) {
-  const TraitSet traits = TraitsOf(c);
-  return {std::move(c), traits};
+// With a batch, since a framework may keep a single small image from the kernels that would die.
+std::optional<Candidate> Invalidated(Case c, Random& random) {
+  if (c.IsInvalid()) return std::nullopt;
+  for (Dims& shape : c.inputs) shape[0] = std::max<int64_t>(shape[0], 2);
+  c.invalid = DrawInvalidArgument(c, random);
+  Repair(c);
+  return IsWellFormed(c) ? std::optional(WithTraits(std::move(c))) : std::nullopt;
 }
 
-void AddToSample(std::vector<Case>& sample, size_t limit, const Case& c, Random& random) {
-  (sample.size() < limit ? sample.emplace_back() : sample[random.Index(limit)]) = c;
-}
-
-// A mutant is much like its parent, so it is worth running only near a new feature. Crossing two
-// novel cases keeps their rare traits and gives new combinations of them.
-Case Search::Propose(Random& random) const {
-  const double source = random.Unit();
-  if (!Uses(Guide::kFeedback) || source < 0.4 || novel_.size() < 2) return Generate(random);
-  const auto pick = [&](double novel_share) -> const Case& {
-    const std::vector<Case>& pool =
-        corpus_.empty() || random.Chance(novel_share) ? novel_ : corpus_;
-    return pool[random.Index(pool.size())];
-  };
-  if (source > 0.8) return Mutate(pick(0), random);
-  const Case& first = pick(0.7);
-  return CrossOver(first, pick(0.3), random);
-}
-
-std::optional<Candidate> Search::Admissible(Random& random, const Objections& objections,
-                                            std::span<const Case> kin) const {
+std::optional<Candidate> Admissible(Random& random, const Search::Objections& objections,
+                                    std::span<const Case> kin) {
   const int draws = kin.empty() ? kMaxTries : kTriesBeforeKin;
   Candidate nearest;
   int fewest = INT32_MAX;
   for (int tries = 0; tries < draws + kMaxTries; ++tries) {
     const bool cross = tries >= draws && !kin.empty() && random.Chance(0.7);
     Candidate next =
-        WithTraits(tries < draws ? Propose(random)
+        WithTraits(tries < draws ? Generate(random)
                    : cross       ? CrossOver(nearest.spelled, kin[random.Index(kin.size())], random)
                                  : Mutate(nearest.spelled, random));
     const int count = objections(next.traits);
@@ -83,11 +70,23 @@ std::optional<Candidate> Search::Admissible(Random& random, const Objections& ob
   return std::nullopt;
 }
 
+}  // namespace
+
+Candidate WithTraits(Case c) {
+  const TraitSet traits = TraitsOf(c);
+  return {std::move(c), traits};
+}
+
+void AddToSample(std::vector<Case>& sample, size_t limit, const Case& c, Random& random) {
+  (sample.size() < limit ? sample.emplace_back() : sample[random.Index(limit)]) = c;
+}
+
 void Search::Climb(Candidate& best, int64_t steps, Random& random, const Objections& objections,
                    std::span<const int> uses) {
   const auto novelty = [&](const TraitSet& traits) {
     const auto triples = static_cast<double>(triples_.CountNew(traits));
-    return frugal_ ? std::pow(triples, kWeightOfTriples) * Thrift(traits, uses) : triples;
+    return seeking_ == Seeking::kFrugal ? std::pow(triples, kWeightOfTriples) * Thrift(traits, uses)
+                                        : triples;
   };
   double most = novelty(best.traits);
   for (; steps > 0; --steps) {
@@ -115,32 +114,27 @@ std::optional<Candidate> Search::Next(Random& random, const Objections& objectio
   std::optional<Candidate> next = Admissible(random, objections, kin);
   if (!next || !guided_) return next;
   ++chosen_;
-  const int64_t steps = frugal_ ? kFrugalClimb : std::min(kMaxClimb, kFadingSteps / chosen_);
+  const bool frugal = seeking_ == Seeking::kFrugal;
+  if (!frugal && chosen_ % kCasesPerInvalid == 0) {
+    const std::optional<Candidate> invalid = Invalidated(next->spelled, random);
+    if (invalid && objections(invalid->traits) == 0) return invalid;
+  }
+  const int64_t steps = frugal ? kFrugalClimb : std::min(kMaxClimb, kFadingSteps / chosen_);
   const auto climb = [&] {
     // An invalid argument ends a case early, so it gets no more than the share that is drawn.
-    if (Uses(Guide::kNovelty) && steps > 0 && !next->spelled.IsInvalid())
+    if (seeking_ != Seeking::kNone && steps > 0 && !next->spelled.IsInvalid())
       Climb(*next, steps, random, objections, uses);
   };
   // Where every run is dear, a case must serve both ends, and only the first turns are worth it.
-  if (frugal_) climb();
-  const bool is_early = chosen_ <= (frugal_ ? kStretchTurns / 3 : kStretchTurns);
+  if (frugal) climb();
+  const bool is_early = chosen_ <= (frugal ? kStretchTurns / 3 : kStretchTurns);
   if (Uses(Guide::kTiles) && (is_early || chosen_ % kCasesPerStretch == 0)) {
     std::optional<Case> stretched = Stretched(next->spelled, stretches_++);
     if (stretched && objections(TraitsOf(*stretched)) == 0)
       return WithTraits(*std::move(stretched));
   }
-  if (!frugal_) climb();
+  if (!frugal) climb();
   return next;
-}
-
-bool Search::Learn(const Candidate& candidate, std::string_view path) {
-  if (!guided_ || candidate.spelled.IsInvalid() ||
-      !features_.Add(candidate.spelled, candidate.traits, path) || corpus_.size() == kMaxCorpus ||
-      WorkOf(candidate.spelled) > kLargestGeneratedWork) {
-    return false;
-  }
-  corpus_.push_back(candidate.spelled);
-  return true;
 }
 
 }  // namespace convfuzz

@@ -1,4 +1,4 @@
-// Chooses the next cases for one backend, from what earlier ones reached.
+// Chooses the next cases for one backend, from what earlier ones have had.
 #pragma once
 
 #include <functional>
@@ -24,10 +24,8 @@ Candidate WithTraits(Case c);
 void AddToSample(std::vector<Case>& sample, size_t limit, const Case& c, Random& random);
 
 // The ways in which a search improves on blind draws, as docs/search.md names them.
-enum class Guide : uint8_t { kTiles, kFeedback, kNovelty, kAvoiding, kLooking };
-constexpr auto NamesOf(Guide) {
-  return NameList("tiles", "feedback", "novelty", "avoiding", "looking");
-}
+enum class Guide : uint8_t { kTiles, kAvoiding, kLooking };
+constexpr auto NamesOf(Guide) { return NameList("tiles", "avoiding", "looking"); }
 
 // Not thread-safe. Its memory is bounded, however long it runs.
 class Search {
@@ -41,9 +39,13 @@ class Search {
 
   bool Uses(Guide guide) const { return guided_ && !without_.contains(guide); }
 
-  // For a backend where every run counts, those that shrink a failure too. Otherwise a case is
-  // taken to run in about the time that it takes to draw one.
-  void set_frugal(bool frugal) { frugal_ = frugal; }
+  // How a case is worked on before it runs, towards traits that no earlier one had together.
+  enum class Seeking : uint8_t {
+    kNone,    // Running more cases finds as much.
+    kFading,  // There will be only so many cases, which cost about what drawing one does.
+    kFrugal,  // Every run counts, those that shrink a failure too.
+  };
+  void set_seeking(Seeking seeking) { seeking_ = seeking; }
 
   // A case with no objections; nothing, if a few hundred tries find none. `kin` are earlier cases
   // that had none, which help where the rules leave little. `uses` counts, for each trait, the
@@ -51,28 +53,17 @@ class Search {
   std::optional<Candidate> Next(Random& random, const Objections& objections,
                                 std::span<const Case> kin = {}, std::span<const int> uses = {});
 
-  // Learns from a case that executed on `path`. Returns true if that reached a new feature, in
-  // which case it has joined the corpus.
-  bool Learn(const Candidate& candidate, std::string_view path);
-
-  const std::vector<Case>& corpus() const { return corpus_; }
-
  private:
-  Case Propose(Random& random) const;
-  std::optional<Candidate> Admissible(Random& random, const Objections& objections,
-                                      std::span<const Case> kin) const;
   void Climb(Candidate& best, int64_t steps, Random& random, const Objections& objections,
              std::span<const int> uses);
 
   bool guided_;
   std::set<Guide> without_;
-  bool frugal_ = false;
+  Seeking seeking_ = Seeking::kFading;
   int64_t chosen_ = 0;
   int64_t stretches_ = 0;
   TripleCoverage triples_;
   int64_t stale_climbs_ = 0;
-  FeatureSet features_;
-  std::vector<Case> corpus_;
   std::vector<Case> novel_;  // A sample of the cases that had a new combination of traits.
 };
 

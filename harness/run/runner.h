@@ -22,6 +22,8 @@ class Runner {
                                            const Expectation& expected) = 0;
   // Makes the next task the first of its process, where there is one to end.
   virtual void Restart() {}
+  // Whether the tasks of one call may share a model.
+  virtual bool Batches() const { return false; }
 
  protected:
   virtual std::vector<Execution> Send(const Variant& variant, std::span<const Task> tasks) = 0;

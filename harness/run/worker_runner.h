@@ -35,6 +35,7 @@ class WorkerRunner : public Runner {
   std::optional<Reproducer> Export(const Variant& variant, const Problem& problem,
                                    const Expectation& expected) override;
   void Restart() override { workers_.clear(); }
+  bool Batches() const override { return target_.description.batch > 1; }
   void Restart(const Variant& variant) { workers_.erase(variant.process); }
 
   // Time spent on requests that ended in a death, and on starting workers.

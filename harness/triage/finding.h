@@ -51,10 +51,11 @@ struct Finding {
   double rate = 1;
   Case minimal;
   Case original;
-  std::vector<Trial> history;  // What must run first in the same process.
-  std::vector<Trial> others;   // Of an untriaged finding: more failures with its signature.
-  Trigger trigger;             // Of the minimal case.
-  std::vector<Facet> facets;   // The minimal case's first. None unless HasTrigger.
+  std::optional<Case> ordinary;  // The most usual layer that fails alike, if that was sought.
+  std::vector<Trial> history;    // What must run first in the same process.
+  std::vector<Trial> others;     // Of an untriaged finding: more failures with its signature.
+  Trigger trigger;               // Of the minimal case.
+  std::vector<Facet> facets;     // The minimal case's first. None unless HasTrigger.
   std::string where;
   std::string instead;
   std::string log;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/generate/generator.h"
+#include "harness/triage/harm.h"
 #include "harness/triage/minimize.h"
 
 namespace convfuzz {
@@ -236,6 +237,10 @@ void Absorb(Finding& finding, const Finding& other) {
   Finding merged = other_is_better ? other : finding;
   const Finding& rest = other_is_better ? finding : other;
   merged.id = finding.id;
+  if (HarmOf(rest) < HarmOf(merged) && rest.ordinary && rest.signature == merged.signature &&
+      rest.variant == merged.variant) {
+    merged.ordinary = rest.ordinary;
+  }
   AddTallies(merged, rest);
   merged.facets.insert(merged.facets.end(), rest.facets.begin(), rest.facets.end());
   JoinFacets(merged);

@@ -173,7 +173,8 @@ std::vector<Probe> Prober::ProbeAll(std::span<const Case> cases) {
   std::vector<Probe> probes;
   if (IsOutOfTime()) return std::vector(cases.size(), Probe::kSaysNothing);
   if (!fresh_ && repeats_ == 1) {
-    const std::vector<Outcome> outcomes = checker_.Check(cases, failure_.variant, runner_, false);
+    const Checker checker = budget_.IsTight() ? checker_.TrustingBatches() : checker_;
+    const std::vector<Outcome> outcomes = checker.Check(cases, failure_.variant, runner_, false);
     for (const Outcome& outcome : outcomes) probes.push_back(Classify(outcome));
     return probes;
   }

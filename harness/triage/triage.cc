@@ -8,6 +8,7 @@
 #include "harness/triage/bounds.h"
 #include "harness/triage/evidence.h"
 #include "harness/triage/minimize.h"
+#include "harness/triage/ordinary.h"
 #include "harness/triage/prober.h"
 #include "harness/triage/retrace.h"
 #include "harness/triage/survey.h"
@@ -52,6 +53,7 @@ class Triager {
       is_explained = !prober_.IsOutOfTime();
       if (prober_.is_steady() && minimal.tensors.empty())
         AddBounds(finding_.trigger, minimal, effort_.confirmations > 1, probe);
+      finding_.ordinary = Grow(minimal);
       minimal = ShrinkData(minimal);
     }
     const Evidence evidence = prober_.Examine(minimal);
@@ -93,6 +95,22 @@ class Triager {
       // A candidate failed only through what earlier ones left behind in the worker.
       if (!prober_.Isolate()) return original;
     }
+  }
+
+  // Within the trigger, since a failure outside it may be another bug's.
+  std::optional<Case> Grow(const Case& minimal) {
+    if (!prober_.is_steady() || !minimal.tensors.empty()) return std::nullopt;
+    prober_.StartStep();
+    const Condition& trigger = finding_.trigger.condition;
+    Case grown = GrowOrdinary(
+        minimal, [&](const Case& c) { return trigger.Holds(c) && prober_.StillFails(c); });
+    const Case& original = failure_.spelled;
+    if (!IsPlausible(grown) && IsPlausible(original) && original.tensors.empty() &&
+        trigger.Holds(original)) {
+      grown = original;
+    }
+    grown.found_on.reset();
+    return grown;
   }
 
   // Where the failure depends on the values, writes them out and zeroes all that play no part.

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -157,6 +159,15 @@ class PyTorch(ScriptBackend):
             batch=pytorch_compile.BATCH,
             timeout_seconds=300,
         )
+
+    @staticmethod
+    def warm_up(variant: Options) -> None:
+        # The first backward pass imports SymPy, which takes as long as a hundred cases.
+        modules = ["torch.fx.experimental.symbolic_shapes"]
+        modules += ["torch._inductor.compile_fx"] * (variant["api"] == "compile")
+        for module in modules:
+            with suppress(ImportError):
+                importlib.import_module(module)
 
     def script(self, problem: Problem, variant: Options) -> Script:
         limits.enforce(_limits(variant), problem)
