@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 
@@ -48,6 +49,12 @@ class Convolution : public Operator {
   }
 
  private:
+  struct KeptReorder {
+    std::pair<memory::desc, memory::desc> formats;
+    dnnl::reorder::primitive_desc desc;
+    dnnl::reorder primitive;
+  };
+
   SharedBuffer Store(const Argument& argument) const {
     return std::make_shared<Buffer>(argument, plan_.guard);
   }
@@ -68,11 +75,17 @@ class Convolution : public Operator {
   }
 
   void Reorder(const SharedBuffer& from, const SharedBuffer& to) {
-    progress_.Enter(PathOf("reorder"));
-    const dnnl::reorder::primitive_desc desc(from->get(), to->get(), UserScratchpad(), true);
-    if (!desc) throw Refusal{Status::kDeclined, "no reorder converts between the two formats"};
-    progress_.Enter(PathOf(fmt::format("reorder:{}", desc.impl_info_str())));
-    Execute(dnnl::reorder(desc), desc, {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
+    const std::pair formats(from->get().get_desc(), to->get().get_desc());
+    auto known = std::ranges::find(reorders_, formats, &KeptReorder::formats);
+    if (known == reorders_.end()) {
+      progress_.Enter(PathOf("reorder"));
+      const dnnl::reorder::primitive_desc desc(from->get(), to->get(), UserScratchpad(), true);
+      if (!desc) throw Refusal{Status::kDeclined, "no reorder converts between the two formats"};
+      known = reorders_.insert(known, {formats, desc});
+    }
+    progress_.Enter(PathOf(fmt::format("reorder:{}", known->desc.impl_info_str())));
+    if (!known->primitive) known->primitive = dnnl::reorder(known->desc);
+    Execute(known->primitive, known->desc, {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
   }
 
   // New memory in the format that oneDNN chose for `argument`, or null if `held` already has it.
@@ -154,6 +167,7 @@ class Convolution : public Operator {
   Progress& progress_;
   dnnl::stream stream_{Engine()};
   std::map<std::pair<size_t, size_t>, dnnl::primitive> primitives_;  // By call and stage.
+  std::vector<KeptReorder> reorders_;  // Making one costs more than a small convolution does.
   // Each constant as the caller holds it, and as the last run took it.
   std::vector<SharedBuffer> stored_;
   std::vector<SharedBuffer> packed_;
