@@ -41,7 +41,11 @@ class Walker : Computation {
     weight_ =
         Weight(problem.weight, problem.graphs[0].conv, chosen ? chosen->weight : std::nullopt);
     if (chosen) weight_check_.Require(Dequantize(problem.weight, &problem.graphs[0].conv));
-    if (problem.bias) bias_ = Bias();
+    if (problem.bias) {
+      bias_ = Bias();
+    } else if (chosen) {
+      bias_ = FoldedShift(0, c_.out_channels, chosen->input, chosen->weight);
+    }
   }
 
   std::vector<ExpectedTensor> Walk(size_t input) {
@@ -122,7 +126,7 @@ class Walker : Computation {
     PadWith(x_, pad);
   }
 
-  void Convolve(const Geometry& conv, const Tensor& tensor, const Tensor* bias) override {
+  void Convolve(const Geometry& conv, const Tensor& tensor, const Tensor* /*bias*/) override {
     if (step_ == nullptr) {
       Record([&] {
         return [&, input = x_](Enclosure& gradient) {
@@ -135,7 +139,7 @@ class Walker : Computation {
       });
       x_ = Sum(conv, {x_, GridFor(problem_.inputs[0], chosen_ ? chosen_->input : std::nullopt)},
                {weight_, GridFor(tensor, chosen_ ? chosen_->weight : std::nullopt)},
-               bias != nullptr ? &*bias_ : nullptr, !std::ranges::all_of(c_.then, &Step::Clamps));
+               bias_ ? &*bias_ : nullptr, !std::ranges::all_of(c_.then, &Step::Clamps));
       if (wraps_) AllowWrapping(conv);
       accumulator_unit_ = ProductUnit(std::nullopt);
       pinned_.assign(x_.value.size(), false);
@@ -147,8 +151,10 @@ class Walker : Computation {
         gradient = InputGradient(conv, gradient, weight, arithmetic_);
       };
     });
+    const std::optional<Enclosure> shift =
+        FoldedShift(step_ - c_.then.data() + 1, conv.out_channels, grids_.input, grids_.operand);
     x_ = Sum(conv, {x_, chosen_ ? grids_.input : output_grid_},
-             {weight, GridFor(tensor, grids_.operand)}, nullptr, true);
+             {weight, GridFor(tensor, grids_.operand)}, shift ? &*shift : nullptr, true);
     accumulator_unit_ = problem_.output_quantization.Scale() * tensor.quantization.Scale();
     if (grids_.input && grids_.operand) {
       accumulator_unit_ = grids_.input->quantization.Scale() *
@@ -289,6 +295,23 @@ class Walker : Computation {
     bias.Widen(moved);
     if (bias.low == bias.high) bias = {bias.shape, bias.value};
     return bias;
+  }
+
+  // If step `next` is a batch norm that a framework folded into the convolution before it, its
+  // shift became a bias, and moved to a whole number of products. This is that move, before the
+  // step.
+  std::optional<Enclosure> FoldedShift(size_t next, int64_t channels,
+                                       const std::optional<Grid>& input,
+                                       const std::optional<Grid>& weight) const {
+    if (!input || !weight || next >= std::min(c_.then.size(), chosen_->steps.size()) ||
+        !c_.then[next].Is<node::BatchNorm>() || chosen_->steps[next].input) {
+      return std::nullopt;
+    }
+    Enclosure shift{{channels}, std::vector(channels, 0.0)};
+    shift.Widen([&](size_t i) {
+      return 0.5 * input->quantization.Scale() * weight->quantization.Scale(i);
+    });
+    return shift;
   }
 
   Enclosure Input(size_t input) {

@@ -111,6 +111,17 @@ TEST(Expect, AFrameworksOwnGridsDecideTheAnswer) {
   EXPECT_EQ(y.High(0), 4);
 }
 
+TEST(Expect, AFoldedBatchNormsShiftMovesToAWholeNumberOfProducts) {
+  // A product is 0.5, so the shift of 0.2 becomes 0, and 1.2 becomes 1.
+  const Problem problem = Given(R"("inputs": [[1, 1, 1]], "kernel": 1, "then": ["batch_norm"],
+      "tensors": {"inputs": [[1]], "weight": [1], "operands": [[[1], [0.2], [0], [1]]]})");
+  const auto grid = [](float scale) { return Grid{{{scale}}, -128, 127}; };
+  ChosenQuantization grids{grid(0.5), grid(1), grid(0.125), {{}}};
+  EXPECT_EQ(Predict(problem, {}, grids).expected[0][0].Low(0), 1);
+  grids.steps[0].input = grid(0.125);
+  EXPECT_EQ(Predict(problem, {}, grids).expected[0][0].Low(0), 1.25);
+}
+
 std::string_view VerdictOf(const Problem& problem, const Execution& execution) {
   Solution solution(Fill(problem.spelled), PlainReference);
   return Name(Judge({&problem, {0}}, {}, execution, solution).outcome.verdict);
