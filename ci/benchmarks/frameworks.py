@@ -1,5 +1,7 @@
 """Default searches of the slow frameworks, against those of a release. See docs/speed.md."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +19,16 @@ def _tally(runs: list[Any]) -> tuple[int, int, int]:
     return ran, len(findings), sum(finding["triaged"] for finding in findings)
 
 
+def _search(backend: str, core: int, programs: Path) -> tuple[int, int, int]:
+    flags = ["fuzz", "--backend", backend, "--python", python_of("current"), "--no-config"]
+    return _tally([convfuzz([core], *flags, f"--seed={seed}", programs=programs) for seed in SEEDS])
+
+
 def frameworks(release: Path) -> list[Row]:
     rows = []
     for backend in BACKENDS:
-        flags = ["fuzz", "--backend", backend, "--python", python_of("current"), "--no-config"]
-        ours, theirs = (
-            _tally([convfuzz(CORES, *flags, f"--seed={seed}", programs=where) for seed in SEEDS])
-            for where in (BIN, release / "build/bin")
-        )
+        programs = (BIN, release / "build/bin")
+        ours, theirs = ThreadPoolExecutor().map(partial(_search, backend), CORES, programs)
         sides = " and ".join("{:,} ({} findings, {} triaged)".format(*s) for s in (ours, theirs))
         ratio = ours[0] / theirs[0]
         measure = f"Cases in default searches against the release, {backend}"

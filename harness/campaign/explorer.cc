@@ -24,6 +24,16 @@ constexpr double kBatchesPerLayer = 8;  // What one costs, where no clock may de
 const TraitSet kLayer = TraitsNamed(std::vector<std::string>{"size=layer"});
 const TraitSet kHuge = TraitsNamed(std::vector<std::string>{"size=streamed", "size=huge"});
 
+// A case that fails for one trait has not tested its others. But that one must not come back for
+// ever.
+constexpr double kUseLostByFailing = 0.6;
+
+void AddUse(std::vector<double>& uses, const TraitSet& traits, double amount) {
+  for (size_t trait = 0; trait < uses.size(); ++trait) {
+    if (traits[trait]) uses[trait] = std::max(0.0, uses[trait] + amount);
+  }
+}
+
 }  // namespace
 
 int Aim::Misses(const TraitSet& traits) const {
@@ -108,8 +118,7 @@ std::vector<Candidate> Explorer::Choose(Lane& lane) {
   // Where the aim and the hints leave nothing between them, the hints give way.
   for (bool heed_hints = true; batch.size() < size;) {
     if (auto next = search_.Next(random_, ObjectionsOf(lane, heed_hints), lane.kin, lane.uses)) {
-      for (size_t trait = 0; trait < lane.uses.size(); ++trait)
-        lane.uses[trait] += next->traits[trait] ? 1 : 0;
+      AddUse(lane.uses, next->traits, 1);
       if (aim_.guided && (lane.kin.size() < kMaxKin || batch.size() % 4 == 0)) {
         AddToSample(lane.kin, kMaxKin, next->spelled, random_);
       }
@@ -146,6 +155,7 @@ std::vector<Outcome> Explorer::Run(Lane& lane, const Variant& variant,
     const std::string id = outcome.failing ? campaign_.docket().PlaceOrDefer(
                                                  target_, Failure::Of(outcome, variant), runner_)
                                            : "";
+    if (!IsRight(outcome.verdict)) AddUse(lane.uses, batch[i].traits, -kUseLostByFailing);
     lane.steering.Learn(batch[i].traits, id);
     lane.steering.Suspect(batch[i].traits, Signature::Of(outcome), outcome.failing && id.empty());
     may_be_damaged |=
@@ -223,8 +233,8 @@ bool Explorer::Step(bool by_time) {
   const bool only_large = (aim_.only.present & (kLayer | kHuge)).any();
   const bool skips_layers =
       aim_.Misses(aim_.only.present | kLayer) > aim_.Misses(aim_.only.present);
-  // The first seconds go to small cases, which find most bugs sooner.
-  const double warm_up = by_time ? 2 : 40;
+  // The first seconds, and at least 40 cases, go to small cases, which find most bugs sooner.
+  const double warm_up = by_time ? std::max(2.0, 40 * budget_.case_seconds) : 40;
   const bool large =
       only_large || (!skips_layers && spent_on_layers_ < kLayerShare * (spent_ - warm_up));
   Lane& lane = large ? lanes_[random_.Index(lanes_.size())]

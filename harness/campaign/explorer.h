@@ -60,9 +60,10 @@ class Explorer {
     Steering steering;
     double spent = 0;
     LayerSearch layers;
-    std::vector<Case> kin;                                         // Some of its recent cases.
-    std::vector<int> uses = std::vector<int>(AllTraits().size());  // Its cases with each trait.
-    std::vector<const Candidate*> replays;  // From the corpus, and not yet run.
+    std::vector<Case> kin;  // Some of its recent cases.
+    std::vector<double> uses =
+        std::vector<double>(AllTraits().size());  // Its cases with each trait.
+    std::vector<const Candidate*> replays;        // From the corpus, and not yet run.
   };
 
   Search::Objections ObjectionsOf(const Lane& lane, bool heed_hints);

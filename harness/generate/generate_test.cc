@@ -133,7 +133,7 @@ TEST(Search, ASlowBackendGetsMoreTraitsInLighterCases) {
     Random random(6);
     Search search(guided);
     search.set_seeking(frugal ? Search::Seeking::kFrugal : Search::Seeking::kFading);
-    std::vector<int> uses(AllTraits().size());
+    std::vector<double> uses(AllTraits().size());
     for (int i = 0; i < 20; ++i) {
       const Candidate next = *search.Next(random, [](auto&) { return 0; }, {}, uses);
       for (size_t trait = 0; trait < uses.size(); ++trait)

@@ -31,7 +31,7 @@ constexpr int64_t kStaleClimbsPerRound = 200;
 
 // Where a variant gets only dozens of cases, each should be plain but for a few traits that it has
 // not had. Any other oddity takes runs to shrink away, and may meet a bug that hides the rest.
-double Thrift(const TraitSet& traits, std::span<const int> uses) {
+double Thrift(const TraitSet& traits, std::span<const double> uses) {
   double exponent = 0;
   for (size_t trait = 0; trait < AllTraits().size(); ++trait) {
     if (!traits[trait]) continue;
@@ -82,7 +82,7 @@ void AddToSample(std::vector<Case>& sample, size_t limit, const Case& c, Random&
 }
 
 void Search::Climb(Candidate& best, int64_t steps, Random& random, const Objections& objections,
-                   std::span<const int> uses) {
+                   std::span<const double> uses) {
   const auto novelty = [&](const TraitSet& traits) {
     const auto triples = static_cast<double>(triples_.CountNew(traits));
     return seeking_ == Seeking::kFrugal ? std::pow(triples, kWeightOfTriples) * Thrift(traits, uses)
@@ -110,7 +110,7 @@ void Search::Climb(Candidate& best, int64_t steps, Random& random, const Objecti
 }
 
 std::optional<Candidate> Search::Next(Random& random, const Objections& objections,
-                                      std::span<const Case> kin, std::span<const int> uses) {
+                                      std::span<const Case> kin, std::span<const double> uses) {
   std::optional<Candidate> next = Admissible(random, objections, kin);
   if (!next || !guided_) return next;
   ++chosen_;

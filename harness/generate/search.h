@@ -51,11 +51,11 @@ class Search {
   // that had none, which help where the rules leave little. `uses` counts, for each trait, the
   // cases that the variant has had with it.
   std::optional<Candidate> Next(Random& random, const Objections& objections,
-                                std::span<const Case> kin = {}, std::span<const int> uses = {});
+                                std::span<const Case> kin = {}, std::span<const double> uses = {});
 
  private:
   void Climb(Candidate& best, int64_t steps, Random& random, const Objections& objections,
-             std::span<const int> uses);
+             std::span<const double> uses);
 
   bool guided_;
   std::set<Guide> without_;

@@ -123,7 +123,8 @@ size_t WorkerRunner::RunUntilDeath(const Variant& variant, std::span<const Task>
         const double seconds = std::exchange(running, {}).Seconds() / Alone(group.size());
         const bool is_telling = std::ranges::all_of(group, is_ordinary);
         target_.costs->AddStart(*starting + (is_telling ? seconds : 0));
-        if (answers[0].ok() && is_telling) target_.costs->AddFirstCase(seconds);
+        if (std::ranges::any_of(answers, &Execution::ok) && is_telling)
+          target_.costs->AddFirstCase(seconds);
         timed_from = group.size();
       }
     }

@@ -63,10 +63,20 @@ _ISA = re.compile(r"_(sse42|avx512|avx2|avx|amx|uni)")
 
 
 def _hints(form: str, device: str) -> tuple[str, ...]:
-    """The QDQ graphs that run in floats, and so say little about the integer kernels."""
-    if (form, device) != ("qdq", "CPU"):
+    """The graphs that run in f32, and so say little about the kernels of their own type."""
+    if device != "CPU":
         return ()
-    return ("dtype=qint16", "runtime_weights", "mixed_weights", "weight_zero_point")
+    if form == "qdq":
+        transposed = ("transposed grouped", "transposed input_zero_point")
+        return (
+            "dtype=qint16",
+            "runtime_weights",
+            "mixed_weights",
+            "weight_zero_point",
+            *transposed,
+        )
+    has_f16 = "FP16" in openvino.Core().get_property(device, "OPTIMIZATION_CAPABILITIES")
+    return ("weight_dtype=quint8 !per_channel", *["dtype=f16"] * (not has_f16))
 
 
 class OpenVino(ScriptBackend):
