@@ -55,7 +55,8 @@ std::optional<Candidate> Admissible(Random& random, const Search::Objections& ob
   const int draws = kin.empty() ? kMaxTries : kTriesBeforeKin;
   Candidate nearest;
   int fewest = INT32_MAX;
-  for (int tries = 0; tries < draws + kMaxTries; ++tries) {
+  // With no kin to cross with, each rare trait must come by mutation.
+  for (int tries = 0; tries < draws + (kin.empty() ? 3 : 1) * kMaxTries; ++tries) {
     const bool cross = tries >= draws && !kin.empty() && random.Chance(0.7);
     Candidate next =
         WithTraits(tries < draws ? Generate(random)

@@ -47,7 +47,7 @@ class Search {
   };
   void set_seeking(Seeking seeking) { seeking_ = seeking; }
 
-  // A case with no objections; nothing, if a few hundred tries find none. `kin` are earlier cases
+  // A case with no objections; nothing, if a thousand or so tries find none. `kin` are earlier cases
   // that had none, which help where the rules leave little. `uses` counts, for each trait, the
   // cases that the variant has had with it.
   std::optional<Candidate> Next(Random& random, const Objections& objections,
