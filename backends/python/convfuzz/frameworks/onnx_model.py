@@ -265,11 +265,14 @@ def _leave_to_inference(attributes: dict[str, Any], problem: Problem) -> None:
     for key, default in (("strides", 1), ("dilations", 1), ("pads", 0), ("output_padding", 0)):
         if set(attributes.get(key, ())) == {default}:
             del attributes[key]
-    shapes = {tuple(a.input * a.stride for a in conv.axes) for conv in problem.geometries}
-    if problem.transposed and attributes.get("auto_pad") == "SAME_LOWER" and len(shapes) == 1:
-        # Given an output shape and no `auto_pad`, the odd element is cropped first too.
-        del attributes["auto_pad"]
-        attributes["output_shape"] = list(shapes.pop())
+    axes = problem.conv.axes
+    # An output shape implies these amounts: half of the total at each end, an odd element first.
+    is_implied = all(a.pad_begin - a.pad_end in (0, 1) and not a.output_padding for a in axes)
+    # ONNX's shape inference gives up on one that is smaller than the input.
+    is_fixed = len(problem.inputs) == 1 and all(a.output >= a.input for a in axes)
+    if problem.transposed and "pads" in attributes and is_implied and is_fixed:
+        del attributes["pads"]
+        attributes["output_shape"] = problem.conv.each("output")
 
 
 def _invalidate(attributes: dict[str, Any], problem: Problem) -> None:
