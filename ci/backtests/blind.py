@@ -14,6 +14,7 @@ from backtests.matching import CONVFUZZ, Failure
 from backtests.reports import Json, Report, Search
 
 _POLL_SECONDS = 2
+_MOST_MINIMIZED = 2  # For each report.
 _NOT_FAILURES = {"pass", "allowed", "fallback", "rejected", "unsupported"}
 
 
@@ -72,14 +73,23 @@ def _watch(
     return found
 
 
+def _untriaged(findings: list[Json]) -> list[Failure]:
+    failures = []
+    for finding in (each for each in findings if not each["triaged"]):
+        failures.append(_failure(finding))
+        for other in finding["others"]:
+            record = finding | {"variant": other["variant"]}
+            failures.append(Failure.of(other["case"], finding["kind"], record))
+    return failures
+
+
 def _left_untriaged(search: Search, report: Report, findings: list[Json]) -> Json | None:
     """Returns the report's finding, if a failure that the search had no time for shrinks to it."""
-    for saved in findings:
-        if saved["triaged"] or not matching.resembles(report, _failure(saved)):
-            continue
-        backend = matching.on_variant(search, saved["variant"])
+    alike = [failure for failure in _untriaged(findings) if matching.resembles(report, failure)]
+    for failure in alike[:_MOST_MINIMIZED]:
+        backend = matching.on_variant(search, failure.variant)
         command = ["minimize", *matching.selection(search.environment, backend)]
-        for finding in matching.results(search, command, saved["case"])["findings"]:
+        for finding in matching.results(search, command, failure.case)["findings"]:
             if finding["triaged"] and matching.is_the_bug(search, report, _failure(finding)):
                 return dict(finding)
     return None
