@@ -67,7 +67,7 @@ def _hints(form: str, level: str, provider: str) -> tuple[str, ...]:
     """The QDQ graphs that stay in floats even so. The lower levels run those."""
     if form != "qdq" or level not in _FUSING_LEVELS or provider != "CPU" + _SUFFIX:
         return ()
-    return ("transposed", "dtype=qint16", "output_dtype=qint16", "output_dtype=f32", "bias_scale")
+    return ("transposed", "dtype=qint16", "output_dtype=qint16", "output_dtype=f32")
 
 
 class OnnxRuntime(ScriptBackend):
