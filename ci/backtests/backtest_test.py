@@ -28,7 +28,7 @@ SAME = Report(
 
 @pytest.fixture(scope="module")
 def zeros() -> Failure:
-    failures, _ = blind.stated_failures(XNNPACK, SAME)
+    failures, _ = matching.stated_failures(XNNPACK, SAME)
     return failures[0]
 
 
@@ -90,7 +90,7 @@ def test_a_script_must_fail_as_reported() -> None:
     assert "another way" in plain.objection(XNNPACK, replace(report, shows="SIGSEGV"))
 
 
-def test_a_search_finds_one_report_and_says_why_it_misses_the_others(tmp_path: Path) -> None:
+def test_a_search_finds_only_the_report_that_its_backend_has(tmp_path: Path) -> None:
     fault = Report(
         "fault",
         link="",
@@ -110,4 +110,4 @@ def test_a_search_finds_one_report_and_says_why_it_misses_the_others(tmp_path: P
         "absent": False,
         "beyond": False,
     }
-    assert outcomes["absent"].text == "its own case is `pass`"
+    assert outcomes["absent"].text == "no finding of 200 cases is it"

@@ -15,7 +15,6 @@ from backtests.reports import Json, Report, Search
 
 _POLL_SECONDS = 2
 _MOST_MINIMIZED = 2  # For each report.
-_NOT_FAILURES = {"pass", "allowed", "fallback", "rejected", "unsupported"}
 
 
 @dataclass(frozen=True)
@@ -95,22 +94,6 @@ def _left_untriaged(search: Search, report: Report, findings: list[Json]) -> Jso
     return None
 
 
-def stated_failures(search: Search, report: Report) -> tuple[list[Failure], set[str]]:
-    """Runs the report's own case on each variant. Returns its failures, and all its verdicts."""
-    case = report.stated_case()
-    rows = matching.replay(search, search.environment, search.backend, case)
-    failures = [Failure.of(case, row["verdict"], row) for row in rows]
-    verdicts = {failure.kind for failure in failures}
-    return [failure for failure in failures if failure.kind not in _NOT_FAILURES], verdicts
-
-
-def _cause_of_miss(search: Search, report: Report) -> str:
-    failures, verdicts = stated_failures(search, report)
-    if any(matching.is_the_bug(search, report, failure) for failure in failures):
-        return "its own case fails, but no finding is it"
-    return f"its own case is {', '.join(f'`{verdict}`' for verdict in sorted(verdicts))}"
-
-
 def run(search: Search, options: list[str], out: Path) -> dict[str, Outcome]:
     """Returns each report's outcome. convfuzz gets only the backend's name and `options`."""
     outcomes = {each.name: Outcome(False, each.beyond) for each in search.reports if each.beyond}
@@ -122,11 +105,12 @@ def run(search: Search, options: list[str], out: Path) -> dict[str, Outcome]:
     outcomes |= _watch(search, wanted, options, out)
     results = _read(out / "run")
     seconds = results["sittings"][0]["seconds"]
+    cases = sum(results["backends"][0]["counts"].values())
     for report in wanted:
         if report.name in outcomes:
             continue
         if finding := _left_untriaged(search, report, results["findings"]):
             outcomes[report.name] = Outcome(True, f"{_title(finding)}, after `minimize`", seconds)
         else:
-            outcomes[report.name] = Outcome(False, _cause_of_miss(search, report), seconds)
+            outcomes[report.name] = Outcome(False, f"no finding of {cases:,} cases is it", seconds)
     return outcomes

@@ -19,6 +19,7 @@ from backtests.reports import ROOT, Json, Report, Search, interpreter
 
 CONVFUZZ = ROOT / "build/bin/convfuzz"
 _COMPUTED = {"pass", "allowed", "fallback"}
+_NOT_FAILURES = _COMPUTED | {"rejected", "unsupported"}
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,15 @@ def results(search: Search, command: list[str], case: Json) -> Json:
 def replay(search: Search, environment: str, backend: str, case: Json) -> list[Json]:
     command = ["repro", "--jobs", "1", *selection(environment, backend)]
     return list(results(search, command, case)["rows"])
+
+
+def stated_failures(search: Search, report: Report) -> tuple[list[Failure], set[str]]:
+    """Runs the report's own case on each variant. Returns its failures, and all its verdicts."""
+    case = report.stated_case()
+    rows = replay(search, search.environment, search.backend, case)
+    failures = [Failure.of(case, row["verdict"], row) for row in rows]
+    verdicts = {failure.kind for failure in failures}
+    return [failure for failure in failures if failure.kind not in _NOT_FAILURES], verdicts
 
 
 def _verdicts(search: Search, environment: str, variant: str, case: Json) -> set[str]:
