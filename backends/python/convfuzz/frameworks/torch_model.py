@@ -194,6 +194,7 @@ class FloatModule:
         if "padding" in problem.invalid:
             return problem.invalid["padding"]
         padding = problem.case.get("padding")
+        strings = strings and program.HAS_NAMED_PADDING
         if padding in ("same", "valid") and strings and not problem.transposed:
             return padding
         pairs = isinstance(padding, list) and isinstance(padding[0], list)

@@ -79,7 +79,8 @@ def declines(error: Exception, stage: str) -> bool:
         r"(FBGEMM|QNNPACK|ONEDNN) (only supports|doesn't support|does not support)",
         r"Per Channel Quantization is currently disabled|observer is not supported yet",
         r"not implemented for '\w+'",  # A type that an operator lacks, in older releases.
-        r"Quantized copy only works with contiguous and NHWC",  # Padding with zeros copies.
+        r"Could not run 'aten::|No such operator",  # An operator that an older release lacks.
+        r"Quantized copy only works with contiguous",  # Padding with zeros copies.
     )
     if type(error).__name__ == "BrokenContract":  # Its message may quote a refusal.
         return False

@@ -13,6 +13,7 @@ from torch import nn
 from convfuzz.tensor import Array
 
 HAS_BACKWARD_OPERATOR = bool(torch._C._jit_get_schemas_for_operator("aten::convolution_backward"))
+HAS_NAMED_PADDING = hasattr(torch, "_convolution_mode")  # From release 1.9.
 
 
 def make_model(forward: Callable[..., list[torch.Tensor]], **members: object) -> nn.Module:
