@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "harness/campaign/results_file.h"
+#include "harness/triage/harm.h"
 #include "reports/finding_view.h"
+#include "reports/profile_view.h"
+#include "reports/title.h"
 
 namespace convfuzz {
 namespace {
@@ -33,17 +36,14 @@ int64_t KnownFailures(const BackendResults& backend, const Results& results) {
 Json FindingsOf(const BackendResults& backend, const Results& results) {
   std::map<std::string, int64_t> rows;
   for (const Row& row : results.rows) ++rows[row.finding];
-  std::vector<const Finding*> findings;
-  for (const Finding& finding : results.findings) {
-    if (finding.backend == backend.name) findings.push_back(&finding);
-  }
-  std::ranges::stable_sort(
-      findings, {}, [](const Finding* f) { return std::pair(!f->IsNew(), f->signature.kind); });
   Json view = Json::array();
-  for (const Finding* finding : findings) {
+  for (const Finding* finding : ByHarm(results)) {
+    if (finding->backend != backend.name) continue;
     view.push_back(
         {{"id", finding->id},
          {"kind", Name(finding->signature.kind)},
+         {"harm", Name(HarmOf(*finding))},
+         {"sentence", TitleOf(*finding)},
          {"trigger", finding->signature == kLostSupport ? "it executes less than before"
                      : finding->HasTrigger() && finding->trigger.condition.empty()
                          ? "no trait explains it"
@@ -92,6 +92,7 @@ Json BackendView(const BackendResults& backend, const Results& results) {
           {"allowed", WithCommas(counts[Verdict::kAllowed])},
           {"rejected", WithCommas(counts[Verdict::kRejected])},
           {"gaps", GapsOf(backend, results)},
+          {"profile_table", ProfileTableOf(backend, results)},
           {"fallback", WithCommas(counts[Verdict::kFallback])},
           {"unsupported", WithCommas(counts[Verdict::kUnsupported])},
           {"known", WithCommas(known)},
@@ -117,6 +118,7 @@ std::vector<std::string> GapsOf(const BackendResults& backend, const Results& re
                         results.model->layers.size())};
     if (const auto doubt = results.DoubtOf(backend)) gaps.push_back(*doubt);
   }
+  std::ranges::move(ProfileGapsOf(backend), std::back_inserter(gaps));
   const auto add_variants = [&](std::string_view what, const std::vector<std::string>& variants) {
     const size_t shown = std::min(variants.size(), kVariantsNamed);
     if (variants.empty()) return;

@@ -19,6 +19,11 @@ from convfuzz.script import Script, ScriptBackend, ScriptOperator
 from convfuzz.tensor import Array
 
 _FEATURES = ("then=leaky_relu", "then=hardswish", "then=sigmoid")
+# The layers that have no bf16 storage, and so get f32; and those that have no shader.
+_HINTS = {
+    "cpu": ("dtype=bf16 rank=3", "dtype=bf16 grouped rank=1", "dtype=bf16 grouped transposed"),
+    "vulkan": ("rank=3", "grouped rank=1"),
+}
 
 
 def _limits(device: str) -> list[Limit]:
@@ -51,7 +56,11 @@ class Ncnn(ScriptBackend):
     def describe(self, options: Options) -> Description:
         gpus = ncnn.get_gpu_count() if hasattr(ncnn, "get_gpu_count") else 0
         variants = [
-            Variant(f"device={device},winograd={on}", device, avoid=limits.avoid(_limits(device)))
+            Variant(
+                f"device={device},winograd={on}",
+                device,
+                avoid=limits.avoid(_limits(device), *_HINTS[device]),
+            )
             for device in ("cpu", "vulkan")[: 2 if gpus else 1]
             for on in ("on", "off")
         ]
