@@ -83,6 +83,7 @@ def _limits(variant: Options) -> list[Limit]:
         return [limits.only_dtypes("this variant takes floats", "f32", "f16", "bf16"), *found]
     if api != "functional":
         found.append(Limit("only the function takes invalid quantized calls", "invalid_argument"))
+    found.append(Limit("the bias has a scale for each channel", "per_channel invalid=bias_shape"))
     found.append(Limit("a tensor with several scales has no views", "per_channel weight_view"))
     found.insert(0, limits.only_dtypes("the quantized operators document only quint8", "quint8"))
     found.append(
