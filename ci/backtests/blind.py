@@ -14,7 +14,7 @@ from backtests.matching import CONVFUZZ, Failure
 from backtests.reports import Json, Report, Search
 
 _POLL_SECONDS = 2
-_NOT_FAILURES = {"pass", "allowed", "fallback", "rejected", "unsupported"}
+_MOST_MINIMIZED = 2  # For each report.
 
 
 @dataclass(frozen=True)
@@ -72,33 +72,26 @@ def _watch(
     return found
 
 
+def _untriaged(findings: list[Json]) -> list[Failure]:
+    failures = []
+    for finding in (each for each in findings if not each["triaged"]):
+        failures.append(_failure(finding))
+        for other in finding["others"]:
+            record = finding | {"variant": other["variant"]}
+            failures.append(Failure.of(other["case"], finding["kind"], record))
+    return failures
+
+
 def _left_untriaged(search: Search, report: Report, findings: list[Json]) -> Json | None:
     """Returns the report's finding, if a failure that the search had no time for shrinks to it."""
-    for saved in findings:
-        if saved["triaged"] or not matching.resembles(report, _failure(saved)):
-            continue
-        backend = matching.on_variant(search, saved["variant"])
+    alike = [failure for failure in _untriaged(findings) if matching.resembles(report, failure)]
+    for failure in alike[:_MOST_MINIMIZED]:
+        backend = matching.on_variant(search, failure.variant)
         command = ["minimize", *matching.selection(search.environment, backend)]
-        for finding in matching.results(search, command, saved["case"])["findings"]:
+        for finding in matching.results(search, command, failure.case)["findings"]:
             if finding["triaged"] and matching.is_the_bug(search, report, _failure(finding)):
                 return dict(finding)
     return None
-
-
-def stated_failures(search: Search, report: Report) -> tuple[list[Failure], set[str]]:
-    """Runs the report's own case on each variant. Returns its failures, and all its verdicts."""
-    case = report.stated_case()
-    rows = matching.replay(search, search.environment, search.backend, case)
-    failures = [Failure.of(case, row["verdict"], row) for row in rows]
-    verdicts = {failure.kind for failure in failures}
-    return [failure for failure in failures if failure.kind not in _NOT_FAILURES], verdicts
-
-
-def _cause_of_miss(search: Search, report: Report) -> str:
-    failures, verdicts = stated_failures(search, report)
-    if any(matching.is_the_bug(search, report, failure) for failure in failures):
-        return "its own case fails, but no finding is it"
-    return f"its own case is {', '.join(f'`{verdict}`' for verdict in sorted(verdicts))}"
 
 
 def run(search: Search, options: list[str], out: Path) -> dict[str, Outcome]:
@@ -112,11 +105,12 @@ def run(search: Search, options: list[str], out: Path) -> dict[str, Outcome]:
     outcomes |= _watch(search, wanted, options, out)
     results = _read(out / "run")
     seconds = results["sittings"][0]["seconds"]
+    cases = sum(results["backends"][0]["counts"].values())
     for report in wanted:
         if report.name in outcomes:
             continue
         if finding := _left_untriaged(search, report, results["findings"]):
             outcomes[report.name] = Outcome(True, f"{_title(finding)}, after `minimize`", seconds)
         else:
-            outcomes[report.name] = Outcome(False, _cause_of_miss(search, report), seconds)
+            outcomes[report.name] = Outcome(False, f"no finding of {cases:,} cases is it", seconds)
     return outcomes

@@ -73,7 +73,7 @@ def _hints(form: str, level: str, provider: str) -> tuple[str, ...]:
     if level not in _FUSING_LEVELS:
         return ()
     # These QDQ graphs are not fused even so. The lower levels run them.
-    return ("transposed", "dtype=qint16", "output_dtype=qint16", "output_dtype=f32", "bias_scale")
+    return ("transposed", "dtype=qint16", "output_dtype=qint16", "output_dtype=f32")
 
 
 class OnnxRuntime(ScriptBackend):
