@@ -15,6 +15,7 @@ import tomllib
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "corpus/bugs.toml"
 CASES = ROOT / "corpus/regressions"
+HARM = ROOT / "corpus/harm.json"
 KNOWN_ISSUES = ROOT / "corpus/known-issues.toml"
 PAGE = ROOT / "docs/bugs.md"
 MARKER = "<!-- ci/catalogue.py writes the rest of this page from corpus/bugs.toml. -->\n"

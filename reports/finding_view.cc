@@ -80,11 +80,9 @@ std::string Caveat(const Finding& finding) {
   if (finding.signature == kLostSupport) {
     return "The cases are in others/. If that is intended, `convfuzz accept` acknowledges it.";
   }
-  if (!finding.triaged) {
-    return finding.known
-               ? "Known, so not minimized: this is the case as it failed."
-               : "Not triaged: this is the case as it failed, unconfirmed and not minimized.";
-  }
+  if (!finding.triaged && finding.known) return "Known, so this is the case as it first failed.";
+  if (!finding.triaged && finding.reproducer.files.empty())
+    return "Not confirmed: `convfuzz minimize` on this folder does that, and writes its program.";
   if (finding.rate == 0) return "Flaky: it failed once, and never again in a fresh worker.";
   std::string caveat;
   if (!finding.history.empty()) {

@@ -6,7 +6,7 @@ convfuzz_library(onednn_plan
                  SOURCES argument.cc benchdnn.cc export.cc numerics.cc operation.cc plan.cc
                          training.cc variants.cc weights.cc
                  LINKS convfuzz_reproducer)
-convfuzz_embed(convfuzz_onednn_plan kOneDnnDefinitions export_definitions.inc)
+convfuzz_embed(convfuzz_onednn_plan kOneDnnDefinitions definitions.cc.mustache)
 
 # oneDNN's own CMake package is not used: Debian's demands OpenCL's development files.
 function(onednn_backend name prefix)

@@ -69,10 +69,10 @@ std::string ShellWord(std::string_view text) {
 
 class Writer {
  public:
-  Writer(const Problem& problem, const Plan& plan)
-      : plan_(plan), version2_(plan.settings.major_version == 2), program_(problem) {}
+  Writer(const Plan& plan, Program& program)
+      : plan_(plan), version2_(plan.settings.major_version == 2), program_(program) {}
 
-  Program Write(const Expectation& expected) && {
+  void Write() && {
     if (plan_.settings.isa != kNativeIsa) Line("set_max_cpu_isa(cpu_isa::{});", plan_.settings.isa);
     Line("omp_set_num_threads({});", plan_.settings.threads);
     Line("set_primitive_cache_capacity(0);\nbool accepted = false;\ntry {{");
@@ -89,12 +89,15 @@ class Writer {
       Store(constant);
       Line("args[{}] = {}_memory;", IndexText(constant.slot), constant.Variable());
     }
-    for (size_t i = 0; i < plan_.calls.size(); ++i) {
-      Run(i, expected.empty() ? std::span<const ExpectedTensor>() : expected[i]);
+    for (size_t i = 0; i < plan_.calls.size(); ++i) Run(i);
+    Line("allocations.clear();\n}} catch (const error& e) {{");
+    if (has_answer) {
+      Line(
+          "if (accepted || (e.status != dnnl_unimplemented && e.status != "
+          "dnnl_invalid_arguments))\n"
+          "  Fail(e.what());");
     }
-    Line("allocations.clear();\n}} catch (const error& e) {{\n{};\n}}",
-         has_answer ? "Stop(e, accepted)" : "Declined(e.what())");
-    return std::move(program_);
+    Line("Declined(e.what());\n}}");
   }
 
  private:
@@ -202,13 +205,14 @@ class Writer {
     const Settings& settings = plan_.settings;
     const std::string choice =
         settings.Chooses(stage.pass)
-            ? fmt::format(", {}, {}", StringLiteral(settings.implementation), settings.occurrence)
+            ? fmt::format(", {}, {})", StringLiteral(settings.implementation), settings.occurrence)
             : "";
     if (version2_) Line("const {}::desc desc{}(\n    {});", type, n, operation);
-    Line("const auto pd{} = Choose({}::primitive_desc({}){});", n, type,
+    Line("const auto pd{} = {}{}::primitive_desc({}){};", n, choice.empty() ? "" : "Choose(", type,
          version2_ ? fmt::format("desc{}, {}, Cpu(){}", n, attr, hint)
                    : fmt::format("\n    Cpu(), {}{}, {}", operation, hint, attr),
          choice);
+    Line(R"(printf("implementation: %s\n", pd{}.impl_info_str());)", n);
   }
 
   void Store(const Argument& argument) {
@@ -217,7 +221,7 @@ class Writer {
     const Dims strides = argument.Listed(argument.strides);
     if (argument.slot.IsWritten()) {
       program_.Output(name, argument.type, argument.Listed(argument.shape), strides, placement);
-      if (argument.values) program_.Write(name, *argument.values);
+      if (argument.values) program_.Set(name, *argument.values);
     } else {
       program_.Input(name, argument.ListedValues(), strides, placement);
     }
@@ -261,7 +265,7 @@ class Writer {
     }
   }
 
-  void Run(size_t input, std::span<const ExpectedTensor> expected) {
+  void Run(size_t input) {
     const Call& call = plan_.calls[input];
     Line("");
     for (size_t stage = 0; call.primitive == input && stage < call.stages.size(); ++stage) {
@@ -271,34 +275,43 @@ class Writer {
     RepackConstants(input);
     std::set<std::string> declared = {plan_.constants[0].Variable()};
     for (size_t stage = 0; stage < call.stages.size(); ++stage) RunStage(call, stage, declared);
-    for (size_t i = 0; i < std::min(expected.size(), call.outputs.size()); ++i)
-      program_.Expect(call.outputs[i].Variable(), expected[i]);
+    std::vector<std::string> names(call.outputs.size());
+    std::ranges::transform(call.outputs, names.begin(), [](auto& each) { return each.Variable(); });
+    program_.ExpectAll(input, names);
     Line("}}");
     if (!call.possible) Line("allocations.clear();\nDeclined(\"the output is empty\");");
   }
 
   const Plan& plan_;
   const bool version2_;
-  Program program_;
+  Program& program_;
 };
 
 }  // namespace
 
-Reproducer ExportPlan(const Problem& problem, const Plan& plan, const Expectation& expected,
-                      const Installation& installation) {
+std::optional<Reproducer> ExportPlan(const Problem& problem, const Planner& plan_of,
+                                     const Expectation& expected,
+                                     const Installation& installation) {
+  Program program(problem);
+  std::string notes;
+  const bool is_written = program.Write(expected, [&](const Problem& part) {
+    const Answer<Plan> plan = plan_of(part);
+    if (!plan) return false;
+    Writer(*plan, program).Write();
+    if (notes.empty()) notes = BenchdnnNotes(*plan);
+    return true;
+  });
+  if (!is_written) return std::nullopt;
   const std::string& prefix = installation.prefix;
   const std::string paths =
       prefix.empty() ? ""
                      : fmt::format("-I{0} -L{1} -Wl,-rpath,{1} ", ShellWord(prefix + "/include"),
                                    ShellWord(prefix + "/lib"));
-  Reproducer reproducer = Writer(problem, plan)
-                              .Write(expected)
-                              .Finish({.library = installation.description,
-                                       .includes = "#include <dnnl.hpp>",
-                                       .definitions = std::string(kOneDnnDefinitions),
-                                       .flags = paths + "-ldnnl -l:libgomp.so.1"});
-  reproducer.notes =
-      "Set `ONEDNN_VERBOSE=1` for the program's verbose log.\n\n" + BenchdnnNotes(plan);
+  Reproducer reproducer = std::move(program).Finish({.library = installation.description,
+                                                     .includes = "#include <dnnl.hpp>",
+                                                     .definitions = kOneDnnDefinitions,
+                                                     .flags = paths + "-ldnnl -l:libgomp.so.1"});
+  reproducer.notes = "Set `ONEDNN_VERBOSE=1` for the program's verbose log.\n\n" + notes;
   return reproducer;
 }
 

@@ -1,6 +1,7 @@
 // Writes a plan out as a program on oneDNN's C++ API, without calling the library.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "backends/onednn/plan.h"
@@ -12,7 +13,9 @@ struct Installation {
   std::string prefix;       // Empty where the compiler finds oneDNN by itself.
 };
 
-Reproducer ExportPlan(const Problem& problem, const Plan& plan, const Expectation& expected,
-                      const Installation& installation);
+using Planner = std::function<Answer<Plan>(const Problem&)>;
+
+std::optional<Reproducer> ExportPlan(const Problem& problem, const Planner& plan_of,
+                                     const Expectation& expected, const Installation& installation);
 
 }  // namespace convfuzz::onednn

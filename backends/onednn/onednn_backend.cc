@@ -57,10 +57,8 @@ class OneDnnBackend : public Backend {
 
   std::optional<Reproducer> Export(const Problem& problem, const Options& variant,
                                    const Expectation& expected) override {
-    const Answer<Plan> plan = PlanOf(problem, variant);
-    if (!plan) return std::nullopt;
     return ExportPlan(
-        problem, *plan, expected,
+        problem, [&](const Problem& part) { return PlanOf(part, variant); }, expected,
         {fmt::format("oneDNN {}, {}", Version(), variant.Text()), CONVFUZZ_ONEDNN_PREFIX});
   }
 };

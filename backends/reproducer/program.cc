@@ -5,19 +5,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
-#include "backends/reproducer/skeleton.h"
 #include "harness/case/case_file.h"
 
 namespace convfuzz {
 
 extern const std::string_view kProgramSkeleton;
-extern const std::string_view kAdmittedHeader;
 
 namespace {
 
 constexpr size_t kLongestList = 512;
-constexpr size_t kListColumns = 80;
+constexpr size_t kListColumns = 72;
+constexpr size_t kMostExpected = 32;  // Values of an output that is known to be wrong.
 
 std::string_view ElementType(DType type) {
   constexpr auto kTypes =
@@ -32,9 +32,24 @@ std::string DoubleLiteral(double value) {
   return fmt::format("{}", value);
 }
 
-std::string AdmittedFunction() {
-  const size_t start = kAdmittedHeader.find("// NaN");
-  return std::string(kAdmittedHeader.substr(start, kAdmittedHeader.find("\n}\n") + 2 - start));
+// Breaks a line of JSON after its commas.
+std::string Wrapped(std::string text) {
+  for (size_t start = 0; text.size() - start > kListColumns + 20;) {
+    const size_t comma = text.find(", \"", start + kListColumns - 12);
+    if (comma == std::string::npos) break;
+    text.insert(comma + 1, "\n");
+    start = comma + 2;
+  }
+  return text;
+}
+
+// The shortest start that gives all the values when it is repeated.
+std::span<const double> Period(std::span<const double> values) {
+  for (size_t size = 1; size <= std::min(kLongestList, values.size() / 2); ++size) {
+    if (std::equal(values.begin() + size, values.end(), values.begin(), IsSameValue))
+      return values.first(size);
+  }
+  return values;
 }
 
 // The convolution alone: the rest is long, or is not about what the program does.
@@ -42,7 +57,7 @@ std::string Summary(Case c) {
   c.note.clear();
   c.found_on.reset();
   c.tensors = {};
-  return FormatCase(c);
+  return Wrapped(FormatCase(c));
 }
 
 }  // namespace
@@ -51,6 +66,39 @@ std::string FloatLiteral(float value) {
   if (!std::isfinite(value)) return DoubleLiteral(value);
   const std::string digits = fmt::format("{}", value);
   return digits + (digits.find_first_of(".e") == std::string::npos ? ".0f" : "f");
+}
+
+bool Program::Write(const Expectation& expected,
+                    const std::function<bool(const Problem& part)>& write) {
+  const bool is_second_run = problem_.shows == Shown::kSecondRun;
+  if (!is_second_run && problem_.shows != Shown::kUsedOperator) {
+    if (problem_.shows <= Shown::kOutput) expected_ = expected;
+    return write(problem_);
+  }
+  sections_["relation"] = "yes";
+  std::vector<size_t> order(problem_.inputs.size());
+  std::iota(order.begin(), order.end(), 0);
+  const size_t last = order.back();
+  std::vector parts = {order, {last}};
+  if (is_second_run) {
+    parts.pop_back();
+    parts[0].push_back(last);
+  }
+  Add("std::vector<std::string> results;  // Both are of the same input.");
+  first_compared_ = last;
+  for (const std::vector<size_t>& part : parts) {
+    Add("{");
+    if (!write(problem_.OnInputs(part))) return false;
+    Add("}");
+    first_compared_ = 0;
+  }
+  Add(fmt::format("if (results[0] != results[1]) Fail(\"{} gave other bits\");",
+                  is_second_run ? "a second run" : "a fresh operator"));
+  return true;
+}
+
+bool Program::ChecksMemory() const {
+  return problem_.shows == Shown::kAnything || problem_.shows == Shown::kMemory;
 }
 
 void Program::Add(std::string_view statements) {
@@ -102,7 +150,8 @@ void Program::Declare(std::string_view name, DType type, const Dims& shape, cons
 void Program::Input(std::string_view name, const Tensor& tensor, const Dims& strides,
                     const GuardedBuffer::Placement& placement) {
   Declare(name, tensor.type, tensor.shape, strides, placement);
-  Add(fmt::format("{}.SetInput({});", name, Numbers(name, tensor.Values())));
+  Add(fmt::format("{}.Set{}({});", name, ChecksMemory() ? "Input" : "",
+                  Numbers(name, Period(tensor.Values()))));
 }
 
 void Program::Output(std::string_view name, DType type, const Dims& shape, const Dims& strides,
@@ -110,18 +159,42 @@ void Program::Output(std::string_view name, DType type, const Dims& shape, const
   Declare(name, type, shape, strides, placement);
 }
 
-void Program::Write(std::string_view name, const Tensor& tensor) {
-  Add(fmt::format("{}.Set({});", name, Numbers(name, tensor.Values())));
+void Program::Set(std::string_view name, const Tensor& tensor) {
+  Add(fmt::format("{}.Set({});", name, Numbers(name, Period(tensor.Values()))));
+}
+
+void Program::ExpectAll(size_t run, const std::vector<std::string>& names) {
+  if (sections_.contains("relation") && run >= first_compared_)
+    Add(fmt::format("results.push_back({}.Bits());", fmt::join(names, ".Bits() + ")));
+  if (run >= expected_.size()) return;
+  const auto is_known = [](const ExpectedTensor& output) { return !output.observed.empty(); };
+  const bool any_is_known = std::ranges::any_of(
+      expected_, [&](const auto& outputs) { return std::ranges::any_of(outputs, is_known); });
+  for (size_t i = 0; i < std::min(names.size(), expected_[run].size()); ++i) {
+    if (!any_is_known || is_known(expected_[run][i])) Expect(names[i], expected_[run][i]);
+  }
 }
 
 void Program::Expect(std::string_view name, const ExpectedTensor& expected) {
-  std::string lists = Numbers(name, expected.values);
-  if (!expected.low.empty()) {
-    lists = fmt::format("\n    {},\n    /*low=*/{},\n    /*high=*/{}", lists,
-                        Numbers(fmt::format("{}_low", name), expected.low),
-                        Numbers(fmt::format("{}_high", name), expected.high));
+  const size_t size = expected.values.size();
+  const size_t count = expected.observed.empty() ? size : std::min(size, kMostExpected);
+  size_t first = 0;
+  while (first + count < size && expected.Admits(first, expected.observed[first])) ++first;
+  std::vector<double> low;
+  std::vector<double> high;
+  std::vector<double> may_be_nan;
+  for (size_t i = first; i < first + count; ++i) {
+    low.push_back(expected.Low(i));
+    high.push_back(expected.High(i));
+    may_be_nan.push_back(expected.Admits(i, NAN) ? 1 : 0);
   }
-  Add(fmt::format("{}.Expect({});", name, lists));
+  std::string lists = Numbers(name, low);
+  const bool has_nan = std::ranges::count(may_be_nan, 1) > 0;
+  if (low != high || has_nan) lists += ",\n    " + Numbers(name, high);
+  if (has_nan) lists += ",\n    " + Numbers(name, may_be_nan);
+  if (has_nan) sections_["nan"] = "yes";
+  sections_["values"] = "yes";
+  Add(fmt::format("{}.Expect(/*first=*/{}, {});", name, first, lists));
 }
 
 Reproducer Program::Finish(const Target& target) && {
@@ -137,12 +210,21 @@ Reproducer Program::Finish(const Target& target) && {
   reproducer.command =
       fmt::format("c++ -std=c++17 -g repro.cc -o repro {} && {}{}./repro", target.flags,
                   target.environment, target.environment.empty() ? "" : " ");
-  const Fields fields = {
+  sections_["memory"] = flag(ChecksMemory());
+  Fields own = target.sections;
+  own.insert(sections_.begin(), sections_.end());
+  for (size_t end = body_.find('('); end != std::string::npos; end = body_.find('(', end + 1)) {
+    const size_t start = body_.find_last_of(" ({", end - 1) + 1;
+    own["uses_" + body_.substr(start, end - start)] = "yes";
+  }
+  std::string definitions = RenderSkeleton(target.definitions, own);
+  definitions.erase(definitions.find_last_not_of('\n') + 1);
+  Fields fields = {
       {"about", AsComment(fmt::format("{}\n{}", target.library, Summary(problem_.spelled)))},
       {"command", AsComment(reproducer.command)},
-      {"admitted", AdmittedFunction()},
+      {"must_accept", flag(problem_.shows == Shown::kDecline)},
       {"includes", target.includes},
-      {"definitions", target.definitions},
+      {"definitions", definitions},
       {"body", body_.substr(0, body_.find_last_not_of('\n') + 1)},
       {"place", problem_.spelled.guard == GuardSide::kBefore ? "pages" : "(pages + size - extent)"},
       {"f16", uses(DType::kF16)},
@@ -151,6 +233,7 @@ Reproducer Program::Finish(const Target& target) && {
       {"poison_float", fmt::format("{:#x}", kPoisonFloat)},
       {"poison_code", fmt::format("{:#x}", kPoisonCode)},
   };
+  fields.merge(sections_);
   reproducer.files = std::move(data_files_);
   reproducer.files.insert(reproducer.files.begin(),
                           {"repro.cc", RenderSkeleton(kProgramSkeleton, fields)});

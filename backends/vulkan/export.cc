@@ -36,12 +36,8 @@ void Upload(Program& program, const Binding& binding) {
   program.Add(fmt::format("OnDevice device_{0}(device, {0}{1});", binding.name, texture));
 }
 
-}  // namespace
-
-Reproducer ExportPlan(const Problem& problem, const Plan& plan, const Expectation& expected,
-                      std::string_view device, std::string_view library) {
+void AddDispatches(Program& program, const Plan& plan, std::string_view device) {
   const bool textures = plan.storage == Storage::kTexture;
-  Program program(problem);
   program.Add("try {");
   program.Add(fmt::format("gpu::Device device({}, /*validate=*/false);", StringLiteral(device)));
   program.Add(
@@ -65,19 +61,33 @@ Reproducer ExportPlan(const Problem& problem, const Plan& plan, const Expectatio
                     "           /*push_constants=*/{{{}}},\n"
                     "           /*invocations=*/{});\n}}",
                     fmt::join(run.push_constants, ", "), run.invocations));
-    program.Expect(output.name, expected[i][0]);
+    program.ExpectAll(i, {std::string(output.name)});
     program.Add("}");
   }
   program.Add(
       "} catch (const gpu::Error& error) {\n"
       "if (error.IsOutOfMemory()) Declined(error.what());\n"
       "Fail(error.what());\n}");
+}
 
-  Reproducer reproducer =
-      std::move(program).Finish({.library = std::string(library),
-                                 .includes = "#include \"dispatch.h\"",
-                                 .definitions = std::string(kVulkanExportSupport),
-                                 .flags = "device.cc dispatch.cc -lvulkan"});
+}  // namespace
+
+std::optional<Reproducer> ExportPlan(const Problem& problem, const Planner& plan_of,
+                                     const Expectation& expected, std::string_view device,
+                                     std::string_view library) {
+  Program program(problem);
+  const Answer<Plan> whole = plan_of(problem);
+  const auto write = [&](const Problem& part) {
+    const Answer<Plan> own = plan_of(part);
+    if (own) AddDispatches(program, *own, device);
+    return own.has_value();
+  };
+  if (!whole || !program.Write(expected, write)) return std::nullopt;
+  const Plan& plan = *whole;
+  Reproducer reproducer = std::move(program).Finish({.library = std::string(library),
+                                                     .includes = "#include \"dispatch.h\"",
+                                                     .definitions = kVulkanExportSupport,
+                                                     .flags = "device.cc dispatch.cc -lvulkan"});
   const std::vector<uint32_t>& spirv = plan.shader->spirv;
   const std::string source = fmt::format("{}.comp", Name(plan.storage));
   const std::pair<std::string_view, std::string_view> files[] = {
@@ -86,7 +96,7 @@ Reproducer ExportPlan(const Problem& problem, const Plan& plan, const Expectatio
       {"dispatch.h", kVulkanDispatchHeader},
       {"dispatch.cc", kVulkanDispatchSource},
       {"conv.glsl", kVulkanConvShader},
-      {source, textures ? kVulkanTextureShader : kVulkanBufferShader},
+      {source, plan.storage == Storage::kTexture ? kVulkanTextureShader : kVulkanBufferShader},
       {"shader.spv",
        {reinterpret_cast<const char*>(spirv.data()), spirv.size() * sizeof spirv[0]}}};
   for (const auto& [name, content] : files) {

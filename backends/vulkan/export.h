@@ -2,14 +2,18 @@
 // SPIR-V that ran, so it cannot drift from the worker.
 #pragma once
 
+#include <functional>
 #include <string_view>
 
 #include "backends/vulkan/plan.h"
 
 namespace convfuzz::vulkan {
 
+using Planner = std::function<Answer<Plan>(const Problem&)>;
+
 // `device` is the user's selector, and `library` says which driver that was.
-Reproducer ExportPlan(const Problem& problem, const Plan& plan, const Expectation& expected,
-                      std::string_view device, std::string_view library);
+std::optional<Reproducer> ExportPlan(const Problem& problem, const Planner& plan_of,
+                                     const Expectation& expected, std::string_view device,
+                                     std::string_view library);
 
 }  // namespace convfuzz::vulkan

@@ -172,10 +172,9 @@ class VulkanBackend : public Backend {
     const auto context = Open(variant);
     if (!context) return std::nullopt;
     const gpu::Device& device = (*context)->device;
-    const Answer<Plan> plan = PlanFor(problem, variant, device);
-    if (!plan) return std::nullopt;
     return ExportPlan(
-        problem, *plan, expected, variant.Get("device"),
+        problem, [&](const Problem& part) { return PlanFor(part, variant, device); }, expected,
+        variant.Get("device"),
         fmt::format("Vulkan on {}, {}", device.properties().deviceName, DriverVersion(device)));
   }
 

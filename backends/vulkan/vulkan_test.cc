@@ -122,7 +122,7 @@ TEST(Vulkan, AnExportedProgramFailsIfTheOutputDiffers) {
   for (const auto& [name, content] : reproducer.files) WriteFile(folder.path() / name, content);
   const ShellResult result = RunShell(folder.path(), reproducer.command);
   EXPECT_EQ(result.code, 1);
-  EXPECT_THAT(result.output, HasSubstr("expected 32, actual 31"));
+  EXPECT_THAT(result.output, HasSubstr("expected 32 to 32, actual 31"));
 }
 
 TEST(Vulkan, AnUnknownDeviceIsAnErrorThatListsTheDevices) {

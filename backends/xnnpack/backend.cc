@@ -1,7 +1,6 @@
 // XNNPACK as a backend: runs a translation's calls, or prints them as a reproducer.
 #include <fmt/format.h>
 
-#include "backends/reproducer/skeleton.h"
 #include "backends/xnnpack/convolution.h"
 #include "backends/xnnpack/translation.h"
 #include "backends/xnnpack/variants.h"
@@ -99,25 +98,27 @@ class XnnpackBackend : public Backend {
                                    const Expectation& expected) override {
     const Answer<Settings> settings = ReadSettings(variant);
     if (!settings) return std::nullopt;
-    const auto translation = Translate(problem, settings->api);
-    if (!translation) return std::nullopt;
     Program program(problem);
-    Calls calls(problem.spelled.guard, program, settings->threads);
-    (*translation)->Prepare(calls);
-    for (size_t input = 0; input < problem.inputs.size(); ++input) {
-      calls.BeginRun();
-      const std::vector<Buffer> outputs = (*translation)->Run(calls, input);
-      for (size_t i = 0; !expected.empty() && i < outputs.size(); ++i) {
-        program.Expect(outputs[i].name, expected.at(input).at(i));
+    const bool is_written = program.Write(expected, [&](const Problem& part) {
+      const auto translation = Translate(part, settings->api);
+      if (!translation) return false;
+      Calls calls(part.spelled.guard, program, settings->threads);
+      (*translation)->Prepare(calls);
+      for (size_t input = 0; input < part.inputs.size(); ++input) {
+        calls.BeginRun();
+        std::vector<std::string> names;
+        for (const Buffer& output : (*translation)->Run(calls, input)) names.push_back(output.name);
+        program.ExpectAll(input, names);
       }
-    }
-    const Fields fields = {{"impossible", IsPossible(problem.graphs) ? "" : "yes"},
-                           {"reshapes", kReshapes && settings->api == Api::kSubgraph ? "yes" : ""}};
+      return true;
+    });
+    if (!is_written) return std::nullopt;
     return std::move(program).Finish(
         {.library = fmt::format("XNNPACK {}, {}", CONVFUZZ_XNNPACK_VERSION, variant.Text()),
          .includes = "#include <xnnpack.h>",
-         .definitions = RenderSkeleton(kXnnpackDefinitions, fields),
-         .flags = CONVFUZZ_XNNPACK_FLAGS});
+         .definitions = kXnnpackDefinitions,
+         .flags = CONVFUZZ_XNNPACK_FLAGS,
+         .sections = {{"impossible", IsPossible(problem.graphs) ? "" : "yes"}}});
   }
 
  private:

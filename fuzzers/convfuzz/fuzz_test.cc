@@ -191,7 +191,7 @@ TEST_F(Fuzz, UntriagedFailuresAreSavedAndLaterTriaged) {
   const std::string fuzz = "convfuzz fuzz --jobs 1 --seed 1 --out run" + Planted("bias_dropped");
   EXPECT_THAT(Expect(1, fuzz + "--cases 500 --no-triage"), HasSubstr("untriaged"));
   const Finding untriaged = Load("run").findings.at(0);
-  EXPECT_THAT(Read("run/findings/" + untriaged.id + "/report.md"), HasSubstr("Not triaged"));
+  EXPECT_THAT(Read("run/findings/" + untriaged.id + "/report.md"), HasSubstr("Not confirmed"));
   EXPECT_THAT(Expect(0, "convfuzz accept run --known known.toml"), HasSubstr("0 added"));
   Expect(1, fuzz + "--cases 1");
   ASSERT_THAT(Load("run").findings, SizeIs(1));

@@ -7,10 +7,10 @@
 
 #include "harness/case/case_file.h"
 #include "harness/check/checker.h"
+#include "harness/check/program_for.h"
 #include "harness/system/error.h"
 #include "harness/system/files.h"
 #include "harness/worker/selection.h"
-#include "oracles/fill.h"
 
 namespace convfuzz {
 
@@ -35,8 +35,8 @@ Evidence TestWorker::Examine(std::string_view case_text) {
 
 ShellResult TestWorker::RunExported(std::string_view case_text) {
   const Evidence evidence = Examine(case_text);
-  const Problem problem = Fill(evidence.outcome.failing.value_or(ParseCase(case_text)));
-  const Reproducer reproducer = runner_->Export(variants()[0], problem, evidence.expected).value();
+  const Case c = evidence.outcome.failing.value_or(ParseCase(case_text));
+  const Reproducer reproducer = ProgramFor(c, evidence, variants()[0], *runner_).value();
   const ScratchFolder folder;
   for (const auto& [name, content] : reproducer.files) WriteFile(folder.path() / name, content);
   return RunShell(folder.path(), reproducer.command);

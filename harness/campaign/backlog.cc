@@ -9,6 +9,11 @@ namespace {
 
 constexpr size_t kKeptPerSignature = 8;
 
+auto Smallest(std::vector<Failure>& failures) {
+  return std::ranges::min_element(
+      failures, {}, [](const Failure& failure) { return Complexity(failure.spelled); });
+}
+
 }  // namespace
 
 bool Backlog::Push(Item item) {
@@ -32,10 +37,7 @@ std::optional<Backlog::Item> Backlog::Start() {
   }
   if (best == nullptr) return std::nullopt;
   auto& [key, queue] = *best;
-  std::iter_swap(queue.failures.begin(),
-                 std::ranges::min_element(queue.failures, {}, [](const Failure& failure) {
-                   return Complexity(failure.spelled);
-                 }));
+  std::iter_swap(queue.failures.begin(), Smallest(queue.failures));
   queue.front_is_under_way = true;
   return Item{key.first, queue.failures.front()};
 }
@@ -45,6 +47,22 @@ void Backlog::Finish(const Item& item) {
   queue.front_is_under_way = false;
   queue.failures.erase(queue.failures.begin());
   ++queue.triaged;
+}
+
+std::optional<Backlog::Item> Backlog::StartSketch() {
+  for (auto& [key, queue] : queues_) {
+    if (queue.failures.empty() || queue.FindSketched() != queue.failures.end()) continue;
+    const Failure& smallest = *Smallest(queue.failures);
+    queue.sketched = smallest.spelled;
+    queue.sketch.reset();
+    return Item{key.first, smallest};
+  }
+  return std::nullopt;
+}
+
+void Backlog::KeepSketch(const Item& item, Finding sketch) {
+  Queue& queue = queues_.at({item.target, item.failure.signature});
+  if (queue.sketched == item.failure.spelled) queue.sketch = std::move(sketch);
 }
 
 void Backlog::Sweep(const std::function<bool(const Item&)>& is_settled) {
@@ -68,8 +86,13 @@ std::vector<Finding> Backlog::AsFindings(std::span<const Target> targets) const 
   std::vector<Finding> findings;
   for (const auto& [key, queue] : queues_) {
     if (queue.failures.empty()) continue;
-    Finding finding = Finding::Untriaged(queue.failures[0], targets[key.first].description);
-    for (const Failure& other : std::span(queue.failures).subspan(1)) {
+    const auto sketched = queue.FindSketched();
+    const bool has_sketch = queue.sketch && sketched != queue.failures.end();
+    const Failure& shown = has_sketch ? *sketched : queue.failures[0];
+    Finding finding =
+        has_sketch ? *queue.sketch : Finding::Untriaged(shown, targets[key.first].description);
+    for (const Failure& other : queue.failures) {
+      if (&other == &shown) continue;
       finding.others.push_back({other.spelled, other.variant.options});
       finding.variants.insert(other.variant.options);
       ++finding.count;

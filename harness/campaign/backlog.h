@@ -1,6 +1,7 @@
 // Failures that belong to no finding yet, waiting for triage.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <optional>
@@ -29,6 +30,11 @@ class Backlog {
   std::optional<Item> Start();
   void Finish(const Item& item);
 
+  // The smallest failure of a signature that has no sketch, and none under way.
+  std::optional<Item> StartSketch();
+  // It stands for its signature for as long as that failure waits.
+  void KeepSketch(const Item& item, Finding sketch);
+
   // Drops the waiting failures that `is_settled` accepts.
   void Sweep(const std::function<bool(const Item&)>& is_settled);
 
@@ -42,6 +48,12 @@ class Backlog {
     std::vector<Failure> failures;
     bool front_is_under_way = false;
     int64_t triaged = 0;
+    std::optional<Case> sketched;  // The case of a failure, from the start of its sketch.
+    std::optional<Finding> sketch;
+
+    auto FindSketched() const {
+      return std::ranges::find_if(failures, [&](auto& each) { return each.spelled == sketched; });
+    }
   };
 
   std::map<std::pair<size_t, Signature>, Queue> queues_;

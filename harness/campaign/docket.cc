@@ -157,6 +157,18 @@ bool Docket::TriageNext() {
   return true;
 }
 
+bool Docket::SketchNext() {
+  std::unique_lock lock(mutex_);
+  const std::optional<Backlog::Item> item = backlog_.StartSketch();
+  if (!item) return false;
+  lock.unlock();
+  Finding sketch = Sketch(item->failure, targets_[item->target], checker_, limits_);
+  lock.lock();
+  backlog_.KeepSketch(*item, std::move(sketch));
+  run_.changed();
+  return true;
+}
+
 std::vector<Region> Docket::Regions(size_t target) const {
   const std::lock_guard lock(mutex_);
   std::vector<Region> regions;

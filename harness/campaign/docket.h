@@ -71,6 +71,8 @@ class Docket {
   std::string Keep(Finding finding);
   // Triages one deferred failure. Returns false if none is left for this job.
   bool TriageNext();
+  // Gives one deferred failure a report that can be filed. Returns false if none needs one.
+  bool SketchNext();
 
   // Changes whenever Regions may.
   int64_t generation() const { return generation_; }

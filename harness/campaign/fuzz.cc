@@ -41,7 +41,7 @@ class Scheduler {
       // One variant's bugs must not keep the others from running at all.
       const bool has_surveyed =
           !plan_.seconds || std::ranges::all_of(explorers, &Explorer::HasTriedEveryVariant);
-      if (has_surveyed && IsTriageDue() && Triage()) continue;
+      if (has_surveyed && (SketchNext() || (IsTriageDue() && Triage()))) continue;
       if (const std::optional<size_t> target = TakeTurn()) {
         const Stopwatch turn;
         if (!explorers[*target].Step(plan_.seconds.has_value())) {
@@ -51,7 +51,7 @@ class Scheduler {
         // Without a time limit, the order of turns must not depend on the clock.
         const double nominal = campaign_.targets()[*target].description.batch > 1 ? 10 : 0.01;
         EndTurn(*target, plan_.seconds ? turn.Seconds() : nominal);
-      } else if (!Triage()) {
+      } else if (!SketchNext() && !Triage()) {
         return;
       }
     }
@@ -113,7 +113,8 @@ class Scheduler {
   // Of triage's share of so many seconds, what each job has not spent or begun to spend.
   double Unspent(double seconds) const {
     const double share = CheapestBudget().Affords(100, 1) ? kTriageShare : kTriageShareOfDear;
-    return share * seconds - (triage_seconds_ + triaging_ * SecondsPerTriage()) / plan_.jobs;
+    return share * seconds -
+           (triage_seconds_ + sketch_seconds_ + triaging_ * SecondsPerTriage()) / plan_.jobs;
   }
 
   // A triage that is cut off leaves nothing, so its time is better spent on cases. Once some have
@@ -140,6 +141,16 @@ class Scheduler {
            (HasTimeToTriage() && SecondsPerTriage() <= plan_.jobs * Unspent(campaign_.seconds()));
   }
 
+  // Only a time limit can leave a failure untriaged.
+  bool SketchNext() {
+    if (!plan_.triage || !plan_.seconds) return false;
+    const Stopwatch sketch;
+    if (!campaign_.docket().SketchNext()) return false;
+    const std::lock_guard lock(mutex_);
+    sketch_seconds_ += sketch.Seconds();
+    return true;
+  }
+
   bool Triage() {
     if (!plan_.triage) return false;
     const Stopwatch triage;
@@ -158,6 +169,7 @@ class Scheduler {
   std::mutex mutex_;
   std::vector<Share> shares_;
   double triage_seconds_ = 0;
+  double sketch_seconds_ = 0;
   int triages_ = 0;
   std::atomic<int> triaging_ = 0;  // Jobs.
 };

@@ -12,6 +12,21 @@
 
 namespace convfuzz {
 
+// What an exported program must show, so that it need check nothing else.
+enum class Shown : uint8_t {
+  kAnything,
+  kOutput,        // Wrong values, or a wrong shape.
+  kError,         // An error, a hang, or the lack of an error that is due.
+  kDecline,       // A clean refusal of what the library accepts otherwise.
+  kMemory,        // A crash, or a stray access.
+  kSecondRun,     // A second run of the last input gives other bits.
+  kUsedOperator,  // A fresh operator gives other bits for the last input.
+};
+constexpr auto NamesOf(Shown) {
+  return NameList("anything", "output", "error", "decline", "memory", "second_run",
+                  "used_operator");
+}
+
 struct Problem {
   Case spelled;
   std::vector<Graph> graphs;   // One per input.
@@ -25,6 +40,7 @@ struct Problem {
   Quantization output_quantization;
   // With `spelled.gradients`, for each input: the gradient of a loss with respect to its result.
   std::vector<Tensor> output_gradients;
+  Shown shows = Shown::kAnything;  // Set only for an export.
 
   template <typename Self, typename Visit>
   static void ForEachTensor(Self& problem, Visit visit) {
@@ -36,6 +52,8 @@ struct Problem {
   }
   // Whether every tensor has its bytes.
   bool IsHeld() const;
+  // The problem that runs these of its inputs, in this order, on the same data.
+  Problem OnInputs(const std::vector<size_t>& chosen) const;
   // Walks the graph on one input, from the first node to the last.
   void Compute(size_t input, Computation& value) const;
 
@@ -45,7 +63,7 @@ struct Problem {
         Key("case", &Problem::spelled).As<ByHand>(), Key("graphs", &Problem::graphs).As<ByHand>(),
         Key("inputs", &Problem::inputs, kRequired), Key("weight", &Problem::weight, kRequired),
         Key("bias", &Problem::bias), Key("operands", &Problem::operands, kRequired),
-        Key("output_gradients", &Problem::output_gradients),
+        Key("output_gradients", &Problem::output_gradients), Key("shows", &Problem::shows),
         Key("output", &Problem::output_quantization).As<ByHand>());
   }
 };
@@ -59,6 +77,8 @@ struct ExpectedTensor {
   // `values` has one. Both are empty when only `values` is right.
   std::vector<double> low;
   std::vector<double> high;
+  // In an export, what the backend gave, if this is the output that was wrong.
+  std::vector<double> observed;
 
   double Low(size_t i) const { return low.empty() ? values[i] : low[i]; }
   double High(size_t i) const { return high.empty() ? values[i] : high[i]; }

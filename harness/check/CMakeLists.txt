@@ -1,6 +1,6 @@
 convfuzz_library(
   check
-  SOURCES checker.cc relations.cc
+  SOURCES checker.cc program_for.cc relations.cc
   LINKS convfuzz_oracles convfuzz_run)
 convfuzz_test(
   check

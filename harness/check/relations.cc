@@ -9,6 +9,11 @@
 namespace convfuzz {
 namespace {
 
+constexpr std::string_view kSecondRunDiffers = "a second run of the same input gave other bits";
+constexpr std::string_view kUsedOperatorDiffers =
+    "gave other bits than a fresh operator does for the last input";
+constexpr std::string_view kDeclinedOnce = "declined what it accepts";
+
 bool IsDeterministic(const Variant& variant, const Execution& execution) {
   return (execution.numerics ? *execution.numerics : variant.numerics).deterministic;
 }
@@ -20,28 +25,12 @@ bool SameOutputs(const Execution::Run& a, const Execution::Run& b) {
   });
 }
 
-// The problem with only one of its inputs, and the same data.
-Problem Alone(const Problem& problem, size_t input) {
-  Problem alone = problem;
-  alone.spelled.inputs = {problem.spelled.inputs[input]};
-  alone.spelled.output_padding = {problem.spelled.OutputPadding(input)};
-  alone.spelled.tensors = {};
-  alone.graphs = {problem.graphs[input]};
-  alone.inputs = {problem.inputs[input]};
-  if (!alone.output_gradients.empty()) alone.output_gradients = {problem.output_gradients[input]};
-  for (size_t step = 0; step < alone.operands.size(); ++step) {
-    if (!problem.spelled.then[step].kind().has_operand_per_input) continue;
-    alone.operands[step] = {problem.operands[step][input]};
-  }
-  return alone;
-}
-
 // Turns a refusal into a failure if the related problem runs.
 FollowUp RefusedIfAccepted(Problem related, std::string how) {
   return {std::move(related), [how = std::move(how)](const Execution& other, Outcome& outcome) {
             if (!other.ok() || outcome.verdict != Verdict::kUnsupported) return;
             outcome.verdict = Verdict::kRefused;
-            outcome.reason = fmt::format("declined what it accepts {}: {}", how, outcome.reason);
+            outcome.reason = fmt::format("{} {}: {}", kDeclinedOnce, how, outcome.reason);
           }};
 }
 
@@ -65,8 +54,14 @@ void CheckRepeat(const Task& task, const Variant& variant, const Execution& exec
     return;
   }
   outcome.verdict = Verdict::kWrongValues;
-  outcome.reason = "a second run of the same input gave other bits";
+  outcome.reason = kSecondRunDiffers;
   outcome.diagnosis.instead.Add("a second run gave other bits");
+}
+
+std::optional<Shown> BrokenRelation(const Outcome& outcome) {
+  if (outcome.reason == kSecondRunDiffers) return Shown::kSecondRun;
+  if (outcome.reason == kUsedOperatorDiffers) return Shown::kUsedOperator;
+  return outcome.reason.starts_with(kDeclinedOnce) ? std::optional(Shown::kDecline) : std::nullopt;
 }
 
 std::vector<FollowUp> PlanFollowUps(const Problem& problem, const Variant& variant,
@@ -78,7 +73,7 @@ std::vector<FollowUp> PlanFollowUps(const Problem& problem, const Variant& varia
   if (outcome.verdict == Verdict::kUnsupported && execution.status == Status::kDeclined) {
     const size_t declined = execution.runs.size();
     if (declined > 0 && declined <= last) {
-      follow_ups.push_back(RefusedIfAccepted(Alone(problem, declined), "on a fresh operator"));
+      follow_ups.push_back(RefusedIfAccepted(problem.OnInputs({declined}), "on a fresh operator"));
       return follow_ups;
     }
     for (Case& respelled : OtherSpellings(c)) {
@@ -92,14 +87,14 @@ std::vector<FollowUp> PlanFollowUps(const Problem& problem, const Variant& varia
       IsPossible(problem.graphs) && !execution.quantization &&
       IsDeterministic(variant, execution)) {
     follow_ups.push_back(
-        {Alone(problem, last),
+        {problem.OnInputs({last}),
          [&seen = execution.runs[last]](const Execution& fresh, Outcome& out) {
            if (!fresh.ok() || fresh.runs.empty() || fresh.runs[0].path != seen.path ||
                SameOutputs(fresh.runs[0], seen)) {
              return;
            }
            out.verdict = Verdict::kWrongValues;
-           out.reason = "gave other bits than a fresh operator does for the last input";
+           out.reason = kUsedOperatorDiffers;
            out.diagnosis.instead.Add("a used operator gave other bits than a fresh one");
            out.diagnosis.where.Add("inputs after the first");
          }});

@@ -17,6 +17,9 @@ std::vector<size_t> RunOrder(const Case& c);
 void CheckRepeat(const Task& task, const Variant& variant, const Execution& execution,
                  Outcome& outcome);
 
+// Which of them a failure broke, if any.
+std::optional<Shown> BrokenRelation(const Outcome& outcome);
+
 // A related problem to run on a fresh operator, and what its execution says of the first outcome.
 struct FollowUp {
   Problem problem;

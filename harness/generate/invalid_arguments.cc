@@ -59,8 +59,10 @@ Invalid DrawInvalidArgument(const Case& c, Random& random) {
     case 5:
       return {.groups = random.Chance(0.2) ? c.groups + 1 : DrawBadNumber(random, false)};
     case 6:
-      if (random.Chance(0.5)) return {.out_channels = random.Pick<int64_t>({0, -1})};
-      return {.kernel = PerAxis::Scalar(random.Pick<int64_t>({0, -1}))};
+      if (random.Chance(0.3)) return {.out_channels = random.Pick<int64_t>({0, -1})};
+      // An API that takes the kernel's size beside the weights must see that the two agree.
+      return {.kernel = PerAxis::Scalar(
+                  random.Pick<int64_t>({0, -1, c.kernel[0] + 1, c.kernel[0] + 16}))};
     case 7:
       return {.input_shape = DrawBadShape(c.inputs[0], random)};
     case 8:

@@ -1,4 +1,4 @@
-// The one test of whether a value is right. Exported programs hold a copy of the function's text.
+// The one test of whether a value is right.
 #pragma once
 
 #include <cmath>

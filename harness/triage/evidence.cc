@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/check/program_for.h"
 #include "harness/system/error.h"
 #include "harness/triage/retrace.h"
-#include "oracles/fill.h"
 
 namespace convfuzz {
 namespace {
@@ -47,14 +47,34 @@ void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& vari
         "Its tensors are too large for a program to carry, so none was exported.";
     return;
   }
-  // A program with nothing to expect would take any refusal for the right answer.
-  if (evidence.expected.empty() && (evidence.mismatch || HasAnswer(finding.minimal))) return;
+  // A program with nothing to expect could not show a wrong output.
+  if (evidence.expected.empty() && IsWrongOutput(finding.signature.kind)) return;
   try {
     finding.reproducer =
-        runner.Export(variant, Fill(finding.minimal), evidence.expected).value_or(Reproducer{});
+        ProgramFor(finding.minimal, evidence, variant, runner).value_or(Reproducer{});
   } catch (const HarnessError& error) {
     finding.reproducer.notes = std::string("No program could be exported: ") + error.what();
   }
+}
+
+Finding Sketch(const Failure& failure, const Target& target, const Checker& checker,
+               const Limits& limits) {
+  Finding finding = Finding::Untriaged(failure, target.description);
+  if (IsStreamed(failure.spelled)) return finding;
+  WorkerRunner runner(target, limits);
+  // An error is its own evidence. Any other failure could come of what ran before it.
+  const bool needs_run = IsDeath(failure.signature.kind) || IsWrongOutput(failure.signature.kind);
+  const Evidence evidence =
+      needs_run ? checker.Examine(failure.spelled, failure.variant, runner)
+                : Evidence{{.verdict = failure.signature.kind,
+                            .reason = failure.reason,
+                            .stage = failure.stage,
+                            .path = {failure.implementation, failure.signature.family},
+                            .failing = failure.spelled,
+                            .log = failure.log}};
+  if (Signature::Of(evidence.outcome) == failure.signature)
+    AddEvidence(finding, evidence, failure.variant, runner);
+  return finding;
 }
 
 std::vector<Opinion> GatherOpinions(const Finding& finding, const Target& target,

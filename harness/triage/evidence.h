@@ -14,6 +14,10 @@ namespace convfuzz {
 void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& variant,
                  Runner& runner);
 
+// What two or three runs show of a failure that may never be triaged: its values and its program.
+Finding Sketch(const Failure& failure, const Target& target, const Checker& checker,
+               const Limits& limits);
+
 // Asks the other variants and backends about the finding's minimal case.
 std::vector<Opinion> GatherOpinions(const Finding& finding, const Target& target,
                                     std::span<const Target> all, const Checker& checker,

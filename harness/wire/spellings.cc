@@ -113,6 +113,8 @@ void Spelling<ExpectedTensor>::Write(JsonText& out, const ExpectedTensor& tensor
        {std::pair{"values", &tensor.values}, {"low", &tensor.low}, {"high", &tensor.high}})
     WriteMember(out, name,
                 out.Attach(std::as_bytes(std::span(own->empty() ? tensor.values : *own))));
+  if (!tensor.observed.empty())
+    WriteMember(out, "observed", out.Attach(std::as_bytes(std::span(tensor.observed))));
   out.text += '}';
 }
 
@@ -120,8 +122,11 @@ void Spelling<ExpectedTensor>::Read(const Field& field, ExpectedTensor& tensor,
                                     const Reading& reading) {
   ReadJson(field["dtype"], tensor.type);
   ReadJson(field["shape"], tensor.shape);
-  for (const auto& [name, own] :
-       {std::pair{"values", &tensor.values}, {"low", &tensor.low}, {"high", &tensor.high}}) {
+  for (const auto& [name, own] : {std::pair{"values", &tensor.values},
+                                  {"low", &tensor.low},
+                                  {"high", &tensor.high},
+                                  {"observed", &tensor.observed}}) {
+    if (own == &tensor.observed && !field.Find(name)) continue;
     const std::string_view bytes =
         BytesAt(field[name], Times(Elements(tensor.shape), sizeof(double)), reading);
     own->resize(bytes.size() / sizeof(double));

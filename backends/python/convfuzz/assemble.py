@@ -8,7 +8,9 @@ from typing import Any, Callable, Union
 
 from convfuzz.excerpt import Definition
 from convfuzz.expression import Block, Expression, Function, Need, copies, variable
-from convfuzz.script import MARKER, Script
+from convfuzz.program.export import MARKER
+from convfuzz.program.tensors import Tensors
+from convfuzz.script import Script
 from convfuzz.tensor import Array
 
 _STAGES = ("quantize", "lower", "load")
@@ -23,6 +25,7 @@ def assemble(
     tensors: dict[str, Array] | None = None,
     files: dict[str, tuple[str, bytes]] | None = None,
     output_dtype: str | None = None,
+    builders: dict[str, Callable[[Tensors], str]] | None = None,
 ) -> Script:
     """`entries` are the script's names in order: its stages, `run`, `declines` and any others.
 
@@ -60,7 +63,7 @@ def assemble(
         is_spaced = before.startswith("def") or part.startswith("def ")
         source += f"\n{part}\n" if is_spaced else f"{part}\n"
     stages = [stage for stage in _STAGES if stage in entries]
-    return Script(source, stages, inputs, tensors, files, output_dtype)
+    return Script(source, stages, inputs, tensors, files, output_dtype, builders or {}, True)
 
 
 def _traced(entry: Callable[..., Any]) -> Function:

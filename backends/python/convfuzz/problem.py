@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -89,6 +89,7 @@ class Problem:
     # With `gradients`, for each input: the gradient of a loss with respect to its result.
     output_gradients: list[Tensor] = field(default_factory=list)
     from_model: bool = False  # It is a user's layer, so naming its exact kernel is worth some time.
+    shows: str = "anything"  # In an export, what the program must show. See docs/protocol.md.
 
     @classmethod
     def decode(cls, header: Json, payload: bytes) -> Problem:
@@ -121,6 +122,7 @@ class Problem:
             frozenset(header.get("traits", ())),
             [Tensor.decode(tensor, payload) for tensor in header.get("output_gradients", ())],
             header.get("from_model", False),
+            header.get("shows", "anything"),
         )
 
     @property
@@ -175,24 +177,6 @@ class Problem:
         layout = self.case.get("layout", {})
         return {"order": layout} if isinstance(layout, str) else dict(layout)
 
-    def respelled(self) -> Problem:
-        """The same problem with each argument as a full list, and the padding as amounts."""
-        case = {
-            **self.case,
-            **{key: self.conv.each(key) for key in ("kernel", "stride", "dilation")},
-        }
-        if self.transposed and not isinstance(case.get("output_padding"), dict):
-            case["output_padding"] = self.conv.each("output_padding")
-        dropped, added = ["kernel=", "stride=", "dilation="], {"kernel=list"}
-        ends = [(conv.each("pad_begin"), conv.each("pad_end")) for conv in self.geometries]
-        if ends.count(ends[0]) == len(ends):
-            begin, end = ends[0]
-            case["padding"] = begin if begin == end else [list(pair) for pair in zip(begin, end)]
-            dropped += ["padding=", "padding_automatic"]
-            added.add("padding=list" if begin == end else "padding=pairs")
-        kept = {trait for trait in self.traits if not trait.startswith(tuple(dropped))}
-        return replace(self, case=case, traits=frozenset(kept | added))
-
     def real_weight(self) -> Array:
         """The float32 numbers that the weight stands for."""
         if not self.transposed:
@@ -213,12 +197,20 @@ class Expected:
     low: Array
     high: Array
     values: Array
+    observed: Array | None = None  # What the backend gave, if this is the output that was wrong.
+    in_codes: bool = False
 
     @classmethod
     def decode(cls, header: Json, payload: bytes) -> Expected:
         count = int(np.prod(header["shape"]))
-        low, high, values = (
-            np.frombuffer(payload, np.float64, count, header[end]).reshape(header["shape"])
-            for end in ("low", "high", "values")
-        )
-        return cls(low, high, values)
+        arrays = {
+            key: np.frombuffer(payload, np.float64, count, header[key]).reshape(header["shape"])
+            for key in ("low", "high", "values", "observed")
+            if key in header
+        }
+        return cls(**arrays, in_codes=header["dtype"].startswith(("q", "int")))
+
+    def admits(self, actual: Array | float) -> Array:
+        """NaN is right where it is expected, and where a sum may overflow both ways."""
+        may_be_nan = np.isnan(self.values) | ((self.low == -np.inf) & (self.high == np.inf))
+        return np.where(np.isnan(actual), may_be_nan, (self.low <= actual) & (actual <= self.high))

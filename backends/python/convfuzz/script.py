@@ -1,4 +1,4 @@
-"""Backends that run the very script that they export, so that a reproducer cannot drift.
+"""Backends that export the very script that they run, so that a reproducer cannot drift.
 
 A script defines a function for each of its stages, the first without arguments and each later one
 taking the result of the one before, and then `run(operator, *arrays)`, which returns numpy arrays.
@@ -16,17 +16,15 @@ import __future__
 
 import abc
 import functools
-import io
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any, Callable, cast
 
 import numpy as np
 
-from convfuzz import checks
 from convfuzz.backend import (
     Backend,
     Operator,
@@ -38,16 +36,14 @@ from convfuzz.backend import (
     Status,
 )
 from convfuzz.blame import SCRIPT_NAME, first_cause, is_library_error
-from convfuzz.expression import Block, copies, quoted, variable
 from convfuzz.problem import Expected, Problem
+from convfuzz.program.export import MARKER, export
+from convfuzz.program.tensors import Tensors
 from convfuzz.tensor import Array, Tensor
 
 # glibc fills freed memory with this byte, and new memory with its complement. A library that reads
 # or returns either is then wrong every time, and never right by what an earlier case left.
 HEAP_POISON = 200
-MARKER = "# Tensors\n"
-_RESPELLED = "respelled_"  # Starts the names of the files of a case's other spelling.
-_LARGEST_LITERAL = 512  # Elements; larger tensors go to a file beside the script.
 _LARGEST_COPY = 2**27  # Elements; a larger input leaves no memory for a spare.
 
 
@@ -61,6 +57,9 @@ class Script:
     files: dict[str, tuple[str, bytes]] = field(default_factory=dict)
     # The type of the outputs, where `run` widens them to float32.
     output_dtype: str | None = None
+    # For any of `files`, what writes the statements that set its variable in an exported program.
+    builders: dict[str, Callable[[Tensors], str]] = field(default_factory=dict)
+    is_assembled: bool = False  # By `convfuzz.assemble`, so an export may write its calls out.
 
     def define(self) -> dict[str, Any]:
         """Executes the script's definitions and returns its globals."""
@@ -74,99 +73,10 @@ class Script:
         exec(_compiled("\n" * (head.count("\n") + 1) + tail, flags), names)
         return names
 
-    def export(
-        self,
-        expected: Sequence[Sequence[Expected] | None],
-        respelled: Script | None = None,
-        is_invalid: bool = False,
-        has_gradients: bool = False,
-    ) -> dict[str, bytes]:
-        """The script as a program that checks its outputs, with the files that it reads.
-
-        `expected` has the outputs of each input, or None if it is impossible. To decline is wrong
-        if the library accepts `respelled`, which has the same tensors. If an argument `is_invalid`,
-        any error is right.
-        """
-        literals = _Literals()
-
-        def bounds(output: Expected) -> str:
-            arrays = [output.low, output.high, output.values]
-            if np.array_equal(np.isnan(output.values), np.isnan(output.low)):
-                is_point = np.array_equal(output.low, output.high, equal_nan=True)
-                del arrays[1 if is_point else 2 :]
-            return "[" + ",\n      ".join(map(literals.write, arrays)) + "]"
-
-        if respelled and (respelled.source, respelled.files) == (self.source, self.files):
-            respelled = None
-        stages, run = [variable(stage) for stage in self.stages], variable("run")
-        inputs, answers = variable("inputs"), variable("expected")
-        check = Block()
-        if None in expected or is_invalid:
-            keywords = {"has_gradients": True} if has_gradients else {}
-            check.do(quoted(checks.check_impossible)(stages, run, inputs, answers, **keywords))
-        else:
-            has_own = re.search(r"^def declines\(", self.source, re.MULTILINE)
-            declines = variable("declines") if has_own else quoted(checks.declines)
-            if respelled:
-                declines = quoted(checks.in_both_spellings)(declines, _RESPELLED + SCRIPT_NAME)
-            check.do(quoted(checks.check_outputs)(stages, run, declines, inputs, answers))
-        files = self._program("", check, literals, f"expected = {_table(expected, bounds)}\n")
-        if respelled:
-            check = Block()
-            check.do(quoted(checks.check_accepted)(stages, run, inputs))
-            files.update(respelled._program(_RESPELLED, check, literals))
-        if literals.stored:
-            np.savez_compressed(archive := io.BytesIO(), **literals.stored)
-            files["tensors.npz"] = archive.getvalue()
-        return files
-
-    def _program(
-        self, prefix: str, check: Block, literals: _Literals, answers: str = ""
-    ) -> dict[str, bytes]:
-        lines = [f"{name} = {literals.write(array)}" for name, array in self.tensors.items()]
-        files = {}
-        for name, (file, content) in self.files.items():
-            lines.append(f"{name} = open({prefix + file!r}, 'rb').read()")
-            files[prefix + file] = content
-        lines.append(f"inputs = {_table(self.inputs, literals.write)}")
-        if literals.stored:
-            lines.insert(0, 'stored = np.load("tensors.npz")')
-        source = self.source.replace(MARKER, "\n".join(lines) + "\n", 1)
-        copied, present = copies(check.needs), source.splitlines()
-        imports = "\n".join(line for line in copied.imports if line not in present)
-        parts = [source.rstrip(), imports, *copied.definitions, f"{answers}{check.text()}\n"]
-        return {prefix + SCRIPT_NAME: "\n\n".join(filter(None, parts)).encode(), **files}
-
 
 @functools.lru_cache(maxsize=256)
 def _compiled(source: str, flags: int) -> CodeType:
     return cast(CodeType, compile(source, SCRIPT_NAME, "exec", flags, dont_inherit=True))
-
-
-class _Literals:
-    """Writes arrays as source, and keeps the large ones for a file."""
-
-    def __init__(self) -> None:
-        self.stored: dict[str, Any] = {}
-
-    def write(self, array: Array) -> str:
-        if array.size <= _LARGEST_LITERAL:
-            values = ", ".join(_number(value) for value in array.ravel().tolist())
-            return f'np.array([{values}], "{array.dtype}").reshape{array.shape}'
-        name = f"array{len(self.stored)}"
-        self.stored[name] = array
-        return f'stored["{name}"]'
-
-
-def _table(rows: Sequence[Sequence[Any] | None], cell: Callable[[Any], str]) -> str:
-    lines = ("None" if row is None else "[" + ",\n     ".join(map(cell, row)) + "]" for row in rows)
-    return "[\n" + "".join(f"    {line},\n" for line in lines) + "]"
-
-
-def _number(value: float) -> str:
-    if not np.isfinite(value):
-        return f'float("{value}")'
-    return repr(int(value) if value == int(value) and abs(value) < 2**53 else value)
 
 
 def summarize(error: BaseException) -> str:
@@ -255,24 +165,12 @@ class ScriptBackend(Backend):
     def export(
         self, problem: Problem, variant: Options, expected: Sequence[Sequence[Expected]]
     ) -> Reproducer:
-        # Where no outputs are given, all that is known is that a possible input must run.
-        has_meaning = "meaningless" not in problem.traits
-        answers = [
-            (expected[index] if index < len(expected) else [])
-            if conv.possible and has_meaning
-            else None
-            for index, conv in enumerate(problem.geometries)
-        ]
-        respelled = None
-        if problem.possible and not problem.invalid:
-            with suppress(Refusal):
-                respelled = self.script(problem.respelled(), variant)
-        files = self.script(problem, variant).export(
-            answers, respelled, bool(problem.invalid), bool(problem.gradients)
-        )
+        files = export(self.script(problem, variant), problem, expected)
         description = self.describe(variant)
+        has_onnx = " and `onnx`" * (b"\nimport onnx\n" in files[SCRIPT_NAME])
         return Reproducer(
             files,
             f'MALLOC_PERTURB_={HEAP_POISON} "${{PYTHON:-python3}}" {SCRIPT_NAME}',
-            f"Set `PYTHON` to an interpreter that has {description.name} {description.version}.",
+            f"It needs {description.name} {description.version}, with `numpy`{has_onnx}. "
+            "`PYTHON` may name the interpreter.",
         )

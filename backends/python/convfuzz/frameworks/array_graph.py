@@ -19,7 +19,6 @@ LIMITS = [
     Limit("arrays are dense", "noncontiguous", "view=strided"),
     Limit("a function has one output padding", "output_padding_changes"),
     Limit("a function reads these sizes from its weight", "invalid=kernel", "invalid=out_channels"),
-    Limit("no argument is the output padding", "invalid=output_padding"),
 ]
 TYPES = {"f16": "float16", "bf16": "bfloat16"}  # Any other tensor is given as float32.
 

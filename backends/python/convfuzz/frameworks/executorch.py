@@ -5,8 +5,11 @@ from __future__ import annotations
 import contextlib
 import importlib.metadata
 import logging
+import os
 import pkgutil
+import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from executorch import version
@@ -21,6 +24,7 @@ from convfuzz.backend import (
     Options,
     Progress,
     Refusal,
+    Reproducer,
     Status,
     Variant,
 )
@@ -38,8 +42,12 @@ from convfuzz.frameworks.executorch_script import (
 )
 from convfuzz.grouping import Grouping
 from convfuzz.limits import Limit
-from convfuzz.problem import Problem
+from convfuzz.problem import Expected, Problem
 from convfuzz.script import Script, ScriptBackend
+
+# Lowering runs `flatc`, which lies beside the interpreter.
+os.environ["PATH"] += os.pathsep + os.path.dirname(sys.executable)
+_FLATC = 'PATH="$PATH:$(dirname "${PYTHON:-python3}")"'
 
 _BATCH = 8
 # What an empty graph costs to lower, in convolutions. A quantized one is five nodes to XNNPACK.
@@ -175,6 +183,12 @@ class ExecuTorch(ScriptBackend):
         if variant["target"] == "vulkan":
             shortcuts.take_on_vulkan()
         return write_script(problem, variant)
+
+    def export(
+        self, problem: Problem, variant: Options, expected: Sequence[Sequence[Expected]]
+    ) -> Reproducer:
+        reproducer = super().export(problem, variant, expected)
+        return replace(reproducer, command=f"{_FLATC} {reproducer.command}")
 
     def classify(self, error: Exception, stage: str) -> Status:
         return "contract" if type(error).__name__ == "BrokenContract" else "failed"

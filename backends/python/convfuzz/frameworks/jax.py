@@ -35,6 +35,7 @@ _FEATURES = (
 _LIMITS = [
     limits.only_dtypes("this backend takes floats", "f32", "f16", "bf16"),
     *array_graph.LIMITS,
+    Limit("no argument is the output padding", "invalid=output_padding"),
     Limit("both operands have one type", "mixed_weights"),
     Limit("the preferred type is no narrower", "mixed_output !output_dtype=f32"),
     Limit("the convolution takes no bias", "invalid=bias_shape"),

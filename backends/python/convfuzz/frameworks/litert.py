@@ -16,13 +16,12 @@ from convfuzz.backend import (
     Progress,
     Variant,
 )
-from convfuzz.expression import quoted, variable
+from convfuzz.expression import Function, quoted, variable
 from convfuzz.frameworks.litert_model import LiteRtModel
 from convfuzz.frameworks.programs import litert as program
 from convfuzz.limits import Limit
 from convfuzz.problem import Problem
 from convfuzz.script import Script, ScriptBackend, ScriptOperator
-from convfuzz.tensor import Array
 
 _RESOLVERS = {
     "xnnpack": "BUILTIN",
@@ -122,14 +121,15 @@ def _is_hybrid_per_tensor(problem: Problem) -> bool:
 def _script(model: LiteRtModel, problem: Problem, variant: Options) -> Script:
     resolver, threads = _RESOLVERS[variant["kernels"]], int(variant.get("threads", 1))
 
-    def run(interpreter: object, *arrays: Array) -> list[Array]:
-        outputs = quoted(program.invoke)(interpreter, *arrays, outputs=model.outputs)
-        return quoted(program.without_height)(outputs) if problem.rank == 1 else outputs
-
+    feeds = {index: variable(f"tensor{index}") for index in model.inputs}
+    run = Function("interpreter", *(f"tensor{index}" for index in feeds))
+    resizes = any(len({array.shape for array in arrays}) > 1 for arrays in model.feeds)
+    outputs = quoted(program.invoke)(variable("interpreter"), feeds, model.outputs, resizes)
+    run.returns(quoted(program.without_height)(outputs) if problem.rank == 1 else outputs)
     entries: dict[str, Entry] = {
         "load": lambda: quoted(program.interpret)(variable("model"), resolver, threads=threads),
         "run": run,
         "declines": program.declines,
     }
     files = {"model": ("model.tflite", model.serialize())}
-    return assemble(entries, list(zip(*model.feeds)), files=files)
+    return assemble(entries, list(zip(*model.feeds)), files=files, builders={"model": model.source})

@@ -10,7 +10,9 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from convfuzz.backend import Refusal
+from convfuzz.frameworks.litert_source import model_source
 from convfuzz.problem import Geometry, Problem, Step
+from convfuzz.program.tensors import Tensors
 from convfuzz.tensor import STORAGE, Array, Tensor
 
 _Activation = schema.ActivationFunctionType
@@ -31,6 +33,7 @@ class LiteRtModel:
         self._model = schema.ModelT(version=3, operatorCodes=[], buffers=[schema.BufferT()])
         self._graph = schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[])
         self._model.subgraphs = [self._graph]
+        self._constants: list[Array] = []
         self.feeds: list[list[Array]] = []  # For each graph input, its array in each run.
         output = problem.output
         scales = (output.scale,) if output.dtype.startswith("q") else ()
@@ -50,12 +53,16 @@ class LiteRtModel:
             else:
                 x = self._apply(step, x, may_fuse=x not in seen)
         self._graph.outputs = list(dict.fromkeys([x, *seen]))
+        self.inputs: list[int] = self._graph.inputs
         self.outputs = [x, *seen]
 
     def serialize(self) -> bytes:
         builder = flatbuffers.Builder()
         builder.Finish(self._model.Pack(builder), b"TFL3")
         return bytes(builder.Output())
+
+    def source(self, tensors: Tensors) -> str:
+        return model_source(self._model, self._constants, tensors)
 
     def _tensor(self, like: Tensor, shape: Sequence[int], axis: int = 0) -> int:
         storage = "int64" if like.values.dtype == np.int64 else STORAGE[like.dtype]
@@ -73,6 +80,7 @@ class LiteRtModel:
     def _constant(self, like: Tensor, values: Array, axis: int = 0) -> int:
         index = self._tensor(like, values.shape, axis)
         self._graph.tensors[index].buffer = len(self._model.buffers)
+        self._constants.append(values)
         self._model.buffers.append(schema.BufferT(np.frombuffer(values.tobytes(), np.uint8)))
         return index
 

@@ -106,11 +106,15 @@ class Ncnn(ScriptBackend):
         }
         files = {
             "param": ("model.param", model.param().encode()),
-            "weights": ("model.bin", model.weights),
+            "weights": ("model.bin", model.weights()),
         }
         inputs = list(zip(*model.feeds.values()))
         dtype = "f32" if problem.dtype == "qint8" else problem.dtype
-        return assemble(entries, inputs, files=files, output_dtype=dtype)
+        builders = {
+            "param": model.param_source,
+            "weights": model.weights_source,
+        }
+        return assemble(entries, inputs, files=files, output_dtype=dtype, builders=builders)
 
     def prepare(self, problem: Problem, variant: Options, progress: Progress) -> Operator:
         layer, device = layer_type(problem.conv, problem.transposed), variant["device"]

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
 
 from convfuzz.backend import Grid, Quantization, StepGrids
 from convfuzz.problem import BATCH_NORM_EPSILON, Geometry, Pad, Problem, Step
+from convfuzz.program.tensors import Tensors
 from convfuzz.tensor import Array, Tensor
 
 _MAGIC = 7767517
 _ARRAY = -23300  # An array's parameter number counts down from here.
-_RAW_FLOATS = bytes(4)  # The tag before a weight that is stored as float32.
-_INT8 = (0x000D4B38).to_bytes(4, "little")  # The tag before a weight that is stored as codes.
+_RAW_FLOATS = np.array(0, np.uint32)  # The tag before a weight that is stored as float32.
+_INT8 = np.array(0x000D4B38, np.uint32)  # The tag before a weight that is stored as codes.
 _REQUANTIZES = 100  # Added to `int8_scale_term`.
 _NAMED_PADDING = {"same": -233, "same_upper": -233, "same_lower": -234}
 _PAD_TYPES = {"zeros": 0, "replicate": 1, "reflect": 2}
@@ -38,7 +40,7 @@ class NcnnModel:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._layers: list[tuple[str, str, Sequence[str], Sequence[str], dict[int, object]]] = []
-        self.weights = b""
+        self._weights: list[Array] = []
         self._stores_codes = problem.output.dtype == "qint8"
         self.feeds: dict[str, list[Array]] = {}  # For each input blob, its array in each run.
 
@@ -55,6 +57,17 @@ class NcnnModel:
             else:
                 x = self._apply(f"then{index}", step, x)
         self.outputs = [self._quantize(x) if self._stores_codes else x, *seen]
+
+    def weights(self) -> bytes:
+        return b"".join(array.tobytes() for array in self._weights)
+
+    def weights_source(self, tensors: Tensors) -> str:
+        arrays = ", ".join(tensors.write(array) for array in self._weights if array.size)
+        return f'weights = b"".join(array.tobytes() for array in [{arrays}])'
+
+    def param_source(self, _tensors: Tensors) -> str:
+        lines = (" \\\n".join(textwrap.wrap(line, 96)) for line in self.param().splitlines())
+        return "\n".join([f'param = b"""{next(lines)}', *lines, '"""'])
 
     def param(self) -> str:
         blobs = sum(len(outputs) for _, _, _, outputs, _ in self._layers)
@@ -77,7 +90,7 @@ class NcnnModel:
         return self._add("Input", [], {}, name)
 
     def _store(self, *arrays: Array) -> None:
-        self.weights += b"".join(array.astype(np.float32).tobytes() for array in arrays)
+        self._weights += [array.astype(np.float32) for array in arrays]
 
     def _conv_parameters(
         self, conv: Geometry, weight: Tensor, bias: Tensor | None, input_scale: float
@@ -89,9 +102,9 @@ class NcnnModel:
         if conv.groups > 1:
             parameters[7] = conv.groups
         if weight.scales:
-            self.weights += _INT8 + weight.values.tobytes() + bytes(-weight.values.size % 4)
+            self._weights += [_INT8, weight.values, np.zeros(-weight.values.size % 4, np.uint8)]
         else:
-            self.weights += _RAW_FLOATS
+            self._weights.append(_RAW_FLOATS)
             self._store(weight.values)
         if bias:
             parameters[5] = 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Callable
 
 from convfuzz import limits
@@ -11,6 +12,7 @@ from convfuzz.assemble import Entry, assemble
 from convfuzz.backend import Numerics, Refusal
 from convfuzz.expression import Function, quoted, variable
 from convfuzz.frameworks.onnx_model import OnnxModel, Qdq
+from convfuzz.frameworks.onnx_source import model_source
 from convfuzz.frameworks.programs.onnx_outputs import as_codes, of_type
 from convfuzz.limits import Limit
 from convfuzz.problem import Problem
@@ -82,8 +84,13 @@ def onnx_script(
     outputs = quoted(infer)(variable("operator"), feeds, model.outputs)
     outputs = quoted(of_type)(outputs, model.output_type)
     if model.dequantizes_outputs:
-        grid, outputs = problem.output, run.assign("outputs", outputs)
+        grid = problem.output
         outputs = quoted(as_codes)(outputs, grid.scale, grid.zero_point, STORAGE[grid.dtype])
     run.returns(outputs)
-    files = {"model": ("model.onnx", model.proto().SerializeToString())}
-    return assemble({**entries, "run": run}, list(zip(*model.feeds.values())), files=files)
+    proto = model.proto()
+    return assemble(
+        {**entries, "run": run},
+        list(zip(*model.feeds.values())),
+        files={"model": ("model.onnx", proto.SerializeToString())},
+        builders={"model": partial(model_source, proto)},
+    )

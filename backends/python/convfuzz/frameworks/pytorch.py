@@ -27,7 +27,7 @@ from convfuzz.backend import (
     Variant,
 )
 from convfuzz.blame import first_cause
-from convfuzz.frameworks import pytorch_compile, pytorch_devices, torch_model
+from convfuzz.frameworks import pytorch_compile, pytorch_devices, torch_kernel_models, torch_model
 from convfuzz.frameworks.grids import unfold
 from convfuzz.frameworks.pytorch_kernels import FloatOperator, convolutions
 from convfuzz.frameworks.pytorch_script import FLOAT_FORMS, QUANTIZED_FORMS, write_script
@@ -70,6 +70,8 @@ _THREADED = [
 def _limits(variant: Options) -> list[Limit]:
     api = variant["api"]
     found = list(torch_model.LIMITS)
+    if api in torch_kernel_models.LIMITS:
+        return [*torch_kernel_models.LIMITS[api], *found]
     if api != "functional":
         found.append(torch_model.MODULE_LIMIT)
     if api not in ("functional", "compile"):
@@ -126,7 +128,7 @@ def _eager_variants(has_own_threads: bool) -> list[Options]:
         engines = []  # Quantized tensors are deprecated, and will go.
     switches = ("on", "off") if torch.backends.mkldnn.is_available() else ("off",)
     found = [{"api": api, "onednn": on} for api in FLOAT_FORMS for on in switches]
-    found += [_CHANNELS_LAST] * ("on" in switches)
+    found += [_CHANNELS_LAST, {"api": "mkldnn"}] * ("on" in switches) + [{"api": "native"}]
     found += [{"api": api, "engine": engine} for api in QUANTIZED_FORMS for engine in engines]
     if not has_own_threads:
         found += [{**base, "threads": count} for base, count in _THREADED if base in found]

@@ -14,6 +14,7 @@ from convfuzz.script import ScriptBackend, ScriptOperator
 from convfuzz.tensor import Array, Tensor
 
 _UNKNOWN = "float"
+_FORCED = {"mkldnn": "MkldnnTensors", "native": "Native"}  # These APIs choose the kernel.
 _TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 # From `_convolution_backward_nogroup_backend`, in Convolution.cpp. The others have their own.
 _BACKWARD = {"NnpackSpatial": "SlowDilated2d"}
@@ -47,6 +48,8 @@ class FloatOperator(ScriptOperator):
 
     def _kernel(self, index: int, conv: Geometry, weight: Tensor, transposed: bool) -> str:
         problem = self.problem
+        if weight is problem.weight and self.variant["api"] in _FORCED:
+            return _FORCED[self.variant["api"]]
         if not problem.possible or problem.invalid:
             return _UNKNOWN
         batch = len(problem.inputs[index].values)

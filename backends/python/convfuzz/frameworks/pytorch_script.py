@@ -10,6 +10,7 @@ from convfuzz.expression import Function, imported, quoted, variable
 from convfuzz.frameworks import pytorch_devices
 from convfuzz.frameworks.programs import pytorch as program
 from convfuzz.frameworks.programs import pytorch_compile as compiler
+from convfuzz.frameworks.torch_kernel_models import NativeOperator, OneDnnTensors
 from convfuzz.frameworks.torch_model import FloatFunctional, FloatModule, torch
 from convfuzz.frameworks.torch_quantized_model import (
     QuantizedFunctional,
@@ -22,6 +23,7 @@ from convfuzz.problem import Problem
 from convfuzz.script import Script
 
 FLOAT_FORMS = {"functional": FloatFunctional, "module": FloatModule}
+KERNEL_FORMS = {"mkldnn": OneDnnTensors, "native": NativeOperator}
 QUANTIZED_FORMS = {
     "functional": QuantizedFunctional,
     "prepacked": QuantizedPrepacked,
@@ -42,9 +44,8 @@ def write_script(problem: Problem, variant: Options) -> Script:
     else:
         pytorch_devices.switch_libraries(setup, variant)
     placement = pytorch_devices.placement(variant)
-    form = (
-        FloatModule if is_compiled else (QUANTIZED_FORMS if engine else FLOAT_FORMS)[variant["api"]]
-    )
+    floats = {**FLOAT_FORMS, **KERNEL_FORMS, "compile": FloatModule}
+    form = (QUANTIZED_FORMS if engine else floats)[variant["api"]]
     model = form(problem, setup, placement)
     if isinstance(model, Stubbed):
         stage, infer = "quantize", program.infer

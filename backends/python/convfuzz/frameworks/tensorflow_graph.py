@@ -47,6 +47,8 @@ class TensorFlowGraph(ArrayGraph):
             stride, dilation = self._on_all_axes(conv.each("stride"), 1), conv.each("dilation")
             return _TF.nn.depthwise_conv2d(x, weight, stride, padding, self._format, dilation)
         if not problem.transposed:
+            if problem.invalid and "weight" in problem.gradients and problem.rank > 1:
+                self._backward_alone(x, weight, padding)
             op = getattr(_TF.nn, f"conv{problem.rank}d")
             return op(x, weight, stride, padding, self._format, dilation)
         if any(a.output_padding >= a.stride for a in conv.axes):
@@ -57,8 +59,27 @@ class TensorFlowGraph(ArrayGraph):
             span = a.dilation * (a.kernel - 1) + 1
             addends.append(span - a.stride + a.output_padding - a.pad_begin - a.pad_end)
         shape = quoted(program.output_shape)(x, self._ordered(factors), self._ordered(addends))
+        if "output_padding" in problem.invalid:  # It has too few axes, or too many.
+            sizes = [conv.axes[0].output] * len(self.argument("output_padding"))
+            shape = self._on_all_axes(sizes, conv.out_channels)
         op = getattr(_TF.nn, f"conv{problem.rank}d_transpose")
         return op(x, weight, shape, stride, padding, self._format, dilation)
+
+    def _backward_alone(self, x: Any, weight: Any, padding: object) -> None:
+        """Gives the invalid arguments of a case with gradients to the backward operator too."""
+        problem, conv = self.problem, self.problem.conv
+        shape = [problem.case["inputs"][0][0], conv.out_channels, *conv.each("output")]
+        name = {2: "Conv2DBackpropFilter", 3: "Conv3DBackpropFilterV2"}[problem.rank]
+        backward = quoted(program.backward_alone)(
+            getattr(_TF.raw_ops, name),
+            x,
+            weight,
+            self._ordered(shape),
+            strides=self._on_all_axes(self.argument("stride"), 1),
+            padding=padding if isinstance(padding, str) else "VALID",
+            data_format=self._format,
+        )
+        self.forward.do(backward)
 
     def convolve_again(self, x: Any, weight: Any, conv: Geometry) -> Any:
         if any(conv.each("pad_begin")):

@@ -11,6 +11,7 @@ from convfuzz.problem import Problem
 
 _COMMON = [
     *array_graph.LIMITS,
+    Limit("the output's shape stands for its padding", "invalid=output_padding !invalid_length"),
     Limit("all tensors have one type", "mixed_weights", "mixed_output"),
     Limit("filters are HWIO", "weight_layout=channels_first", "weight_layout=channels_last"),
     Limit("tf.pad has no such mode", "pad_mode=replicate", "pad_mode=circular"),

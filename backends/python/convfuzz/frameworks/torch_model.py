@@ -74,6 +74,7 @@ class FloatModule:
         self.feeds: dict[str, list[Array]] = {}  # For each parameter, its array in each run.
         self._arguments: list[object] = []
         self._members: dict[str, object] = {}
+        self._buffers: dict[str, Any] = {}
 
         self.forward = Function("self")
         x, seen = self.input(), []
@@ -99,7 +100,7 @@ class FloatModule:
 
     def build(self) -> Any:
         """The call that makes the model, in a script that has `forward` under that name."""
-        return quoted(program.make_model)(variable("forward"), **self._members)
+        return quoted(program.make_model)(variable("forward"), self._buffers, **self._members)
 
     def calls(self) -> Any:
         """The tensors of every run, in a script that has `arguments` under that name."""
@@ -107,6 +108,10 @@ class FloatModule:
 
     def member(self, name: str, value: object) -> Any:
         self._members[name] = value
+        return getattr(variable("self"), name)
+
+    def buffer(self, name: str, tensor: object) -> Any:
+        self._buffers[name] = tensor
         return getattr(variable("self"), name)
 
     def parameter(self, name: str, arrays: list[Array], conversion: object) -> Any:
@@ -279,11 +284,10 @@ class FloatModule:
         if amounts.count(amounts[0]) < len(amounts) and "output_padding" not in problem.invalid:
             name, arrays = "output_padding", list(map(np.array, amounts))
             keywords[name] = self.parameter(name, arrays, variable(name)).tolist()
-        self.before_functional_conv(x, weight)
-        return getattr(F, self.conv_name())(x, weight, bias, **keywords)
+        return self.convolve(x, weight, bias, keywords)
 
-    def before_functional_conv(self, x: Any, weight: Any) -> None:
-        pass
+    def convolve(self, x: Any, weight: Any, bias: Any, keywords: dict[str, object]) -> Any:
+        return getattr(F, self.conv_name())(x, weight, bias, **keywords)
 
     def step(self, name: str, step: Step, x: Any) -> Any:
         if step.op in ("channel_add", "residual_add"):
@@ -316,7 +320,7 @@ class FloatModule:
             arrays = [self.reals(operand) for operand in step.operands]
             return self.parameter(name, arrays, self.tensor(variable(name)))
         values = step.operands[0].real().reshape(1, -1, *[1] * self.rank)
-        return self.member(name, self.tensor(self.array(name, values)))
+        return self.buffer(name, self.tensor(self.array(name, values)))
 
     def add(self, name: str, step: Step, x: Any) -> Any:
         return torch.add(x, self.addend(name, step))
@@ -328,18 +332,23 @@ class FloatFunctional(FloatModule):
     def conv(self, x: Any) -> Any:
         return self.functional_conv(x)
 
-    def before_functional_conv(self, x: Any, weight: Any) -> None:
+    def convolve(self, x: Any, weight: Any, bias: Any, keywords: dict[str, object]) -> Any:
+        problem = self.problem
+        # That operator takes one amount for both ends.
+        is_symmetric = "pad_asymmetric" not in problem.traits
+        if problem.invalid and problem.gradients and program.HAS_BACKWARD_OPERATOR and is_symmetric:
+            self._backward_alone(x, weight)
+        return super().convolve(x, weight, bias, keywords)
+
+    def listed(self, argument: str) -> object:
+        """An amount for each axis, or what an invalid case has in their place."""
+        field = "pad_begin" if argument == "padding" else argument
+        value = self.problem.invalid.get(argument, self.problem.conv.each(field))
+        return value if isinstance(value, list) else [value] * self.rank
+
+    def _backward_alone(self, x: Any, weight: Any) -> None:
         """Gives the invalid arguments of a case with gradients to the backward operator too."""
-        problem, conv = self.problem, self.problem.conv
-        if not (problem.invalid and problem.gradients and program.HAS_BACKWARD_OPERATOR):
-            return
-        if "pad_asymmetric" in problem.traits:
-            return  # It takes one amount for both ends.
-
-        def listed(argument: str, field: str = "") -> object:
-            value = problem.invalid.get(argument, conv.each(field or argument))
-            return value if isinstance(value, list) else [value] * self.rank
-
+        problem, conv, listed = self.problem, self.problem.conv, self.listed
         shapes = [
             np.array([shape[0], conv.out_channels, *geometry.each("output")])
             for shape, geometry in zip(problem.case["inputs"], problem.geometries)
@@ -350,7 +359,7 @@ class FloatFunctional(FloatModule):
             self.parameter("output_shape", shapes, variable("output_shape")),
             list(problem.bias.values.shape) if problem.bias else None,
             listed("stride"),
-            listed("padding", "pad_begin"),
+            listed("padding"),
             listed("dilation"),
             problem.transposed,
             listed("output_padding"),

@@ -127,8 +127,8 @@ class QuantizedFunctional(QuantizedModule):
         return False
 
     def conv(self, x: Any) -> Any:
-        weight = self.member("weight", self.weight(self.weight_codes()))
-        bias = self.member("bias", self.bias()) if self.problem.bias else None
+        weight = self.buffer("weight", self.weight(self.weight_codes()))
+        bias = self.buffer("bias", self.bias()) if self.problem.bias else None
         scale, zero_point = self.output_grid()
         conv = getattr(nnq.functional, self.conv_name())
         return conv(x, weight, bias, **self.conv_keywords(), scale=scale, zero_point=zero_point)

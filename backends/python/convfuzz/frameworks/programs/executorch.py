@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import shutil
-import sys
 from collections.abc import Sequence
 from typing import Callable
 
@@ -29,16 +26,13 @@ class BrokenContract(Exception):  # noqa: N818 - findings and known issues hold 
 def to_edge(
     program: torch.export.ExportedProgram, partitioners: list[Partitioner]
 ) -> EdgeProgramManager:
-    if not shutil.which("flatc"):
-        os.environ["PATH"] += os.pathsep + os.path.dirname(sys.executable)
     return to_edge_transform_and_lower(program, partitioner=partitioners)
 
 
 def load(lowered: ExecutorchProgramManager) -> Forward:
     program = Runtime.get().load_program(lowered.buffer)
     method = program.load_method("forward")
-    method.program = program  # Keeps the bytes alive.
-    return lambda *tensors: method.execute(tensors)
+    return lambda *tensors, owner=program: method.execute(tensors)  # `program` holds the bytes.
 
 
 def in_pytorch(edge: EdgeProgramManager) -> torch.nn.Module:

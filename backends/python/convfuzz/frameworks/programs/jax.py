@@ -8,6 +8,7 @@ from typing import Any, Callable
 import jax
 import jax.numpy as jnp
 
+from convfuzz.program.flags import MAY_BE_DEGENERATE
 from convfuzz.tensor import Array
 
 Traced = Callable[..., list[Any]]
@@ -22,15 +23,16 @@ def with_gradients(forward: Traced, sources: list[int]) -> Traced:
     """Also takes the first output's gradient, and also gives those of the arguments `sources`."""
 
     def both(*arrays: Any) -> list[Any]:
-        *arguments, gradient = arrays
+        *primals, gradient = arrays
 
         def of_sources(*values: Any) -> tuple[Any, list[Any]]:
             given = dict(zip(sources, values))
-            result, *others = forward(*(given.get(i, x) for i, x in enumerate(arguments)))
+            result, *others = forward(*(given.get(i, x) for i, x in enumerate(primals)))
             return result, others
 
-        result, pull, others = jax.vjp(of_sources, *(arguments[i] for i in sources), has_aux=True)
-        if gradient.shape != result.shape:  # An error here would hide the wrong shape.
+        result, pull, others = jax.vjp(of_sources, *(primals[i] for i in sources), has_aux=True)
+        # An error here would hide the wrong shape.
+        if MAY_BE_DEGENERATE and gradient.shape != result.shape:
             gradient = jnp.ones_like(result)
         return [result, *others, *pull(gradient)]
 

@@ -9,23 +9,25 @@ from convfuzz.tensor import Array
 
 
 def interpret(model: bytes, resolver: str, threads: int) -> Interpreter:
-    kernels = OpResolverType[resolver]
     interpreter = Interpreter(
-        model_content=model, num_threads=threads, experimental_op_resolver_type=kernels
+        model_content=model,
+        num_threads=threads,
+        experimental_op_resolver_type=OpResolverType[resolver],
     )
     interpreter.allocate_tensors()
     return interpreter
 
 
-def invoke(interpreter: Interpreter, *arrays: Array, outputs: list[int]) -> list[Array]:
+def invoke(
+    interpreter: Interpreter, feeds: dict[int, Array], outputs: list[int], resizes: bool
+) -> list[Array]:
     """Takes channels-last arrays, and returns channels-first ones."""
-    details = interpreter.get_input_details()
-    for detail, array in zip(details, arrays):
-        if tuple(detail["shape"]) != array.shape:
-            interpreter.resize_tensor_input(detail["index"], array.shape)
-    interpreter.allocate_tensors()
-    for detail, array in zip(details, arrays):
-        interpreter.set_tensor(detail["index"], array)
+    if resizes:
+        for index, array in feeds.items():
+            interpreter.resize_tensor_input(index, array.shape)
+        interpreter.allocate_tensors()
+    for index, array in feeds.items():
+        interpreter.set_tensor(index, array)
     interpreter.invoke()
     return [np.moveaxis(interpreter.get_tensor(index), -1, 1) for index in outputs]
 

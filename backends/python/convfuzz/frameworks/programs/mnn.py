@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from MNN import expr, nn
 
+from convfuzz.program.flags import MAY_BE_DEGENERATE, MUST_INSPECT
 from convfuzz.tensor import Array
 
 
@@ -22,7 +23,7 @@ def convert(model: bytes) -> tempfile.TemporaryDirectory[str]:
     source.write_bytes(model)
     files = ["--modelFile", str(source), "--MNNModel", str(target)]
     _tools.mnnconvert(["mnnconvert", "-f", "ONNX", *files])
-    if not target.exists():
+    if MUST_INSPECT and not target.exists():
         raise RuntimeError("the converter wrote no model")
     return folder
 
@@ -37,7 +38,7 @@ def load_module(folder: tempfile.TemporaryDirectory[str], winograd: bool, thread
 def infer(module: Any, feeds: dict[str, Array], outputs: list[str]) -> list[Any]:
     info = module.get_info()
     results = module.forward([constant(feeds[name]) for name in info["inputNames"]])
-    if len(results) != len(outputs):
+    if MUST_INSPECT and len(results) != len(outputs):
         raise RuntimeError("forward returned no outputs")
     return [read(results[info["outputNames"].index(name)]) for name in outputs]
 
@@ -50,24 +51,27 @@ def evaluate(graph: tuple[list[Any], list[Any]], *arrays: Array) -> list[Any]:
     placeholders, results = graph
     for placeholder, array in zip(placeholders, arrays):
         placeholder.resize(array.shape)
-        if array.size:
+        if not MAY_BE_DEGENERATE or array.size:
             placeholder.write(np.ascontiguousarray(array))
     return [read(result) for result in results]
 
 
 def checked(result: Any) -> Any:
     """To use a variable with no shape leaves an exception pending, for some later call to raise."""
-    if not result.valid:
+    if MUST_INSPECT and not result.valid:
         raise RuntimeError("an output has no shape")
     return result
 
 
 def read(result: Any) -> Array | SimpleNamespace:
-    if min(checked(result).shape, default=0) < 0:
+    checked(result)
+    if MAY_BE_DEGENERATE and min(result.shape, default=0) < 0:
         return SimpleNamespace(shape=tuple(result.shape), dtype="float32")
-    if 0 in result.shape:
+    if MAY_BE_DEGENERATE and 0 in result.shape:
         return np.empty(result.shape, np.float32)
     planar = expr.convert(result, expr.NCHW)  # It owns the memory that `read` gives a view of.
+    if not MAY_BE_DEGENERATE:
+        return np.array(planar.read())
     try:
         return np.array(planar.read())
     except SystemError as error:  # MNN reports a graph that it cannot run as a pending TypeError.

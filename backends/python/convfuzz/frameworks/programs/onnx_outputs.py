@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
+from convfuzz.program.flags import MUST_INSPECT
 from convfuzz.tensor import Array
 
 
 def of_type(outputs: list[Array], dtype: str) -> list[Array]:
-    assert outputs[0].dtype == dtype, "the output has another type than the model's"
+    if MUST_INSPECT:
+        assert outputs[0].dtype == dtype, "the output has another type than the model's"
     return outputs
 
 
 def as_codes(outputs: list[Array], scale: float, zero_point: int, dtype: str) -> list[Array]:
     """The codes that a DequantizeLinear turned into these values."""
+    if not MUST_INSPECT:
+        return [np.rint(values / scale) + zero_point for values in outputs]
     step, ends, codes = np.float32(scale), np.iinfo(dtype), []
     for values in outputs:
         steps = np.clip(np.rint(values / step), ends.min - zero_point, ends.max - zero_point)

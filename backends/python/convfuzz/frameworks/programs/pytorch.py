@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from convfuzz.program.flags import MAY_BE_DEGENERATE
 from convfuzz.tensor import Array
 
 
@@ -23,17 +24,19 @@ def convert(
     weight_observer: object,
 ) -> nn.Module:
     for modules in fused:
-        model = quantization.fuse_modules(model, modules)
+        quantization.fuse_modules(model, modules, inplace=True)
     activation = quantization.MinMaxObserver.with_args(reduce_range=reduce_range)
     model.qconfig = quantization.QConfig(activation, quantization.default_weight_observer)
     model.conv.qconfig = quantization.QConfig(activation, weight_observer)
-    model = quantization.prepare(model)
+    prepared = quantization.prepare(model)
     for call in calls:
-        model(*call)
-    return quantization.convert(model)
+        prepared(*call)
+    return quantization.convert(prepared)
 
 
 def to_array(tensor: torch.Tensor) -> Array:
+    if not MAY_BE_DEGENERATE:
+        return np.asarray(tensor.detach().cpu().float())
     if math.prod(filter(None, tensor.shape)) > 2**48:  # It is empty, yet too large for numpy.
         return np.empty(0, "float32")
     tensor = tensor.detach().cpu()
@@ -64,7 +67,8 @@ def differentiate(
     """The model's outputs, then the gradients that the first of them gives each of `sources`."""
     track_only(model, sources)
     outputs = model(*tensors)
-    if gradient.shape != outputs[0].shape:  # An error here would hide the wrong shape.
+    # An error here would hide the wrong shape.
+    if MAY_BE_DEGENERATE and gradient.shape != outputs[0].shape:
         gradient = torch.ones_like(outputs[0])
     return to_arrays([*outputs, *torch.autograd.grad(outputs[0], sources, gradient)])
 

@@ -7,10 +7,11 @@ from typing import Callable
 import torch
 from torch import nn
 
+from convfuzz.program.flags import MAY_BE_DEGENERATE, MUST_INSPECT
 from convfuzz.tensor import Array
 
 
-class BrokenContract(Exception):  # noqa: N818 - the checks know it by this name.
+class BrokenContract(Exception):  # noqa: N818 - an export knows it by this name.
     """Eager mode and the compiler disagree on whether the arguments are valid."""
 
 
@@ -25,6 +26,10 @@ def as_in_eager_mode(
     evaluate: Callable[..., list[Array]], models: tuple[nn.Module, nn.Module], *arrays: Array
 ) -> list[Array]:
     eager, compiled = models
+    if not MAY_BE_DEGENERATE:
+        if MUST_INSPECT:
+            evaluate(eager, *arrays)
+        return evaluate(compiled, *arrays)
     try:
         evaluate(eager, *arrays)
     except Exception as refusal:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Callable, Optional
 
 import tensorflow as tf
 
+from convfuzz.program.flags import MAY_BE_DEGENERATE
 from convfuzz.tensor import Array
 
 Traced = Callable[..., list[Any]]
@@ -30,16 +32,23 @@ def with_gradients(forward: Traced, sources: list[int]) -> Traced:
     """Also takes the first output's gradient, and also gives those of the arguments `sources`."""
 
     def both(*tensors: Any) -> list[Any]:
-        *arguments, gradient = tensors
-        watched = [arguments[i] for i in sources]
+        *primals, gradient = tensors
+        watched = [primals[i] for i in sources]
         with tf.GradientTape() as tape:
             tape.watch(watched)
-            outputs = forward(*arguments)
-        if not gradient.shape.is_compatible_with(outputs[0].shape):
+            outputs = forward(*primals)
+        if MAY_BE_DEGENERATE and not gradient.shape.is_compatible_with(outputs[0].shape):
             gradient = None  # An error here would hide the wrong shape.
         return [*outputs, *tape.gradient(outputs[0], watched, gradient)]
 
     return both
+
+
+def backward_alone(op: Any, x: Any, weight: Any, shape: list[int], **attributes: object) -> None:
+    """A tape never gets past a forward pass that raises, but `tf.raw_ops` is public."""
+    with suppress(tf.errors.OpError, ValueError):
+        gradient = tf.ones(shape, x.dtype)
+        op(input=x, filter_sizes=tf.shape(weight), out_backprop=gradient, **attributes)
 
 
 def as_tensors(arrays: Sequence[Array], dtype: str) -> list[Any]:

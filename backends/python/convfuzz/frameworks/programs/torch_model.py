@@ -16,14 +16,16 @@ HAS_BACKWARD_OPERATOR = bool(torch._C._jit_get_schemas_for_operator("aten::convo
 HAS_NAMED_PADDING = hasattr(torch, "_convolution_mode")  # From release 1.9.
 
 
-def make_model(forward: Callable[..., list[torch.Tensor]], **members: object) -> nn.Module:
+def make_model(
+    forward: Callable[..., list[torch.Tensor]], buffers: dict[str, torch.Tensor], **members: object
+) -> nn.Module:
     model = type("Model", (nn.Module,), {"forward": forward})()
     for name, member in members.items():
-        if type(member) is torch.Tensor:
-            model.register_buffer(name, member)
-        else:
-            setattr(model, name, member)
-    return model.eval()
+        setattr(model, name, member)
+    for name, tensor in buffers.items():
+        model.register_buffer(name, tensor)
+    model.eval()
+    return model
 
 
 def filled(module: nn.Module, **tensors: torch.Tensor) -> nn.Module:
