@@ -135,6 +135,7 @@ TEST(Program, FailsOnAcceptanceOnlyIfTheArgumentsHaveNoMeaning) {
 
 TEST(Skeleton, InsertsFieldsVerbatimAndDropsSectionsOfEmptyOnes) {
   EXPECT_EQ(RenderSkeleton("{{a}}{{#b}}x{{/b}}", {{"a", "<&{{b}}"}, {"b", ""}}), "<&{{b}}");
+  EXPECT_EQ(RenderSkeleton("{{#a}}\nx\n{{/a}}\n{{#b}}\ny\n{{/b}}\nz", {{"a", "1"}}), "x\nz");
 }
 
 TEST(Skeleton, TextCannotLeaveAComment) { EXPECT_EQ(AsComment("a\\\nb\rc"), "// a \n// b c"); }

@@ -1,13 +1,16 @@
 #include "backends/reproducer/skeleton.h"
 
 #include <kainjow/mustache.hpp>
+#include <regex>
 
 #include "harness/system/error.h"
 
 namespace convfuzz {
 
 std::string RenderSkeleton(std::string_view skeleton, const Fields& fields) {
-  kainjow::mustache::mustache parsed{std::string(skeleton)};
+  // The library would leave an empty line for each tag that has a line to itself.
+  static const std::regex alone(R"(^(\{\{[#^/]\w+\}\})\n)", std::regex::multiline);
+  kainjow::mustache::mustache parsed{std::regex_replace(std::string(skeleton), alone, "$1")};
   parsed.set_custom_escape([](const std::string& text) { return text; });
   kainjow::mustache::data data;
   for (const auto& [name, text] : fields) {

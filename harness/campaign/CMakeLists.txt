@@ -6,5 +6,5 @@ convfuzz_library(
   LINKS convfuzz_triage Threads::Threads)
 convfuzz_test(
   campaign
-  SOURCES campaign_test.cc tally_test.cc
+  SOURCES backlog_test.cc campaign_test.cc tally_test.cc
   LINKS convfuzz_campaign convfuzz_testing)

@@ -1,5 +1,7 @@
 #include "harness/generate/invalid_arguments.h"
 
+#include <algorithm>
+
 #include "harness/case/graph.h"
 #include "harness/case/spelling.h"
 
@@ -50,8 +52,12 @@ Invalid DrawInvalidArgument(const Case& c, Random& random) {
     case 2:
       return {.dilation =
                   DrawBadList(c.dilation, rank, random, c.transposed() || c.padding.IsAutomatic())};
-    case 3:
-      return {.padding = DrawBadList(c.padding.symmetric, rank, random, !c.transposed())};
+    case 3: {
+      PerAxis padding = DrawBadList(c.padding.symmetric, rank, random, !c.transposed());
+      // A negative one adds to a transposed output.
+      if (c.transposed()) std::ranges::replace(padding.values, INT32_MIN, -(int64_t{1} << 60));
+      return {.padding = std::move(padding)};
+    }
     case 4:
       if (c.transposed())
         return {.output_padding = DrawBadList(c.output_padding[0], rank, random, true)};

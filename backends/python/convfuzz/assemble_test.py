@@ -1,16 +1,12 @@
 from __future__ import annotations
 
 import math
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from convfuzz.assemble import assemble
 from convfuzz.expression import imported, quoted, variable
-from convfuzz.problem import Expected
 from convfuzz.script import Script
 from convfuzz.tensor import Array
 
@@ -35,15 +31,10 @@ def square_root(base: int) -> Script:
     )
 
 
-def test_the_worker_and_the_exported_program_give_the_same_answer(tmp_path: Path) -> None:
-    script, answer = square_root(9), np.array([3.5, 6.5])
+def test_the_script_runs_the_real_functions() -> None:
+    script = square_root(9)
     names = script.define()
-    assert np.array_equal(names["run"](names["load"](), *script.inputs[0]), [answer])
-    for name, content in script.export([[Expected(answer, answer, answer)]]).items():
-        (tmp_path / name).write_bytes(content)
-    assert "convfuzz" not in (tmp_path / "repro.py").read_text()
-    command = [sys.executable, "-I", "repro.py"]
-    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "right\n"
+    assert np.array_equal(names["run"](names["load"](), *script.inputs[0]), [[3.5, 6.5]])
 
 
 def test_a_cases_arguments_are_plain_literals_after_the_real_functions() -> None:

@@ -93,10 +93,46 @@ def test_an_exported_script_fails_on_a_decline_that_is_not_consistent(
     convfuzz: Convfuzz, condition: str, how: str
 ) -> None:
     row = row_of(convfuzz, f"if {condition}: raise NotImplementedError")
-    assert row["verdict"] == "refused"
+    assert (row["verdict"], f"declined what it accepts {how}" in row["reason"]) == ("refused", True)
     script = convfuzz.run_exported(row)
-    assert (script.returncode, f"declined what it accepts {how}" in script.stderr) == (1, True)
-    # To decline every time is a fair way to mend that.
-    for path in (convfuzz.out / "findings" / row["finding"]).glob("*.py"):
-        path.write_text(path.read_text().replace(condition, "True"))
-    assert convfuzz.run_exported(row).returncode == 0
+    assert (script.returncode, "NotImplementedError" in script.stderr) == (1, True)
+
+
+def mended(convfuzz: Convfuzz, row: Any, line: str, mend: str) -> int:
+    """The exit code of the row's program, once the library no longer does what `line` does."""
+    path = convfuzz.out / "findings" / row["finding"] / "repro.py"
+    original = path.read_text()
+    path.write_text(original.replace(line, mend))
+    code = convfuzz.run_exported(row).returncode
+    path.write_text(original)
+    return code
+
+
+ONE = {**CASE, "inputs": [[1, 1, 3]]}
+REAL = {"data": "real", "seed": 1}
+ONE_BIT = "x = np.nextafter(x, np.float32(9))"
+
+
+@pytest.mark.parametrize(
+    ("line", "case", "reason"),
+    [
+        ("x = x + 1", ONE, "values are wrong"),
+        ("x = x + (len(seen) == 1)", CASE, "values are wrong"),
+        ("x = x + (len(seen) == 3)", CASE, "values are wrong"),
+        ("x = x[..., 1:]", ONE, "shape"),
+        ("x = x * np.nan", {**CASE, "inputs": [[1, 1, 5000]]}, "values are wrong"),
+        (f"if len(seen) == 2: {ONE_BIT}", {**ONE, **REAL}, "a second run"),
+        (f"if len(set(seen)) == 2: {ONE_BIT}", {**CASE, **REAL}, "a fresh operator"),
+        ("return [x]", {**ONE, "kernel": 4}, "where there is none"),
+    ],
+)
+def test_an_exported_script_fails_until_the_library_is_right_or_declines(
+    convfuzz: Convfuzz, line: str, case: dict[str, Any], reason: str
+) -> None:
+    row = row_of(convfuzz, line, case)
+    assert reason in row["reason"]
+    mends = (line, "pass", "raise NotImplementedError")
+    assert [mended(convfuzz, row, line, mend) for mend in mends] == [1, 0, 0]
+    folder = convfuzz.out / "findings" / row["finding"]
+    assert len((folder / "repro.py").read_text()) < 2000
+    assert not list(folder.glob("*.npz"))

@@ -1,101 +1,34 @@
 from __future__ import annotations
 
-import subprocess
-import sys
-from pathlib import Path
+from math import inf, nan
 
 import numpy as np
 import pytest
 
 from convfuzz.problem import Expected
 from convfuzz.script import Script, summarize
-from convfuzz.tensor import Array
-
-SCALE = """import numpy as np
-
-# Tensors
-
-def load():
-    return int(factor)
-
-def run(factor, x):
-    return [factor * x + offset]
-"""
 
 
-def exactly(values: list[float]) -> Expected:
-    return Expected(*[np.array(values)] * 3)
-
-
-def run_exported(
-    folder: Path, x: Array, expected: list[Expected] | None, source: str = SCALE
-) -> tuple[int, str]:
-    """Exports 3 * x + 0.5, and runs it."""
-    script = Script(source, ["load"], [[x]], {"offset": np.array([0.5])}, {"factor": ("f", b"3")})
-    for name, content in script.export([expected]).items():
-        (folder / name).write_bytes(content)
-    done = subprocess.run(
-        [sys.executable, "repro.py"], cwd=folder, capture_output=True, text=True, check=False
-    )
-    return done.returncode, (done.stdout + done.stderr).strip()
-
-
+# The rule is that of harness/tensor/admitted.h.
 @pytest.mark.parametrize(
-    ("low", "high", "outcome"),
+    ("expected", "low", "high", "right", "wrong"),
     [
-        ([3.5, 6.5], [3.5, 6.5], (0, "right")),
-        ([3.5, -np.inf], [4, 6.5], (0, "right")),
-        ([3.5, 7], [3.5, 8], (1, "1 of 2 values are wrong: 6.5 at (1,), not 7.0 to 8.0")),
-        ([3.5], [3.5], (1, "wrong shape: (2,), not (1,)")),
+        (1, 1, 1, [1], [0, 2, inf, -inf, nan]),
+        (0, 0, 0, [0, -0.0], [5e-324, nan]),
+        (1, 0, 2, [0, 1, 2], [-1, 3, nan]),
+        (inf, inf, inf, [inf], [1e308, -inf, nan]),
+        (1, 0, inf, [0, inf], [-inf, nan]),
+        (1, -inf, 2, [-inf, 2], [inf, nan]),
+        (1, -inf, inf, [-inf, 1, inf, nan], []),
+        (nan, nan, nan, [nan], [0, inf, -inf]),
+        (nan, 3, 4, [nan, 3, 4], [2, inf]),
     ],
 )
-def test_an_exported_script_exits_0_only_within_the_expected_range(
-    tmp_path: Path, low: list[float], high: list[float], outcome: tuple[int, str]
+def test_a_script_admits_what_the_driver_admits(
+    expected: float, low: float, high: float, right: list[float], wrong: list[float]
 ) -> None:
-    expected = Expected(np.array(low, float), np.array(high, float), np.array(high, float))
-    assert run_exported(tmp_path, np.array([1, 2], np.float32), [expected]) == outcome
-
-
-@pytest.mark.parametrize(("x", "code"), [(np.nan, 0), (1, 0), (2, 1), (np.inf, 1)])
-def test_an_exported_script_admits_a_nan_beside_a_number(
-    tmp_path: Path, x: float, code: int
-) -> None:
-    bound = np.array([np.nan, -np.inf, 3.5])
-    answer = Expected(bound, bound, np.array([np.nan, -np.inf, np.nan]))
-    assert run_exported(tmp_path, np.array([np.nan, -np.inf, x]), [answer])[0] == code
-
-
-def test_an_exported_script_shows_what_only_a_second_run_gets_wrong(tmp_path: Path) -> None:
-    source = SCALE.replace("    return [factor", "    offset[:] *= 3\n    return [factor")
-    answer = exactly([4.5])
-    message = "1 of 1 values are wrong: 7.5 at (0,), not 4.5 to 4.5"
-    assert run_exported(tmp_path, np.ones(1), [answer], source) == (1, message)
-
-
-def test_large_tensors_go_beside_the_script(tmp_path: Path) -> None:
-    answer = exactly([3.5] * 5000)
-    assert run_exported(tmp_path, np.ones(5000), [answer]) == (0, "right")
-    assert (tmp_path / "repro.py").stat().st_size < 5000  # Under a byte for each value.
-
-
-def test_an_exported_impossible_case_fails_if_it_runs(tmp_path: Path) -> None:
-    message = "an impossible convolution gave outputs of the shapes [(2,)]"
-    assert run_exported(tmp_path, np.ones(2), None) == (1, message)
-
-
-def test_an_exported_impossible_case_may_give_an_empty_output(tmp_path: Path) -> None:
-    assert run_exported(tmp_path, np.ones(0), None) == (0, "right")
-
-
-@pytest.mark.parametrize("line", ["    return int(factor)", "    return [factor * x + offset]"])
-@pytest.mark.parametrize(("error", "code"), [("NotImplementedError", 0), ("RuntimeError", 1)])
-def test_an_exported_script_exits_0_on_a_decline_but_not_on_a_failure(
-    tmp_path: Path, line: str, error: str, code: int
-) -> None:
-    source = SCALE.replace(line, f"    raise {error}('no')")
-    answer = exactly([3.5])
-    assert run_exported(tmp_path, np.ones(1), [answer], source)[0] == code
-    assert run_exported(tmp_path, np.ones(1), None, source) == (0, "rightly refused: no")
+    admitted = Expected(*map(np.array, (low, high, expected))).admits(np.array(right + wrong))
+    assert admitted.tolist() == [True] * len(right) + [False] * len(wrong)
 
 
 def test_a_script_keeps_its_line_numbers_and_its_future_import_past_the_tensors() -> None:

@@ -33,7 +33,7 @@ def model_source(model: onnx.ModelProto, tensors: Tensors) -> str:
             )
         else:
             arrays.append(f'from_array({tensors.write(array)}, "{name}")')
-    nodes = []
+    nodes: list[str] = []
     for node in graph.node:
         result = names.setdefault(node.output[0], f"v{len(nodes)}")
         attributes = ", ".join(map(_attribute, node.attribute))

@@ -32,7 +32,8 @@ def definition(
     writer.forward(problem.then[: consumers[output - 1]] if output else problem.then)
     if in_codes:
         grid, ends = problem.output, np.iinfo(STORAGE[problem.output.dtype])
-        codes = f"np.rint(expected / {scalar(grid.scale)}){f' + {grid.zero_point}' * bool(grid.zero_point)}"
+        shift = f" + {grid.zero_point}" if grid.zero_point else ""
+        codes = f"np.rint(expected / {scalar(grid.scale)}){shift}"
         writer.set(f"np.clip({codes}, {ends.min}, {ends.max})")
     return writer.lines
 
@@ -145,7 +146,8 @@ class _Writer:
             return f"expected + {self._tensors.shortest_real(step.operands[self._run])}"
         if step.op == "batch_norm":
             gamma, beta, mean, variance = map(self._per_channel, step.operands)
-            return f"((expected - {mean}) / np.sqrt({variance} + {BATCH_NORM_EPSILON}) * {gamma} + {beta})"
+            deviation = f"np.sqrt({variance} + {BATCH_NORM_EPSILON})"
+            return f"((expected - {mean}) / {deviation} * {gamma} + {beta})"
         return _CURVES.get(step.op) or f"expected + {self._per_channel(step.operands[0])}"
 
     def _wide(self, tensor: Tensor) -> str:

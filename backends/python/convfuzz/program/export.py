@@ -29,7 +29,7 @@ Answers = Sequence[Sequence[Expected]]
 
 
 def export(script: Script, problem: Problem, expected: Answers) -> dict[str, bytes]:
-    """A program that fails for as long as what `problem.shows` does, and the files that it reads."""
+    """A program that fails for as long as what `problem.shows` does, with its files."""
     tensors = Tensors(problem, script.tensors)
     data = [
         tensors.assign(*each) for each in script.tensors.items() if each[0] not in tensors.names

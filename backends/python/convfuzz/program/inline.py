@@ -81,9 +81,12 @@ def _assignment(target: ast.expr, value: ast.expr) -> ast.stmt:
 
 def _with_last_forwarded(body: Block) -> Block:
     """`x = f(x)` and `return [x]` become `return [f(x)]`."""
-    if len(body) > 1 and isinstance(last := body[-2], ast.Assign):
-        if ast.unparse(body[-1]) == f"return [{ast.unparse(last.targets[0])}]":
-            return [*body[:-2], ast.Return(ast.List([last.value], ast.Load()))]
+    last = body[-2] if len(body) > 1 else None
+    if (
+        isinstance(last, ast.Assign)
+        and ast.unparse(body[-1]) == f"return [{ast.unparse(last.targets[0])}]"
+    ):
+        return [*body[:-2], ast.Return(ast.List([last.value], ast.Load()))]
     return body
 
 
@@ -196,11 +199,11 @@ class _Inliner:
 
     def _assign(self, target: ast.expr, value: ast.expr, names: Names, out: Block) -> None:
         items = items_of(value)
-        if isinstance(target, ast.Tuple) and items is not None and is_cheap(value):
-            if not any(isinstance(each, ast.Starred) for each in target.elts):
-                for one, item in zip(target.elts, items):
-                    self._assign(one, item, names, out)
-                return
+        parts = items_of(target)
+        if parts is not None and items is not None and is_cheap(value):
+            for one, item in zip(parts, items):
+                self._assign(one, item, names, out)
+            return
         own = self._expression(target, names, out)
         if isinstance(target, ast.Name) and isinstance(own, ast.Name):
             is_fixed = not self._changing.intersection([own.id, *names_in([value])])
@@ -307,14 +310,14 @@ class _Inliner:
     ) -> ast.expr:
         (loop,) = node.generators
         source = self._expression(loop.iter, names, out)
-        items = None if loop.ifs or out is None else items_of(source)
-        if out is not None and items is not None and len(items) <= _MOST_UNROLLED:
-            if isinstance(node, (ast.ListComp, ast.GeneratorExp)):
-                made = []
-                for item in items:
-                    self._bind(loop.target, item, [node.elt], own := dict(names), out)
-                    made.append(self._expression(node.elt, own, out))
-                return ast.List(made, ast.Load())
+        items = None if loop.ifs else items_of(source)
+        is_short = items is not None and len(items) <= _MOST_UNROLLED
+        if is_short and out is not None and isinstance(node, (ast.ListComp, ast.GeneratorExp)):
+            made = []
+            for item in items or ():
+                self._bind(loop.target, item, [node.elt], own := dict(names), out)
+                made.append(self._expression(node.elt, own, out))
+            return ast.List(made, ast.Load())
         variables = {name: self._fresh(name) for name in names_in([loop.target], ast.Store)}
         names = {**names, **variables}
         node = self._parts(node, names, None)

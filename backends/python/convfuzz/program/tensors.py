@@ -93,7 +93,7 @@ class Tensors:
             return f"{centred} * {scalar(tensor.scales[0])}"
         is_turned = tensor is self._problem.weight and self._problem.transposed
         shape = (-1, *[1] * (tensor.values.ndim - 1 - is_turned))
-        return f"{centred} * {self.literal(np.float32(tensor.scales).reshape(shape))}"
+        return f"{centred} * {self.literal(np.array(tensor.scales, np.float32).reshape(shape))}"
 
     def write(self, array: Array) -> str:
         """An expression for the array, which is dense."""

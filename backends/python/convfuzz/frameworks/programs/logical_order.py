@@ -15,7 +15,7 @@ from convfuzz.tensor import Array
 def in_logical_order(outputs: Sequence[Any], orders: list[list[int]]) -> list[Array]:
     """Each output has its logical axes in the given order. Those of an image are NCHW."""
     if not MAY_BE_DEGENERATE:
-        return [np.float32(outputs[i]).transpose(np.argsort(o)) for i, o in enumerate(orders)]
+        return [np.asarray(outputs[i], "f4").transpose(np.argsort(o)) for i, o in enumerate(orders)]
     arrays = []
     for output, order in zip(outputs, orders):
         if 0 in output.shape and math.prod(filter(None, output.shape)) > 2**48:
