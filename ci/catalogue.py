@@ -19,6 +19,7 @@ HARM = ROOT / "corpus/harm.json"
 KNOWN_ISSUES = ROOT / "corpus/known-issues.toml"
 PAGE = ROOT / "docs/bugs.md"
 MARKER = "<!-- ci/catalogue.py writes the rest of this page from corpus/bugs.toml. -->\n"
+HARMS = ("silent", "loud", "unranked", "degenerate")  # The gravest first.
 # The reasons not to count a bug, with their headings.
 APART = {
     "fixed": "Fixed in the latest release",
@@ -35,6 +36,7 @@ class Bug:
     version: str
     link: str
     environment: str  # The one of ci/environments that shows it.
+    harm: str
     cause: str = ""
     apart: str = ""  # A key of APART, if it is not counted.
     because: str = ""
@@ -49,13 +51,15 @@ class Project:
 
     @property
     def counted(self) -> list[Bug]:
-        return [bug for bug in self.bugs if not bug.apart]
+        counted = (bug for bug in self.bugs if not bug.apart)
+        return sorted(counted, key=lambda bug: HARMS.index(bug.harm))
 
 
 def load() -> list[Project]:
     """Returns the catalogue, with each bug's version from its case and its link from its issue."""
     issues = tomllib.loads(KNOWN_ISSUES.read_text())["issue"]
     links = {issue["id"]: issue.get("link", "") for issue in issues}
+    ranks = json.loads(HARM.read_text())
 
     def bug_of(folder: str, entry: dict[str, Any]) -> Bug:
         case, issue = CASES / folder / f"{entry['name']}.json", f"{folder}-{entry['name']}"
@@ -67,7 +71,9 @@ def load() -> list[Project]:
             raise SystemExit(f"{DATA}: {issue} needs `because`, and `apart` of {', '.join(APART)}")
         version = json.loads(case.read_text())["found_on"]["version"]
         # What follows the release's number describes the build.
-        return Bug(**entry, version=re.split("[+ ]", version)[0], link=links[issue])
+        version = re.split("[+ ]", version)[0]
+        harm = ranks.get(f"{folder}/{entry['name']}", {}).get("harm", "unranked")
+        return Bug(**entry, version=version, link=links[issue], harm=harm)
 
     projects = []
     for entry in tomllib.loads(DATA.read_text())["project"]:
@@ -81,23 +87,28 @@ def row(*cells: object) -> str:
     return "| " + " | ".join(str(cell).replace("|", r"\|") for cell in cells) + " |\n"
 
 
+def tallies(bugs: list[Bug]) -> list[int]:
+    return [len(bugs), *(sum(bug.harm == harm for bug in bugs) for harm in HARMS)]
+
+
 def summary(projects: list[Project]) -> str:
-    total = sum(len(project.counted) for project in projects)
+    counted = [bug for project in projects for bug in project.counted]
+    total, silent, *_ = tallies(counted)
     apart = sum(len(project.bugs) for project in projects) - total
-    text = f"There are {total} distinct bugs in {len(projects)} projects. "
-    text += f"Another {apart} are [set apart](#set-apart).\n\n"
-    text += row("Project", "Folder", "Version", "Bugs", "With an upstream thread", "Set apart")
-    text += "|---|---|---|--:|--:|--:|\n"
+    text = f"There are {total} distinct bugs in {len(projects)} projects, and {silent} are silently "
+    text += f"wrong or memory-unsafe on a plausible layer. Another {apart} are "
+    text += "[set apart](#set-apart).\n\n"
+    text += row("Project", "Folder", "Version", "Bugs", *map(str.title, HARMS), "With a thread")
+    text += "|---|---|---" + "|--:" * (len(HARMS) + 2) + "|\n"
     for project in projects:
         text += row(
             f"[{project.name}](#{project.name.lower().replace(' ', '-')})",
             f"`{project.folder}`",
             ", ".join(sorted({bug.version for bug in project.counted})),
-            len(project.counted),
+            *tallies(project.counted),
             sum(bool(bug.link) for bug in project.counted),
-            len(project.bugs) - len(project.counted) or "",
         )
-    return text
+    return text + row("All", "", "", *tallies(counted), sum(bool(bug.link) for bug in counted))
 
 
 def thread(bug: Bug) -> str:
@@ -108,9 +119,9 @@ def section(project: Project) -> str:
     folder = (CASES / project.folder).relative_to(ROOT)
     text = f"## {project.name}\n\nThe cases are in [`{folder}`](../{folder}).\n"
     text += f"{project.note}\n\n" if project.note else "\n"
-    text += row("Case", "Trigger", "Symptom", "Cause", "Upstream") + "|---|---|---|---|---|\n"
+    text += row("Case", "Harm", "Trigger", "Symptom", "Cause", "Upstream") + "|---" * 6 + "|\n"
     for bug in project.counted:
-        text += row(f"`{bug.name}`", bug.trigger, bug.symptom, bug.cause, thread(bug))
+        text += row(f"`{bug.name}`", bug.harm, bug.trigger, bug.symptom, bug.cause, thread(bug))
     return text
 
 

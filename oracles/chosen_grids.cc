@@ -25,6 +25,10 @@ GridCheck::GridCheck(std::string name, const Quantization& own)
 void GridCheck::Observe(const Enclosure& values) {
   const double largest = Largest(values.value);
   largest_ = std::max(largest_, largest);
+  MayCancel(largest);
+}
+
+void GridCheck::MayCancel(double largest) {
   rounding_ = std::max(rounding_, largest * kRoundingShare);
 }
 

@@ -18,6 +18,8 @@ class GridCheck {
   void Observe(const Enclosure& values);
   // The same for those that it must hold.
   void Require(const Enclosure& values);
+  // Terms up to this size go into the required values, and may cancel there.
+  void MayCancel(double largest);
 
   // Why no calibration could give `grid`, or nothing.
   std::string FaultOf(const std::optional<Grid>& grid) const;

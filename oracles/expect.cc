@@ -224,7 +224,8 @@ class Walker : Computation {
   }
 
   Enclosure Sum(const Geometry& conv, const CodedOperand& input, const CodedOperand& weight,
-                const Enclosure* bias, bool keep_magnitude) const {
+                const Enclosure* bias, bool keep_magnitude) {
+    if (chosen_) output_check_.MayCancel(Largest(input.real.value) * Largest(weight.real.value));
     Enclosure sum =
         convfuzz::Convolve(conv, input.real, weight.real, bias, arithmetic_, keep_magnitude);
     if (arithmetic_.numerics.narrow_int8 && (input.grid || c_.dtype == DType::kQint8Dynamic))

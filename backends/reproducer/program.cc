@@ -201,7 +201,7 @@ Reproducer Program::Finish(const Target& target) && {
   const Case& c = problem_.spelled;
   if (c.IsInvalid() && IsMeaningless(c)) {
     Add("Fail(\"these arguments have no meaning, but the library reported no error\");");
-  } else if (!c.IsInvalid() && !IsPossible(problem_.graphs)) {
+  } else if ((!c.IsInvalid() || problem_.shows == Shown::kError) && !IsPossible(problem_.graphs)) {
     Add("Fail(\"this convolution has no output, but the library reported no error\");");
   }
   const auto flag = [](bool set) { return set ? "yes" : ""; };

@@ -154,6 +154,17 @@ TEST(ChosenScales, AnOutputAsSmallAsItsInputsRoundingMayHaveAnyFineScale) {
   EXPECT_EQ(JudgeValues(c, {0, 0}, execution).reason, "");
 }
 
+TEST(ChosenScales, SoMayOneWhoseProductsCancel) {
+  // In floats, -2 * 2 + 4 * 3 - 4 * 2 is 0. On this grid the inputs are 1.98, 3.025 and 1.98.
+  const Case c = ParseCase(R"({"inputs":[[1,1,3]],"out_channels":1,"kernel":3,"dtype":"quint8",
+      "quantization":{"input_scale":1,"input_zero_point":0,"weight_scale":1,"weight_zero_point":0},
+      "tensors":{"inputs":[[2,3,2]],"weight":[-2,4,-4]}})");
+  Execution execution{.quantization = ChosenQuantization{}};
+  execution.quantization->input = Grid{{{0.055F}, 0}, 0, 255};
+  execution.quantization->output = Grid{{{1e-7F}, 0}, 0, 255};
+  EXPECT_EQ(JudgeValues(c, {255e-7}, execution).reason, "");
+}
+
 TEST(LoweringOnly, NeverGivesAPass) {
   EXPECT_EQ(JudgeValues(TrustCase("odd_weights"), {15, 23}, {}, {.lowering_only = true}).verdict,
             Verdict::kFallback);
@@ -285,7 +296,8 @@ class CrowdedRunner : public Runner {
  private:
   std::vector<Execution> Send(const Variant& /*variant*/, std::span<const Task> tasks) override {
     const std::vector<double> product = {tasks.size() == 1 ? 6.0 : 0.0};
-    return std::vector(tasks.size(), Execution{.runs = {{{Tensor::From(DType::kF32, {1, 1, 1}, product)}}}});
+    return std::vector(tasks.size(),
+                       Execution{.runs = {{{Tensor::From(DType::kF32, {1, 1, 1}, product)}}}});
   }
 };
 
@@ -296,7 +308,8 @@ TEST(Checker, AWrongResultInASharedModelCountsOnlyIfItRepeatsAlone) {
     return c;
   };
   CrowdedRunner runner;
-  const std::vector<Outcome> outcomes = Checker().Check(std::vector{product(2), product(5)}, {}, runner, false);
+  const std::vector<Outcome> outcomes =
+      Checker().Check(std::vector{product(2), product(5)}, {}, runner, false);
   EXPECT_EQ(outcomes[0].verdict, Verdict::kPass);
   EXPECT_EQ(outcomes[1].verdict, Verdict::kWrongValues);
 }

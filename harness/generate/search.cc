@@ -17,6 +17,9 @@ constexpr int kTriesBeforeKin = 6;
 constexpr int64_t kCasesPerStretch = 40;
 // Beside those that are drawn so. A run of one costs least, and their kinds are many.
 constexpr int64_t kCasesPerInvalid = 27;
+// A timed search of a framework may end after so many cases, and must have tried each kind by then.
+constexpr int64_t kEarlyCases = 20'000;
+constexpr int64_t kEarlyCasesPerInvalid = 4;
 constexpr size_t kMaxNovel = 1024;
 constexpr int64_t kMaxClimb = 150;
 constexpr int64_t kFrugalClimb = 800;  // Some milliseconds.
@@ -116,7 +119,8 @@ std::optional<Candidate> Search::Next(Random& random, const Objections& objectio
   if (!next || !guided_) return next;
   ++chosen_;
   const bool frugal = seeking_ == Seeking::kFrugal;
-  if (!frugal && chosen_ % kCasesPerInvalid == 0) {
+  const bool hurries = seeking_ == Seeking::kNone && chosen_ < kEarlyCases;
+  if (!frugal && chosen_ % (hurries ? kEarlyCasesPerInvalid : kCasesPerInvalid) == 0) {
     const std::optional<Candidate> invalid = Invalidated(next->spelled, random);
     if (invalid && objections(invalid->traits) == 0) return invalid;
   }

@@ -97,7 +97,8 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
         plain = tensor.detach().cpu()
         array = (plain.float() if plain.dtype == torch.bfloat16 else plain).numpy().copy()
         dtype = str(tensor.dtype).removeprefix("torch.")
-        self.values[name := self.name(tensor)] = Value(dtype, array.shape, array)
+        name = self.name(tensor)
+        self.values[name] = Value(dtype, array.shape, array)
         return name
 
     def __torch_function__(

@@ -107,7 +107,9 @@ def _calls(
     stages += ['stage = "run"'] * may_decline
     checks = [(run, each.check) for (run, _), each in comparisons.items()]
     for run, conv in enumerate(problem.geometries):
-        if "meaningless" in problem.traits or not (conv.possible or problem.invalid):
+        # An unusual argument may give a result where the case's own gives none.
+        is_impossible = not conv.possible and (not problem.invalid or problem.shows == "error")
+        if is_impossible or "meaningless" in problem.traits:
             count = 1 + sum(step.op == "second_consumer" for step in problem.then)
             is_full = " or ".join(f"min(outputs[{n}].shape, default=1)" for n in range(count))
             message = 'f"there is no such convolution, but it gave {outputs[0].shape}"'

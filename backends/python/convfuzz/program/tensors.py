@@ -134,7 +134,8 @@ class Tensors:
             if flat.size > 4 and _is_same(flat[period:], flat[:-period]):
                 return f"np.resize({self.literal(flat[:period])}, {array.shape})"
         if flat.size > _LARGEST_LITERAL:
-            self._stored[name := f"array{len(self._stored)}"] = array
+            name = f"array{len(self._stored)}"
+            self._stored[name] = array
             return f'np.load("{_ARCHIVE}")["{name}"]'
         return f"{kind}([{', '.join(map(number, flat))}]){_reshaping(array) * (array.ndim > 1)}"
 
