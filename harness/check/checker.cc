@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "harness/check/relations.h"
+#include "harness/system/error.h"
 #include "oracles/fill.h"
 #include "oracles/judge.h"
 #include "oracles/locate.h"
@@ -243,7 +244,12 @@ Evidence Checker::Examine(const Case& c, const Variant& variant, Runner& runner)
     if (last.judgement.prediction) evidence.expected = last.judgement.prediction->expected;
     const bool has_answer = HasAnswer(problem.spelled) && !IsStreamed(problem.spelled);
     if (evidence.expected.empty() && has_answer && IsFailure(evidence.outcome.verdict)) {
-      evidence.expected = Predict(problem, numerics, execution.quantization).expected;
+      try {
+        evidence.expected = Predict(problem, numerics, execution.quantization).expected;
+      } catch (const InputError&) {
+        // The scales of an operator that has failed need not fit its problem.
+        evidence.expected.clear();
+      }
     }
     if (!IsPossible(problem.graphs)) evidence.expected.clear();
     evidence.mismatch = std::move(last.judgement.mismatch);

@@ -37,6 +37,7 @@ bool IsRelated(const Signature& a, const Signature& b) {
 std::optional<Condition> Remnant(const Facet& facet, const Failure& failure,
                                  const TraitSet& traits) {
   const Signature& signature = failure.signature;
+  if (!facet.MayLackItsCheck(failure)) return std::nullopt;
   if (facet.NeedsImpossible()) {
     if (failure.spelled.op != facet.witness.op || HasAnswer(failure.spelled) ||
         (!IsDeath(signature.kind) && signature.kind != Verdict::kAcceptedInvalid)) {

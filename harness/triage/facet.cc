@@ -38,6 +38,23 @@ void Facet::RecordClue(const std::string& stored) {
   }
 }
 
+TraitSet InvalidArgumentsOf(const Case& c) {
+  if (!c.IsInvalid()) return {};
+  TraitSet traits = TraitsOf(c);
+  for (size_t i = 0; i < AllTraits().size(); ++i)
+    traits[i] = traits[i] && AllTraits()[i].name.starts_with("invalid=");
+  return traits;
+}
+
+bool MayLackOneCheck(const Case& a, const Case& b, bool is_one_family) {
+  if (!a.IsInvalid() && !b.IsInvalid()) return true;
+  static const TraitSet ways =
+      TraitsNamed(std::array<std::string, 2>{"invalid_enormous", "invalid_length"});
+  return InvalidArgumentsOf(a) == InvalidArgumentsOf(b) &&
+         (TraitsOf(a) & ways) == (TraitsOf(b) & ways) &&
+         (is_one_family || IsQuantized(a.dtype) == IsQuantized(b.dtype));
+}
+
 bool Facet::HasFamily(const std::string& family) const {
   return families.empty() || any_family || families.contains(family);
 }
@@ -49,6 +66,8 @@ bool Facet::Has(const Signature& signature) const {
 
 bool Facet::Fits(const Failure& failure) const {
   if (!Has(failure.signature)) return false;
+  if (any_family && !families.contains(failure.signature.family) && !MayLackItsCheck(failure))
+    return false;
   // What a missing check leads to is chance.
   if (IsDeath(failure.signature.kind))
     return deaths.empty() || deaths.contains(failure.Death()) || NeedsImpossible();
@@ -56,6 +75,11 @@ bool Facet::Fits(const Failure& failure) const {
   return !IsWrongOutput(failure.signature.kind) ||
          ((instead.empty() || Overlap(instead, diagnosis.instead.fitting)) &&
           std::ranges::includes(diagnosis.where.fitting, where));
+}
+
+bool Facet::MayLackItsCheck(const Failure& failure) const {
+  return !witness.IsInvalid() ||
+         MayLackOneCheck(witness, failure.spelled, families.contains(failure.signature.family));
 }
 
 bool Facet::HasOwnError() const { return !symptom.empty() || AnyNamesASlip(instead); }

@@ -41,6 +41,8 @@ struct Facet {
   bool Has(const Signature& signature) const;
   // Whether the failure has its signature and its error, whatever the case.
   bool Fits(const Failure& failure) const;
+  // True unless its witness is invalid, and MayLackOneCheck denies it.
+  bool MayLackItsCheck(const Failure& failure) const;
   bool Covers(const Failure& failure, const TraitSet& traits) const {
     return Fits(failure) && trigger.Holds(failure.spelled, traits);
   }
@@ -79,5 +81,13 @@ template <typename T>
 bool Overlap(const std::set<T>& a, const std::set<T>& b) {
   return std::ranges::any_of(a, [&](const T& item) { return b.contains(item); });
 }
+
+// The traits that name the arguments which a case has replaced.
+TraitSet InvalidArgumentsOf(const Case& c);
+
+// Any invalid case passes once its argument is put right, so no cure tells two missing checks
+// apart. They are one only if the same argument is wrong in the same way, and, on different
+// implementations, only if both or neither are quantized.
+bool MayLackOneCheck(const Case& a, const Case& b, bool is_one_family);
 
 }  // namespace convfuzz

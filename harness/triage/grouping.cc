@@ -159,6 +159,7 @@ bool FollowsFrom(const Finding& loose, const std::vector<Facet>& facets) {
 }
 
 bool ShareCause(const Facet& a, const Facet& b) {
+  if (!MayLackOneCheck(a.witness, b.witness, Overlap(a.families, b.families))) return false;
   // A damaged heap can also leave a process waiting or looping.
   const auto hangs_from = [](const Facet& hang, const Facet& damage) {
     return hang.kinds.contains(Verdict::kHang) && damage.MayDamage() &&

@@ -120,6 +120,7 @@ class Surveyor {
 
  private:
   static bool IsOwn(const Facet& facet, const Failure& failure) {
+    if (!facet.MayLackItsCheck(failure)) return false;
     if (facet.NeedsImpossible()) return failure.spelled.op == facet.witness.op;
     if (!facet.families.contains(failure.signature.family)) return facet.Resembles(failure);
     return !facet.HasOwnError() || facet.Fits(failure);

@@ -59,6 +59,23 @@ TEST(Triage, NamesTheConditionOfNinePlantedFaultsInTen) {
   EXPECT_GE(named, 0.9 * planted::AllFaults().size());
 }
 
+TEST(Triage, OneMissingCheckStandsForNoOther) {
+  const auto with = [](const std::string& more) {
+    return ParseCase(R"({"inputs": [[1, 1, 3]], "out_channels": 1, "kernel": 1, )" + more + "}");
+  };
+  const Case no_groups = with(R"("invalid": {"groups": 0})");
+  PlantedTriage triage("groups_divide_first");
+  const Finding finding = triage.Of(triage.Check(no_groups)).finding;
+  EXPECT_TRUE(finding.trigger.condition.Holds(no_groups));
+  EXPECT_FALSE(finding.trigger.condition.Holds(with(R"("invalid": {"stride": 0})")));
+
+  EXPECT_TRUE(MayLackOneCheck(no_groups, with(R"("invalid": {"groups": -1})"), false));
+  EXPECT_FALSE(MayLackOneCheck(no_groups, with(R"("invalid": {"groups": 4294967296})"), true));
+  const Case quantized = with(R"("dtype": "quint8", "invalid": {"groups": 0})");
+  EXPECT_TRUE(MayLackOneCheck(no_groups, quantized, true));
+  EXPECT_FALSE(MayLackOneCheck(no_groups, quantized, false));
+}
+
 TEST(Triage, KeepsTheOneEarlierCaseThatAFailureNeeds) {
   PlantedTriage triage("after_transposed");
   for (const std::string op : {"conv", "conv", "conv_transpose", "conv"}) {

@@ -11,6 +11,7 @@
 #include "harness/generate/edits.h"
 #include "harness/generate/generator.h"
 #include "harness/tensor/random.h"
+#include "harness/triage/facet.h"
 #include "harness/triage/given_data.h"
 #include "harness/triage/minimize.h"
 
@@ -213,13 +214,19 @@ Trigger FindTrigger(const Case& failing, int tries, int reviews, const ProbeCase
     suspects = Narrow(own, near, (tries + 3) / 4, probe);
     traits = DropNeedless(suspects, near);
   }
+  // No edit moves a bad value to another argument, so no neighbour can show that this one matters.
+  static const TraitSet any_argument = TraitsNamed(std::array<std::string, 1>{"invalid_argument"});
+  traits = (traits & ~any_argument) | InvalidArgumentsOf(failing);
   Trigger trigger{.condition = {{traits}}, .core = DropNeedless(WithImplied(traits), near, true)};
   for (size_t trait = 0; trait < own.size(); ++trait) {
     trigger.cures[trait] = suspects[trait] && std::ranges::any_of(near, [&](const Neighbour& n) {
                              return n.result == Probe::kPasses && !n.traits[trait];
                            });
     if (!traits[trait]) continue;
-    const Case& passing = NearestPassing(near, trait, traits)->spelled;
+    const Neighbour* nearest = NearestPassing(near, trait, traits);
+    if (nearest == nullptr) nearest = NearestPassing(near, trait, {});
+    if (nearest == nullptr) continue;
+    const Case& passing = nearest->spelled;
     trigger.contrasts.push_back(
         {AllTraits()[trait].name, passing, DescribeChange(failing, passing)});
   }

@@ -101,6 +101,8 @@ def _limits(variant: Options) -> list[Limit]:
         found.append(Limit("QNNPACK cannot give back a 3-D weight's scales", "rank=3"))
     if api != "converted" and variant["engine"] == "qnnpack":
         found.append(Limit("QNNPACK's sigmoid takes only the output scale 1/256", "then=sigmoid"))
+    if not hasattr(torch.nn.quantized, "ConvTranspose3d"):
+        found.append(Limit("this release has no such quantized operator", "transposed rank=3"))
     if api == "functional":
         found.append(Limit("there is no quantized function for it", "transposed"))
     if api in ("functional", "prepacked"):

@@ -50,7 +50,7 @@ class FloatOperator(ScriptOperator):
         problem = self.problem
         if weight is problem.weight and self.variant["api"] in _FORCED:
             return _FORCED[self.variant["api"]]
-        if not problem.possible or problem.invalid:
+        if not (problem.geometries[index].possible and conv.possible) or problem.invalid:
             return _UNKNOWN
         batch = len(problem.inputs[index].values)
         if not hasattr(torch._C, "_select_conv_backend"):
