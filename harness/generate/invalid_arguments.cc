@@ -34,11 +34,20 @@ Dims DrawBadShape(Dims shape, Random& random) {
   if (kind < 0.25) {
     size = 0;
   } else if (kind < 0.6) {
-    shape[std::min<size_t>(random.Index(2), shape.size() - 1)] += 1;
+    int64_t& channels = shape[std::min<size_t>(random.Index(2), shape.size() - 1)];
+    channels += channels > 1 && kind < 0.45 ? -1 : 1;
   } else {
     shape.resize(random.Pick<size_t>({0, 1, 2, shape.size() - 1, shape.size() + 1}), 2);
   }
   return shape;
+}
+
+// The kernel and the input agree with each other, and not with the operator's rank.
+Invalid WithAnotherAxis(const Case& c) {
+  Invalid invalid{.kernel = Expanded(c.kernel, c.rank()), .input_shape = c.inputs[0]};
+  invalid.kernel->values.push_back(1);
+  invalid.input_shape->push_back(2);
+  return invalid;
 }
 
 }  // namespace
@@ -70,6 +79,7 @@ Invalid DrawInvalidArgument(const Case& c, Random& random) {
       return {.kernel = PerAxis::Scalar(
                   random.Pick<int64_t>({0, -1, c.kernel[0] + 1, c.kernel[0] + 16}))};
     case 7:
+      if (random.Chance(0.25)) return WithAnotherAxis(c);
       return {.input_shape = DrawBadShape(c.inputs[0], random)};
     case 8:
       if (c.bias) return {.bias_shape = DrawBadShape({c.out_channels}, random)};

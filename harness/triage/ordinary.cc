@@ -104,6 +104,11 @@ std::vector<Choices> Growths() {
   growths.push_back({Enlarged(3, false), Enlarged(1, true), TrimPadding});
   growths.push_back({[=](Case& c) { at_most(c.stride, std::max<int64_t>(2, c.kernel[0])); }});
   for (size_t which = 0; which < 3; ++which) growths.push_back(Widenings(which));
+  // Where the two counts are mixed up, only equal ones give no error.
+  growths.push_back({[](Case& c) {
+    if (c.groups == 1 && std::max(c.in_channels(), c.out_channels) < kLeastChannels)
+      SetChannels(c, 1, kUsualChannels, kUsualChannels);
+  }});
   return growths;
 }
 

@@ -37,7 +37,10 @@ TEST(GrowOrdinary, KeepsWhatTheBugNeeds) {
   const Case grown = GrowOrdinary(tail, [](const Case& c) { return c.out_channels % 4 == 3; });
   EXPECT_EQ(grown.out_channels, 35);
   EXPECT_TRUE(IsPlausible(grown));
-  const Case narrow = GrowOrdinary(kLeast, [](const Case& c) { return c.inputs[0][2] + c.inputs[0][3] < 6; });
+  const auto is_square = [](const Case& c) { return c.in_channels() == c.out_channels; };
+  EXPECT_TRUE(IsPlausible(GrowOrdinary(kLeast, is_square)));
+  const Case narrow =
+      GrowOrdinary(kLeast, [](const Case& c) { return c.inputs[0][2] + c.inputs[0][3] < 6; });
   EXPECT_THAT(OdditiesOf(narrow), testing::Contains("the input is under 7 on an axis"));
 }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from convfuzz import limits
+from convfuzz.backend import Refusal
 from convfuzz.frameworks.torch_model import FloatFunctional, torch
 from convfuzz.limits import Limit
 
@@ -47,6 +48,8 @@ class NativeOperator(FloatFunctional):
 
     def convolve(self, x: Any, weight: Any, bias: Any, keywords: dict[str, object]) -> Any:
         problem, lists = self.problem, ["stride", "padding", "dilation"]
+        if problem.weight.values.ndim == 2:
+            raise Refusal("inexpressible", "these operators may take the weight as a matrix")
         if problem.transposed:
             name, lists = f"slow_conv_transpose{self.rank}d", [*lists, "output_padding"]
         elif "dilated" in problem.traits or "dilation" in problem.invalid:
