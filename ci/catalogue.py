@@ -95,7 +95,9 @@ def summary(projects: list[Project]) -> str:
     counted = [bug for project in projects for bug in project.counted]
     total, silent, *_ = tallies(counted)
     apart = sum(len(project.bugs) for project in projects) - total
-    text = f"There are {total} distinct bugs in {len(projects)} projects, and {silent} are silently "
+    text = (
+        f"There are {total} distinct bugs in {len(projects)} projects, and {silent} are silently "
+    )
     text += f"wrong or memory-unsafe on a plausible layer. Another {apart} are "
     text += "[set apart](#set-apart).\n\n"
     text += row("Project", "Folder", "Version", "Bugs", *map(str.title, HARMS), "With a thread")

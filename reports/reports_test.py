@@ -124,7 +124,8 @@ def test_the_keyboard_leads_from_the_overview_through_a_cell_to_a_finding(page, 
     expect(page.locator("#traits")).to_have_value("bias")
     tab_to("#case-list summary")
     tab_to("#case-list a")
-    expect(page.locator("h1")).to_have_text("wrong_values on planted when bias, depthwise")
+    title = "planted gives wrong values for a depthwise convolution with a bias"
+    expect(page.locator("h1")).to_have_text(title)
     wrong = [v for v in finding_of(run, "wrong_values")["values"] if v["actual"] != v["expected"]]
     expect(page.locator(".picture .mark")).to_have_count(len(wrong))
 

@@ -32,7 +32,7 @@ def model_source(model: onnx.ModelProto, tensors: Tensors) -> str:
                 )
             )
         else:
-            arrays.append(f'from_array({tensors.write(array)}, "{name}")')
+            arrays.append(f'onnx.numpy_helper.from_array({tensors.write(array)}, "{name}")')
     nodes: list[str] = []
     for node in graph.node:
         result = names.setdefault(node.output[0], f"v{len(nodes)}")
@@ -51,7 +51,6 @@ def model_source(model: onnx.ModelProto, tensors: Tensors) -> str:
     )
     source = ["import onnx", f'proto = onnx.parser.parse_model("""{version}', *lines, '}""")']
     if arrays:
-        source.append("from onnx.numpy_helper import from_array")
         source.append(f"proto.graph.initializer.extend([{', '.join(arrays)}])")
     return "\n".join([*source, "model = proto.SerializeToString()"])
 
