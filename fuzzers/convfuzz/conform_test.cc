@@ -119,8 +119,7 @@ TEST_F(Conformance, CompareNamesTheBugsThatCameAndWent) {
   // The two stand for two builds of one variant.
   Expect(0, "sed -i 's/,faults=[a-z_]*//g' old/results.json new/results.json");
   EXPECT_THAT(Expect(1, "convfuzz compare old new"),
-              testing::ContainsRegex(
-                  "Newly failing:\n.*when empty_batch\n.*Fixed:\n.*when bias, depthwise"));
+              testing::ContainsRegex("Newly failing:\n.*an empty batch\n.*Fixed:\n.*with a bias"));
   EXPECT_EQ(Expect(0, "convfuzz compare new new"), "Nothing changed.\n");
   Expect(2, "convfuzz compare old absent");
 }
@@ -141,15 +140,14 @@ TEST_F(Conformance, CompareMatchesTheFindingsOfTwoSearches) {
   Expect(1, fuzz + "--seed 1 --out old" + Planted("bias_dropped"));
   Expect(1, fuzz + "--seed 2 --out new" + Planted("bias_dropped+groups_ignored"));
   const std::string worse = Expect(1, "convfuzz compare old new");
-  EXPECT_THAT(worse,
-              testing::AllOf(HasSubstr("dilated, grouped"), testing::Not(HasSubstr("bias"))));
+  EXPECT_THAT(worse, testing::AllOf(HasSubstr("dilated grouped"), testing::Not(HasSubstr("bias"))));
   EXPECT_THAT(Expect(0, "convfuzz compare new old"), HasSubstr("Not seen again"));
 
   Write("convfuzz.toml", "[workers]\nsound = 'convfuzz-worker-planted'\n");
   const std::string sound = fuzz + "--seed 1 --backend sound:mode=plain --out ";
   Expect(0, sound + "one");
   Expect(1, sound + "two" + Planted("bias_dropped"));
-  EXPECT_THAT(Expect(1, "convfuzz compare one two"), HasSubstr("on planted"));
+  EXPECT_THAT(Expect(1, "convfuzz compare one two"), HasSubstr("planted gives"));
 }
 
 }  // namespace

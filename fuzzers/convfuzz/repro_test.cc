@@ -95,7 +95,7 @@ TEST_F(Repro, AWorkerIsAnyCommand) {
 TEST_F(Repro, MinimizeExplainsAFailureAndLeavesAPassAlone) {
   Write("a.json", kBiasCase);
   EXPECT_THAT(Expect(1, "convfuzz minimize a.json --out run --backend planted:faults=bias_dropped"),
-              AllOf(HasSubstr("when bias, depthwise"), HasSubstr("passes with"),
+              AllOf(HasSubstr("depthwise convolution with a bias"), HasSubstr("passes with"),
                     HasSubstr("wrong_values, the same on")));
   EXPECT_EQ(Load("run").findings.at(0).minimal.inputs[0], (Dims{1, 2, 1}));
   EXPECT_EQ(Read("a.json"), kBiasCase);

@@ -21,7 +21,7 @@ def serve_forks(
 ) -> None:
     """Answers each request with a new process that calls `work` on the request's streams."""
     while frame := channel.receive():
-        if frame[0]["request"] == "warm_up":
+        if frame[0].get("request") == "warm_up":
             try:
                 warm_up(frame[0]["variant"])
             except Exception:

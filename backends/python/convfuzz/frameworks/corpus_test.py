@@ -21,7 +21,6 @@ OUTCOMES = {
     ("current", "onnxruntime"): {"public/onnxruntime_20582": "refused"},
     ("current", "pytorch"): {
         "public/pytorch_90142": "pass",
-        "public/pytorch_99519": "pass",
         "public/pytorch_124256": "pass",
         "public/pytorch_142835": "rejected",
         "public/pytorch_195590": "rejected",
@@ -30,6 +29,7 @@ OUTCOMES = {
     },
     # On the other engine, these three fail or not by the CPU's instruction set.
     ("current", "pytorch:onednn=on"): {"public/pytorch_157237": "pass"},
+    ("current", "pytorch:api=module"): {"public/pytorch_99519": "pass"},
     ("current", "pytorch:onednn=off"): {
         "public/bf16_nan_leak": "pass",
         "public/onednn_6035": "pass",

@@ -15,12 +15,13 @@ GRAPHS = [
     {**BASE, "then": ["second_consumer", "channel_add", SECOND_CONV]},
     {**BASE, "before": [{"op": "pad", "mode": "reflect", "padding": [[1, 2], [0, 1]]}]},
 ]
-FLOATS = [
+TRANSPOSED = {**BASE, "op": "conv_transpose", "stride": 2, "output_padding": 1}
+FORWARD = [
     *GRAPHS,
-    {**BASE, "op": "conv_transpose", "stride": 2, "output_padding": 1},
     {**BASE, "inputs": [[1, 4, 3, 4, 5]], "kernel": [2, 3, 1], "then": ["relu6"]},
     {**BASE, "padding": "same"},
 ]
+FLOATS = [*FORWARD, TRANSPOSED]
 
 
 def quantized(dtype: str) -> list[dict[str, object]]:
@@ -33,7 +34,9 @@ def quantized(dtype: str) -> list[dict[str, object]]:
 @pytest.mark.parametrize(
     ("backend", "cases"),
     [
-        ("pytorch", FLOATS + quantized("quint8")),
+        ("pytorch", FORWARD + quantized("quint8")),
+        # The remaining API has the bug pytorch/mkldnn_transposed_weight.
+        *((f"pytorch:api={api}", [TRANSPOSED]) for api in ("functional", "module", "native")),
         ("onnxruntime", FLOATS + quantized("quint8") + quantized("qint8")),
         ("litert", FLOATS + quantized("qint8")),
         ("openvino", FLOATS),
@@ -213,20 +216,21 @@ ONE = {"out_channels": 1, "inputs": [[1, 1, 1, 3]]}
             "pytorch:api=converted,engine=qnnpack",
             {**BASE, "dtype": "quint8", "then": ["relu6"]},
             "wrong_values",
-            "values are wrong",
+            "Mismatched elements",
         ),
+        ("pytorch:api=mkldnn", TRANSPOSED, "refused", "could not create a primitive"),
         # Both let SAME's padding go below zero.
         (
             "onnxruntime:form=operator,optimization=none",
             {**ONE, "inputs": [[1, 1, 7]], "kernel": 1, "stride": 7, "padding": "same_upper"},
             "wrong_values",
-            "1 of 1 values are wrong",
+            "Mismatched elements: 1 / 1",
         ),
         (
             "ncnn:device=cpu,winograd=off",
             {**ONE, "kernel": [2, 1], "stride": [1, 3], "padding": "same_upper"},
             "wrong_values",
-            "1 of 1 values are wrong",
+            "Mismatched elements: 1 / 1",
         ),
         (
             "ncnn:device=cpu,winograd=off",

@@ -117,11 +117,11 @@ def test_webgpu_with_no_adapter_is_unavailable_and_never_the_cpu(
             "webgpu",
             f"{WEBGPU},optimization=none,layout=NHWC",
             "onnxruntime/webgpu_grouped_vector_spans_groups",
-            "1 of 10 values are wrong",
+            "Mismatched elements: 1 / 10",
         ),
         ("tvm", "tvm:pipeline=default", "tvm/same_symbolic_size", "Cannot use and / or / not"),
-        ("mnn", "mnn:api=converter,winograd=off", "mnn/same_lower_as_upper", "values are wrong"),
-        ("mnn", "mnn:api=expr", "mnn/expr_transposed_groups", "wrong shape"),
+        ("mnn", "mnn:api=converter,winograd=off", "mnn/same_lower_as_upper", "Mismatched elements"),
+        ("mnn", "mnn:api=expr", "mnn/expr_transposed_groups", "mismatch)"),
     ],
 )
 def test_a_real_bug_shows_in_its_exported_script(

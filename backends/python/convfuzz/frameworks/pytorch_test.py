@@ -115,7 +115,7 @@ def test_an_exported_script_shows_a_wrong_gradient_and_an_accepted_stride(
     ]
     rows = planted_rows(convfuzz, cases, changes)
     assert [row["verdict"] for row in rows] == ["wrong_values", "accepted_invalid"]
-    for row, message in zip(rows, ["output 1: ", "gave outputs of the shapes"]):
+    for row, message in zip(rows, ["outputs[1]", "there is no such convolution"]):
         script = convfuzz.run_exported(row)
         assert script.returncode == 1
         assert message in script.stderr

@@ -80,11 +80,11 @@ def test_the_path_is_the_one_that_ran(
 @pytest.mark.parametrize(
     ("variant", "case", "message"),
     [
-        ("mode=eager,api=conv", "volume_weight_gradient_nan", "1 of 2 values are wrong: nan"),
+        ("mode=eager,api=conv", "volume_weight_gradient_nan", "nan location mismatch"),
         (
             "mode=litert,quantization=int8,api=depthwise",
             "converter_dilated_depthwise_padding",
-            "wrong shape: (1, 1, 1, 1), not (1, 1, 2, 1)",
+            "(shapes (1, 1, 1, 1), (1, 1, 2, 1) mismatch)",
         ),
     ],
 )
