@@ -71,6 +71,8 @@ std::optional<Case> WithRepeatingValues(Case c) {
   return any_is_long && IsWellFormed(c) ? std::optional(std::move(c)) : std::nullopt;
 }
 
+}  // namespace
+
 std::optional<Reproducer> ExportAsItIs(const Case& c, const Evidence& evidence,
                                        const Variant& variant, Runner& runner) {
   Problem problem = Fill(c);
@@ -82,8 +84,6 @@ std::optional<Reproducer> ExportAsItIs(const Case& c, const Evidence& evidence,
   }
   return runner.Export(variant, problem, expected);
 }
-
-}  // namespace
 
 std::optional<Reproducer> ProgramFor(const Case& c, const Evidence& evidence,
                                      const Variant& variant, Runner& runner) {

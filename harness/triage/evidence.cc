@@ -19,8 +19,8 @@ size_t OpinionsWorthAsking(const Budget& budget, Verdict kind) {
 
 }  // namespace
 
-void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& variant,
-                 Runner& runner) {
+void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& variant, Runner& runner,
+                 bool simplifies) {
   const Outcome& outcome = evidence.outcome;
   if (Signature::Of(outcome) == finding.signature) {
     finding.minimal = *outcome.failing;
@@ -51,7 +51,8 @@ void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& vari
   if (evidence.expected.empty() && IsWrongOutput(finding.signature.kind)) return;
   try {
     finding.reproducer =
-        ProgramFor(finding.minimal, evidence, variant, runner).value_or(Reproducer{});
+        (simplifies ? ProgramFor : ExportAsItIs)(finding.minimal, evidence, variant, runner)
+            .value_or(Reproducer{});
   } catch (const HarnessError& error) {
     finding.reproducer.notes = std::string("No program could be exported: ") + error.what();
   }
@@ -72,8 +73,9 @@ Finding Sketch(const Failure& failure, const Target& target, const Checker& chec
                             .path = {failure.implementation, failure.signature.family},
                             .failing = failure.spelled,
                             .log = failure.log}};
-  if (Signature::Of(evidence.outcome) == failure.signature)
-    AddEvidence(finding, evidence, failure.variant, runner);
+  if (Signature::Of(evidence.outcome) != failure.signature) return finding;
+  // Simpler values take another run to confirm, which a slow backend needs for its search.
+  AddEvidence(finding, evidence, failure.variant, runner, !target.budget().IsTight());
   return finding;
 }
 

@@ -11,10 +11,10 @@
 namespace convfuzz {
 
 // Adds what `evidence` shows of the finding's minimal case, and the program that shows it.
-void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& variant,
-                 Runner& runner);
+void AddEvidence(Finding& finding, const Evidence& evidence, const Variant& variant, Runner& runner,
+                 bool simplifies = true);
 
-// What two or three runs show of a failure that may never be triaged: its values and its program.
+// What two runs at most show of a failure that may never be triaged: its values and its program.
 Finding Sketch(const Failure& failure, const Target& target, const Checker& checker,
                const Limits& limits);
 
