@@ -1,6 +1,7 @@
 """Checks that the catalogue of bugs, its page, its cases and the known issues agree."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -36,6 +37,8 @@ def test_the_readme_counts_the_bugs() -> None:
     counted = [bug for project in PROJECTS for bug in project["bug"] if "apart" not in bug]
     for page in ("README.md", "docs/bugs.md"):
         assert f"{len(counted)} distinct bugs" in (ROOT / page).read_text()
+    (silent,) = re.findall(r"and (\d+) are silently", (ROOT / "docs/bugs.md").read_text())
+    assert f"[{silent} bugs that are silently" in (ROOT / "README.md").read_text()
 
 
 def test_a_bug_that_is_set_apart_is_listed_only_there() -> None:

@@ -53,7 +53,9 @@ def export(script: Script, problem: Problem, expected: Answers) -> dict[str, byt
     calls = _calls(script, problem, rows, comparisons)
 
     if script.is_assembled:
-        source = _straightened(script, problem, tensors, inputs, data, wanted, calls)
+        source = _straightened(
+            script, _flags(problem, expected), tensors, inputs, data, wanted, calls
+        )
     else:  # A user's own script stays as it is written.
         own = [*map(tensors.definition, tensors.names), *data, f"inputs = {inputs}"]
         source = script.source.replace(MARKER, "\n".join(["import numpy as np", *own, ""]), 1)
@@ -63,6 +65,19 @@ def export(script: Script, problem: Problem, expected: Answers) -> dict[str, byt
 
 def _has_answer(problem: Problem) -> bool:
     return problem.possible and not problem.invalid
+
+
+def _is_misshapen(problem: Problem, expected: Answers) -> bool:
+    is_observed = any(each.observed is not None for outputs in expected for each in outputs)
+    return problem.shows == "output" and not is_observed
+
+
+def _flags(problem: Problem, expected: Answers) -> dict[str, bool]:
+    is_empty = not _has_answer(problem) or "empty_batch" in problem.traits
+    return {
+        "MAY_BE_DEGENERATE": is_empty or _is_misshapen(problem, expected),
+        "MUST_INSPECT": problem.shows != "output",
+    }
 
 
 def _tuple(items: Sequence[str]) -> str:
@@ -81,7 +96,7 @@ def _comparisons(
         (((run, output), answer),) = answers.items()
         if plain := by_definition(problem, tensors, run, output, answer):
             return {(run, output): plain}
-    if problem.shows == "output" and all(each.observed is None for each in answers.values()):
+    if _is_misshapen(problem, expected):
         shape = "assert outputs[{0}].shape == {1}, outputs[{0}].shape".format
         return {key: Comparison([], shape(key[1], each.low.shape)) for key, each in answers.items()}
     return {
@@ -154,7 +169,7 @@ def _indented(lines: str) -> str:
 
 def _straightened(
     script: Script,
-    problem: Problem,
+    flags: dict[str, bool],
     tensors: Tensors,
     inputs: str,
     data: list[str],
@@ -166,10 +181,6 @@ def _straightened(
     own = [line for part in data for line in part.split("\n")]
     header = [*statements[:count], *ast.parse("\n".join(filter(_is_import, own))).body]
     model = "\n".join(line for line in own if not _is_import(line))
-    flags = {
-        "MAY_BE_DEGENERATE": not _has_answer(problem) or "empty_batch" in problem.traits,
-        "MUST_INSPECT": problem.shows != "output",
-    }
     constants: dict[str, ast.expr] = {}
     if "inputs" not in _WORD.findall(calls):
         constants["inputs"] = ast.parse(inputs, mode="eval").body
