@@ -47,9 +47,9 @@ class Search {
   };
   void set_seeking(Seeking seeking) { seeking_ = seeking; }
 
-  // A case with no objections; nothing, if a thousand or so tries find none. `kin` are earlier cases
-  // that had none, which help where the rules leave little. `uses` counts, for each trait, the
-  // cases that the variant has had with it.
+  // A case with no objections; nothing, if a thousand or so tries find none. `kin` are earlier
+  // cases that had none, which help where the rules leave little. `uses` counts, for each trait,
+  // the cases that the variant has had with it.
   std::optional<Candidate> Next(Random& random, const Objections& objections,
                                 std::span<const Case> kin = {}, std::span<const double> uses = {});
 
