@@ -34,6 +34,7 @@ ELSEWHERE = {
     "ci/test": "it runs this test",
     "ci/bench": "a benchmark is no test",
     "ci/replay-bugs": "catalogue_test.py replays one bug",
+    "ci/backtest": "ci/backtests/backtest_test.py",
     "--only size=huge": "`ci/bench huge`, since it takes gigabytes",
     "convfuzz-make-suite": "harness/conform tests the derivation",
     "convfuzz-worker-conv1d": "fuzzers/convfuzz/adoption_test.cc",
