@@ -34,6 +34,11 @@ constexpr bool IsFailure(Verdict verdict) {
   return verdict >= Verdict::kWrongValues && verdict < Verdict::kHarnessError;
 }
 
+constexpr bool IsDeath(Verdict kind) { return kind == Verdict::kCrash || kind == Verdict::kMemory; }
+constexpr bool IsWrongOutput(Verdict kind) {
+  return kind == Verdict::kWrongValues || kind == Verdict::kWrongShape;
+}
+
 // Whether the backend gave an answer that it may give.
 constexpr bool IsRight(Verdict verdict) { return verdict <= Verdict::kRejected; }
 

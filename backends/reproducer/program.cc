@@ -32,17 +32,6 @@ std::string DoubleLiteral(double value) {
   return fmt::format("{}", value);
 }
 
-// Breaks a line of JSON after its commas.
-std::string Wrapped(std::string text) {
-  for (size_t start = 0; text.size() - start > kListColumns + 20;) {
-    const size_t comma = text.find(", \"", start + kListColumns - 12);
-    if (comma == std::string::npos) break;
-    text.insert(comma + 1, "\n");
-    start = comma + 2;
-  }
-  return text;
-}
-
 // The shortest start that gives all the values when it is repeated.
 std::span<const double> Period(std::span<const double> values) {
   for (size_t size = 1; size <= std::min(kLongestList, values.size() / 2); ++size) {
@@ -57,7 +46,7 @@ std::string Summary(Case c) {
   c.note.clear();
   c.found_on.reset();
   c.tensors = {};
-  return Wrapped(FormatCase(c));
+  return FormatCase(c);
 }
 
 }  // namespace
@@ -194,7 +183,7 @@ void Program::Expect(std::string_view name, const ExpectedTensor& expected) {
   if (has_nan) lists += ",\n    " + Numbers(name, may_be_nan);
   if (has_nan) sections_["nan"] = "yes";
   sections_["values"] = "yes";
-  Add(fmt::format("{}.Expect(/*first=*/{}, {});", name, first, lists));
+  Add(fmt::format("{}.Expect(/*size=*/{}, /*first=*/{}, {});", name, size, first, lists));
 }
 
 Reproducer Program::Finish(const Target& target) && {

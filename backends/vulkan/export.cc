@@ -76,14 +76,14 @@ std::optional<Reproducer> ExportPlan(const Problem& problem, const Planner& plan
                                      const Expectation& expected, std::string_view device,
                                      std::string_view library) {
   Program program(problem);
-  const Answer<Plan> whole = plan_of(problem);
+  std::optional<Plan> last;  // The parts differ only in their inputs, and so share a shader.
   const auto write = [&](const Problem& part) {
-    const Answer<Plan> own = plan_of(part);
-    if (own) AddDispatches(program, *own, device);
+    Answer<Plan> own = plan_of(part);
+    if (own) AddDispatches(program, last.emplace(*std::move(own)), device);
     return own.has_value();
   };
-  if (!whole || !program.Write(expected, write)) return std::nullopt;
-  const Plan& plan = *whole;
+  if (!program.Write(expected, write) || !last) return std::nullopt;
+  const Plan& plan = *last;
   Reproducer reproducer = std::move(program).Finish({.library = std::string(library),
                                                      .includes = "#include \"dispatch.h\"",
                                                      .definitions = kVulkanExportSupport,

@@ -77,7 +77,8 @@ class XnnpackBackend : public Backend {
             .version = CONVFUZZ_XNNPACK_VERSION,
             .variants = Variants(),
             .unavailable = initialized_ ? "" : "xnn_initialize does not accept this CPU",
-            .features = {"then=leaky_relu", "then=hardswish", "then=sigmoid", "size=streamed"}};
+            .features = {"then=leaky_relu", "then=hardswish", "then=sigmoid", "invalid_argument",
+                         "size=streamed"}};
   }
 
   Answer<Prepared> Prepare(const Problem& problem, const Options& variant,

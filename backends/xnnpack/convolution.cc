@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "harness/case/validate.h"
+
 namespace convfuzz::xnnpack {
 
 Answer<void> CheckExpressible(const Problem& problem, Order order) {
@@ -23,6 +25,37 @@ Answer<void> CheckExpressible(const Problem& problem, Order order) {
     return Refuse(Status::kInexpressible, "per-channel weights are signed, with no zero point");
   }
   return {};
+}
+
+Answer<void> CheckInvalidArgument(const Problem& problem, bool knows_shapes) {
+  const Case& c = problem.spelled;
+  const Invalid& invalid = c.invalid;
+  const Invalid placed{.kernel = invalid.kernel,
+                       .stride = invalid.stride,
+                       .dilation = invalid.dilation,
+                       .groups = invalid.groups};
+  if (invalid != placed || invalid.HasWrongLength(c.rank()))
+    return Refuse(Status::kInexpressible, "only the window and the groups can be invalid here");
+  const Dims numbers = invalid.Numbers();
+  if (std::ranges::any_of(numbers, [](int64_t n) { return n < 0 || n > kMaxDimension; }))
+    return Refuse(Status::kInexpressible, "these arguments are unsigned, and size its buffers");
+  if (c.IsInvalid() && !IsMeaningless(c) && !(knows_shapes && invalid.kernel))
+    return Refuse(Status::kInexpressible, "these arguments have a meaning, on other buffers");
+  if (invalid.groups.value_or(0) > 0 && !knows_shapes)
+    return Refuse(Status::kInexpressible, "an operator takes its channels by the group");
+  if (invalid.groups && knows_shapes && IsDepthwise(c, problem.graphs[0].conv))
+    return Refuse(Status::kInexpressible, "the depthwise node has no groups");
+  return {};
+}
+
+Geometry Stated(const Case& c, Geometry conv) {
+  for (size_t i = 0; i < conv.axes.size(); ++i) {
+    Axis& axis = conv.axes[i];
+    if (c.invalid.kernel) axis.kernel = (*c.invalid.kernel)[i];
+    if (c.invalid.stride) axis.stride = (*c.invalid.stride)[i];
+    if (c.invalid.dilation) axis.dilation = (*c.invalid.dilation)[i];
+  }
+  return conv;
 }
 
 Answer<void> CheckPaddingIsFixed(const Problem& problem) {
@@ -69,8 +102,8 @@ void AppendWindow(Arguments& arguments, const Geometry& conv) {
   AppendPair(arguments, conv, &Axis::dilation, "dilation");
 }
 
-void AppendGroups(Arguments& arguments, const Geometry& conv) {
-  arguments.push_back({conv.groups, "groups"});
+void AppendGroups(Arguments& arguments, const Geometry& conv, std::optional<int64_t> groups) {
+  arguments.push_back({groups.value_or(conv.groups), "groups"});
   arguments.push_back({conv.group_in(), "group_input_channels"});
   arguments.push_back({conv.group_out(), "group_output_channels"});
 }

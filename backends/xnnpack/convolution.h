@@ -8,6 +8,13 @@ namespace convfuzz::xnnpack {
 // Refuses what neither API can say.
 Answer<void> CheckExpressible(const Problem& problem, Order order);
 
+// Refuses an invalid argument that this API has no place for. Only a subgraph is also told its
+// tensors' shapes, so to an operator any number but 0 means other buffers.
+Answer<void> CheckInvalidArgument(const Problem& problem, bool knows_shapes);
+
+// The geometry as the library is told it, with the case's invalid argument.
+Geometry Stated(const Case& c, Geometry conv);
+
 // XNNPACK fixes the padding when it prepares, unless it has the SAME flag. Refuses the rest.
 Answer<void> CheckPaddingIsFixed(const Problem& problem);
 
@@ -31,8 +38,8 @@ void AppendPair(Arguments& arguments, const Geometry& conv, int64_t Axis::* fiel
                 const char* label);
 // Kernel, stride and dilation.
 void AppendWindow(Arguments& arguments, const Geometry& conv);
-// Groups, and the input and output channels of each.
-void AppendGroups(Arguments& arguments, const Geometry& conv);
+// Groups, and the input and output channels of each. `groups` replaces only the first.
+void AppendGroups(Arguments& arguments, const Geometry& conv, std::optional<int64_t> groups = {});
 
 // The weights as [groups, out, height, width, in], or [height, width, groups, out] if depthwise.
 Buffer KernelBuffer(Calls& calls, const Tensor& weight, const Geometry& conv, bool depthwise);

@@ -82,8 +82,8 @@ class OperatorTranslation : public Translation {
     Arguments arguments;
     arguments.reserve(32);
     AppendPadding(arguments, conv, UsesSameFlag(case_, layout_.order));
-    AppendWindow(arguments, conv);
-    AppendGroups(arguments, conv);
+    AppendWindow(arguments, Stated(case_, conv));
+    AppendGroups(arguments, conv, case_.invalid.groups);
     arguments.push_back({conv.in_channels + layout_.input_channel_gap, "input_channel_stride"});
     arguments.push_back({conv.out_channels + layout_.output_channel_gap, "output_channel_stride"});
     if (IsCoded(case_.dtype)) AppendOperandQuantization(calls, arguments);
@@ -210,6 +210,7 @@ Answer<void> CheckFitsOneOperator(const Problem& problem, Order order) {
   if (c.dtype == DType::kQint8 && problem.weight.quantization.zero_point != 0) {
     return Refuse(Status::kInexpressible, "an operator takes no zero point for signed weights");
   }
+  if (c.IsInvalid()) return CheckInvalidArgument(problem, /*knows_shapes=*/false);
   return UsesSameFlag(c, order) ? Answer<void>{} : CheckPaddingIsFixed(problem);
 }
 

@@ -144,7 +144,8 @@ class SubgraphTranslation : public Translation {
     const Argument bias =
         problem_.bias ? values_.Vector(calls, "bias", *problem_.bias, per_channel) : NoValue();
     Argument output = DefineResult(calls, 0);
-    DefineNode(calls, graph_.conv, SpellsSame(case_), {input, kernel, bias, output});
+    DefineNode(calls, Stated(case_, graph_.conv), SpellsSame(case_), {input, kernel, bias, output},
+               case_.invalid.groups);
     return output;
   }
 
@@ -159,7 +160,8 @@ class SubgraphTranslation : public Translation {
 
   // `operands` are the input, the kernel, the bias and the output.
   void DefineNode(Calls& calls, const Geometry& conv, bool same,
-                  std::initializer_list<Argument> operands) const {
+                  std::initializer_list<Argument> operands,
+                  std::optional<int64_t> groups = {}) const {
     const bool depthwise = IsDepthwise(case_, conv);
     Arguments arguments = {values_.Subgraph()};
     arguments.reserve(24);
@@ -170,7 +172,7 @@ class SubgraphTranslation : public Translation {
       arguments.push_back({conv.group_out(), "depth_multiplier"});
       arguments.push_back({conv.in_channels, "input_channels"});
     } else {
-      AppendGroups(arguments, conv);
+      AppendGroups(arguments, conv, groups);
     }
     AppendUnboundedRange(arguments);
     arguments.insert(arguments.end(), operands);
@@ -252,6 +254,7 @@ Answer<void> CheckFitsOneRuntime(const Problem& problem) {
   if (CountSteps<node::BatchNorm>(c.then) > 0) {
     return Refuse(Status::kInexpressible, "there is no batch norm node");
   }
+  if (c.IsInvalid()) return CheckInvalidArgument(problem, /*knows_shapes=*/true);
   return SpellsSame(c) ? Answer<void>{} : CheckPaddingIsFixed(problem);
 }
 

@@ -35,14 +35,21 @@ Patterns Avoided(Api api) {
       {"weight_layout=channels_last", "transposed"},
       {"runtime_weights"},
       {"then=batch_norm"},
+      {"invalid_argument", "!invalid=kernel", "!invalid=stride", "!invalid=dilation",
+       "!invalid=groups"},
+      {"invalid=input_shape"},
+      {"invalid_negative"},
+      {"invalid_enormous"},
+      {"invalid_length"},
   };
   if (!kHasPerChannelDeconvolution) everywhere.push_back({"per_channel", "transposed"});
   if (!kWidensWeights || api != Api::kSubgraph)
     everywhere.push_back({"dtype=f32", "mixed_weights"});
   Patterns subgraph = {
-      {"layout=channels_first"},     {"noncontiguous"},      {"output_padding_changes"},
-      {"pad_mode=reflect"},          {"pad_mode=replicate"}, {"pad_mode=circular"},
-      {"bias_scale", "per_channel"},
+      {"layout=channels_first"},     {"noncontiguous"},
+      {"output_padding_changes"},    {"pad_mode=reflect"},
+      {"pad_mode=replicate"},        {"pad_mode=circular"},
+      {"bias_scale", "per_channel"}, {"invalid=groups", "grouped", "in_channel_single"},
   };
   if (!kHasElementwiseInEveryType) {
     subgraph = Joined(subgraph, {{"dtype=f16", "then=channel_add"},
@@ -56,6 +63,7 @@ Patterns Avoided(Api api) {
                                                     {"then_chain"},
                                                     {"followed", "!activation"},
                                                     {"bias_scale"},
+                                                    {"invalid_argument", "!invalid_zero"},
                                                     {"dtype=qint8", "weight_zero_point"}});
   if (api == Api::kOperator) return Joined(one_operator, {{"layout=channels_first"}});
   // Left are pointwise, depthwise 3x3 and 5x5, and a first layer of 3x3 at stride 2.

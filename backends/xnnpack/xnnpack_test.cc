@@ -107,6 +107,21 @@ TEST_P(BothApis, SaysWhatItCannotExpress) {
                     "bf16");
 }
 
+TEST_P(BothApis, IsGivenTheInvalidArgumentsThatItHasAPlaceFor) {
+  const auto with = [](const std::string& invalid) {
+    return R"({"inputs": [[1, 2, 4, 4]], "out_channels": 2, "kernel": 3, "invalid": )" + invalid +
+           "}";
+  };
+  for (const char* invalid :
+       {R"({"kernel": 0})", R"({"stride": [1, 0]})", R"({"dilation": 0})", R"({"groups": 0})"}) {
+    const Outcome outcome = worker_.Check(with(invalid));
+    EXPECT_EQ(outcome.verdict, Verdict::kRejected) << invalid;
+    EXPECT_THAT(outcome.reason, HasSubstr("invalid_parameter")) << invalid;
+  }
+  ExpectUnsupported(worker_, with(R"({"stride": -1})"), "unsigned");
+  ExpectUnsupported(worker_, with(R"({"bias_shape": [3]}, "bias": true)"), "only the window");
+}
+
 TEST_P(BothApis, JudgesEverySharedCase) { ExpectSharedCasesAreJudged(worker_); }
 
 TEST_P(EachRelease, OperatorIsSetUpAgainForEachShape) {

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.running import CORES, KNOWN, Row, convfuzz, python_of
 
 BACKENDS = ("xnnpack", "onednn", "ncnn:device=cpu", "onnxruntime")
-GUIDES = ("tiles", "avoiding", "looking")
+GUIDES = ("tiles", "avoiding", "looking", "rare")
 SECONDS, SEEDS = 12, (1, 2, 3)
 
 

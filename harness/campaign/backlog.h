@@ -30,7 +30,7 @@ class Backlog {
   std::optional<Item> Start();
   void Finish(const Item& item);
 
-  // The smallest failure of a signature that has no sketch, and none under way.
+  // The smallest failure of a signature whose sketch is not begun, or is of a failure that is gone.
   std::optional<Item> StartSketch();
   // It stands for its signature for as long as that failure waits.
   void KeepSketch(const Item& item, Finding sketch);

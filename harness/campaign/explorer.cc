@@ -19,6 +19,8 @@ constexpr double kAskForAlternatives = 0.25;
 constexpr size_t kMaxEmptySteps = 200;
 constexpr double kSetback = 50;  // Seconds or batches.
 constexpr double kLayerShare = 0.2;
+constexpr double kRareShare = 0.3;
+constexpr int kRareBatch = 8;
 constexpr double kBatchesPerLayer = 8;  // What one costs, where no clock may decide.
 
 const TraitSet kLayer = TraitsNamed(std::vector<std::string>{"size=layer"});
@@ -27,6 +29,14 @@ const TraitSet kHuge = TraitsNamed(std::vector<std::string>{"size=streamed", "si
 // A case that fails for one trait has not tested its others. But that one must not come back for
 // ever.
 constexpr double kUseLostByFailing = 0.6;
+
+bool AsksForInvalid(const TraitPattern& only) {
+  TraitSet asked = only.present;
+  for (size_t i = 0; i < AllTraits().size(); ++i) {
+    if (only.present[i]) asked |= AllTraits()[i].implied;
+  }
+  return (asked & TraitsNamed(std::vector<std::string>{"invalid_argument"})).any();
+}
 
 void AddUse(std::vector<double>& uses, const TraitSet& traits, double amount) {
   for (size_t trait = 0; trait < uses.size(); ++trait) {
@@ -53,6 +63,7 @@ Explorer::Explorer(Campaign& campaign, size_t target, const Checker& checker, co
       search_(aim.guided, aim.without) {
   for (const Variant& variant : backend_.variants)
     lanes_.emplace_back(&variant, AvoidedBy(variant));
+  search_.set_only_invalid(AsksForInvalid(aim.only));
   // Jobs start on different variants.
   std::ranges::rotate(lanes_, lanes_.begin() + random_.Index(lanes_.size()));
 }
@@ -218,6 +229,41 @@ bool Explorer::StepLarge(Lane& lane) {
   return true;
 }
 
+// A faster backend runs more cases in the time that choosing one takes, and a slower one has its
+// own way.
+bool Explorer::SeeksRarePaths() const {
+  return search_.Uses(Guide::kRare) && !budget_.Affords(2000, 1) && !budget_.IsTight();
+}
+
+void Explorer::StepSmall(Lane& lane, std::vector<Candidate> batch) {
+  const std::vector<Outcome> outcomes =
+      Run(lane, *lane.variant, batch, random_.Chance(kAskForAlternatives));
+  for (size_t i = 0; i < outcomes.size() && SeeksRarePaths(); ++i) {
+    if (IsComputed(outcomes[i].verdict) && !batch[i].spelled.IsInvalid())
+      rare_.Learn(outcomes[i].path.name, &lane - lanes_.data(), batch[i], random_);
+  }
+  TryAlternatives(lane, batch, outcomes);
+}
+
+bool Explorer::StepRare() {
+  if (!SeeksRarePaths() || !HasTriedEveryVariant() || spent_on_rare_ >= kRareShare * spent_)
+    return false;
+  const std::optional<size_t> index = rare_.Turn(random_);
+  if (!index) return false;
+  const Stopwatch turn;
+  Lane& lane = lanes_[*index];
+  std::vector<Candidate> batch;
+  for (int i = 0; i < kRareBatch; ++i) {
+    if (auto next = rare_.Draw(ObjectionsOf(lane, true), random_))
+      batch.push_back(*std::move(next));
+  }
+  StepSmall(lane, std::move(batch));
+  const double cost = turn.Seconds();
+  spent_on_rare_ += cost;
+  spent_ += cost;
+  return true;
+}
+
 bool Explorer::Step(bool by_time) {
   if (const int64_t now = campaign_.docket().generation(); std::exchange(generation_, now) != now) {
     regions_ = campaign_.docket().Regions(target_);
@@ -237,6 +283,7 @@ bool Explorer::Step(bool by_time) {
   const double warm_up = by_time ? std::max(2.0, 40 * budget_.case_seconds) : 40;
   const bool large =
       only_large || (!skips_layers && spent_on_layers_ < kLayerShare * (spent_ - warm_up));
+  if (!large && StepRare()) return true;
   Lane& lane = large ? lanes_[random_.Index(lanes_.size())]
                      : *std::ranges::min_element(lanes_, {}, &Lane::spent);
   const Stopwatch turn;
@@ -245,9 +292,7 @@ bool Explorer::Step(bool by_time) {
   } else {
     std::vector<Candidate> batch = Choose(lane);
     empty_steps_ = batch.empty() ? empty_steps_ + 1 : 0;
-    const std::vector<Outcome> outcomes =
-        Run(lane, *lane.variant, batch, random_.Chance(kAskForAlternatives));
-    TryAlternatives(lane, batch, outcomes);
+    StepSmall(lane, std::move(batch));
   }
   const double cost = by_time ? turn.Seconds() : large ? kBatchesPerLayer : 1;
   (large ? spent_on_layers_ : lane.spent) += cost;

@@ -12,6 +12,7 @@
 #include "harness/campaign/corpus.h"
 #include "harness/campaign/layer_search.h"
 #include "harness/campaign/patrol.h"
+#include "harness/campaign/rare_paths.h"
 #include "harness/campaign/steering.h"
 #include "harness/generate/search.h"
 
@@ -68,6 +69,7 @@ class Explorer {
 
   Search::Objections ObjectionsOf(const Lane& lane, bool heed_hints);
   void AddPatrols(const Lane& lane, std::vector<Candidate>& batch);
+  bool SeeksRarePaths() const;
   std::vector<Candidate> Choose(Lane& lane);
   std::vector<Outcome> Run(Lane& lane, const Variant& variant, std::vector<Candidate>& batch,
                            bool list_alternatives);
@@ -75,6 +77,9 @@ class Explorer {
   std::optional<Candidate> DrawLarge(const Lane& lane, std::optional<Case> (*grow)(Case, Random&));
   // Runs one large case. Returns false if none was found.
   bool StepLarge(Lane& lane);
+  void StepSmall(Lane& lane, std::vector<Candidate> batch);
+  // Runs a batch for a rare implementation, if that is due.
+  bool StepRare();
   void TryAlternatives(Lane& lane, std::span<const Candidate> batch,
                        std::span<const Outcome> outcomes);
 
@@ -94,11 +99,13 @@ class Explorer {
   std::vector<Candidate> borrowed_;
   // In seconds, or in batches where the run is counted in cases.
   double spent_on_layers_ = 0;
+  double spent_on_rare_ = 0;
   double spent_ = 0;
   size_t empty_steps_ = 0;  // In a row.
   int64_t generation_ = -1;
   std::vector<Region> regions_;
   Patrol patrol_;
+  RarePaths rare_;
   std::map<std::string, int64_t> alternative_uses_;
 };
 

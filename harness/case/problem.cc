@@ -11,21 +11,38 @@ bool Problem::IsHeld() const {
   return held;
 }
 
-Problem Problem::OnInputs(const std::vector<size_t>& chosen) const {
-  const auto keep = [&](auto& list) {
-    const auto all = std::exchange(list, {});
-    for (const size_t input : chosen) list.push_back(all[input]);
-  };
-  Problem part = *this;
-  keep(part.spelled.inputs);
-  keep(part.graphs);
-  keep(part.inputs);
-  if (spelled.output_padding.size() > 1) keep(part.spelled.output_padding);
-  if (!output_gradients.empty()) keep(part.output_gradients);
-  for (size_t step = 0; step < operands.size(); ++step) {
-    if (spelled.then[step].kind().has_operand_per_input) keep(part.operands[step]);
+namespace {
+
+// An empty list is one that the case does not have.
+void Keep(auto& list, const std::vector<size_t>& chosen) {
+  if (list.empty()) return;
+  const auto all = std::exchange(list, {});
+  for (const size_t input : chosen) list.push_back(all[input]);
+}
+
+void KeepTensors(auto& tensors, const Case& c, const std::vector<size_t>& chosen) {
+  Keep(tensors.inputs, chosen);
+  Keep(tensors.output_gradients, chosen);
+  for (size_t step = 0; step < tensors.operands.size(); ++step) {
+    if (c.then[step].kind().has_operand_per_input) Keep(tensors.operands[step], chosen);
   }
+}
+
+}  // namespace
+
+Case OnInputs(Case c, const std::vector<size_t>& chosen) {
+  Keep(c.inputs, chosen);
+  if (c.output_padding.size() > 1) Keep(c.output_padding, chosen);
+  KeepTensors(c.tensors, c, chosen);
+  return c;
+}
+
+Problem Problem::OnInputs(const std::vector<size_t>& chosen) const {
+  Problem part = *this;
   part.spelled.tensors = {};
+  part.spelled = convfuzz::OnInputs(std::move(part.spelled), chosen);
+  Keep(part.graphs, chosen);
+  KeepTensors(part, spelled, chosen);
   return part;
 }
 

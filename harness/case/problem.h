@@ -27,6 +27,9 @@ constexpr auto NamesOf(Shown) {
                   "used_operator");
 }
 
+// The case that runs these of its inputs, in this order, with any values that it gives them.
+Case OnInputs(Case c, const std::vector<size_t>& chosen);
+
 struct Problem {
   Case spelled;
   std::vector<Graph> graphs;   // One per input.

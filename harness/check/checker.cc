@@ -38,20 +38,11 @@ Case Narrowed(Case c, const Numerics& numerics) {
 // The case without its impossible inputs, if it has both kinds.
 std::optional<Case> PossiblePart(const Case& c, const Problem& problem) {
   if (IsPossible(problem.graphs) || c.IsInvalid()) return std::nullopt;
-  Case part = c;
-  for (size_t i = c.inputs.size(); i-- > 0;) {
-    if (problem.graphs[i].conv.IsPossible()) continue;
-    const auto drop = [i](auto& list) { list.erase(list.begin() + static_cast<ptrdiff_t>(i)); };
-    drop(part.inputs);
-    if (c.output_padding.size() > 1) drop(part.output_padding);
-    if (!c.tensors.inputs.empty()) drop(part.tensors.inputs);
-    if (!c.tensors.output_gradients.empty()) drop(part.tensors.output_gradients);
-    for (size_t step = 0; step < c.tensors.operands.size(); ++step) {
-      if (c.then[step].kind().has_operand_per_input && !c.tensors.operands[step].empty())
-        drop(part.tensors.operands[step]);
-    }
+  std::vector<size_t> possible;
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    if (problem.graphs[i].conv.IsPossible()) possible.push_back(i);
   }
-  return part.inputs.empty() ? std::nullopt : std::optional(std::move(part));
+  return possible.empty() ? std::nullopt : std::optional(OnInputs(c, possible));
 }
 
 // The case without its special values, if the seed places any.
@@ -246,9 +237,8 @@ Evidence Checker::Examine(const Case& c, const Variant& variant, Runner& runner)
     if (evidence.expected.empty() && has_answer && IsFailure(evidence.outcome.verdict)) {
       try {
         evidence.expected = Predict(problem, numerics, execution.quantization).expected;
-      } catch (const InputError&) {
+      } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)
         // The scales of an operator that has failed need not fit its problem.
-        evidence.expected.clear();
       }
     }
     if (!IsPossible(problem.graphs)) evidence.expected.clear();

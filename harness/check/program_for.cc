@@ -21,10 +21,8 @@ constexpr size_t kOtherPeriod = 11;
 Shown ShownBy(const Outcome& outcome) {
   if (!IsFailure(outcome.verdict)) return Shown::kAnything;
   if (const std::optional<Shown> relation = BrokenRelation(outcome)) return *relation;
-  if (outcome.verdict == Verdict::kWrongValues || outcome.verdict == Verdict::kWrongShape)
-    return Shown::kOutput;
-  const bool died = outcome.verdict == Verdict::kCrash || outcome.verdict == Verdict::kMemory;
-  return died ? Shown::kMemory : Shown::kError;
+  if (IsWrongOutput(outcome.verdict)) return Shown::kOutput;
+  return IsDeath(outcome.verdict) ? Shown::kMemory : Shown::kError;
 }
 
 const Tensor& TensorOf(const Problem& problem, const Given& given) {

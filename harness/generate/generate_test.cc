@@ -155,5 +155,17 @@ TEST(FeatureSet, TakesACaseOnlyForANewFeature) {
   EXPECT_TRUE(features.Add(c, TraitsOf(c), "direct"));
 }
 
+TEST(Search, MeetsANarrowAimAtInvalidArgumentsEveryTime) {
+  const TraitPattern aim = TraitPattern::Parse(
+      std::vector<std::string>{"invalid=kernel", "invalid_zero", "dtype=f32", "rank=2", "!bias"});
+  Random random(1);
+  Search search(/*guided=*/true);
+  search.set_only_invalid(true);
+  for (int i = 0; i < 20; ++i) {
+    const auto next = search.Next(random, [&](const TraitSet& each) { return aim.Misses(each); });
+    EXPECT_TRUE(next && aim.Matches(next->traits));
+  }
+}
+
 }  // namespace
 }  // namespace convfuzz

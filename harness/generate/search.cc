@@ -44,17 +44,8 @@ double Thrift(const TraitSet& traits, std::span<const double> uses) {
   return std::exp(exponent);
 }
 
-// With a batch, since a framework may keep a single small image from the kernels that would die.
-std::optional<Candidate> Invalidated(Case c, Random& random) {
-  if (c.IsInvalid()) return std::nullopt;
-  for (Dims& shape : c.inputs) shape[0] = std::max<int64_t>(shape[0], 2);
-  c.invalid = DrawInvalidArgument(c, random);
-  Repair(c);
-  return IsWellFormed(c) ? std::optional(WithTraits(std::move(c))) : std::nullopt;
-}
-
 std::optional<Candidate> Admissible(Random& random, const Search::Objections& objections,
-                                    std::span<const Case> kin) {
+                                    std::span<const Case> kin, bool is_invalid) {
   const int draws = kin.empty() ? kMaxTries : kTriesBeforeKin;
   Candidate nearest;
   int fewest = INT32_MAX;
@@ -65,6 +56,11 @@ std::optional<Candidate> Admissible(Random& random, const Search::Objections& ob
         WithTraits(tries < draws ? Generate(random)
                    : cross       ? CrossOver(nearest.spelled, kin[random.Index(kin.size())], random)
                                  : Mutate(nearest.spelled, random));
+    if (is_invalid && random.Chance(0.5)) {
+      Case valid = next.spelled;
+      valid.invalid = {};
+      next = Invalidated(std::move(valid), random).value_or(next);
+    }
     const int count = objections(next.traits);
     if (count == 0) return next;
     if (count > fewest) continue;
@@ -79,6 +75,15 @@ std::optional<Candidate> Admissible(Random& random, const Search::Objections& ob
 Candidate WithTraits(Case c) {
   const TraitSet traits = TraitsOf(c);
   return {std::move(c), traits};
+}
+
+// With a batch, since a framework may keep a single small image from the kernels that would die.
+std::optional<Candidate> Invalidated(Case c, Random& random) {
+  if (c.IsInvalid()) return std::nullopt;
+  for (Dims& shape : c.inputs) shape[0] = std::max<int64_t>(shape[0], 2);
+  c.invalid = DrawInvalidArgument(c, random);
+  Repair(c);
+  return IsWellFormed(c) ? std::optional(WithTraits(std::move(c))) : std::nullopt;
 }
 
 void AddToSample(std::vector<Case>& sample, size_t limit, const Case& c, Random& random) {
@@ -115,7 +120,7 @@ void Search::Climb(Candidate& best, int64_t steps, Random& random, const Objecti
 
 std::optional<Candidate> Search::Next(Random& random, const Objections& objections,
                                       std::span<const Case> kin, std::span<const double> uses) {
-  std::optional<Candidate> next = Admissible(random, objections, kin);
+  std::optional<Candidate> next = Admissible(random, objections, kin, only_invalid_);
   if (!next || !guided_) return next;
   ++chosen_;
   const bool frugal = seeking_ == Seeking::kFrugal;

@@ -20,12 +20,15 @@ struct Candidate {
 
 Candidate WithTraits(Case c);
 
+// The case with a random invalid argument, unless it has one or cannot take that one.
+std::optional<Candidate> Invalidated(Case c, Random& random);
+
 // Once the sample has `limit` cases, `c` replaces a random one.
 void AddToSample(std::vector<Case>& sample, size_t limit, const Case& c, Random& random);
 
 // The ways in which a search improves on blind draws, as docs/search.md names them.
-enum class Guide : uint8_t { kTiles, kAvoiding, kLooking };
-constexpr auto NamesOf(Guide) { return NameList("tiles", "avoiding", "looking"); }
+enum class Guide : uint8_t { kTiles, kAvoiding, kLooking, kRare };
+constexpr auto NamesOf(Guide) { return NameList("tiles", "avoiding", "looking", "rare"); }
 
 // Not thread-safe. Its memory is bounded, however long it runs.
 class Search {
@@ -47,6 +50,9 @@ class Search {
   };
   void set_seeking(Seeking seeking) { seeking_ = seeking; }
 
+  // For a caller that objects to every valid case, so that it need not wait for the rare others.
+  void set_only_invalid(bool only) { only_invalid_ = only; }
+
   // A case with no objections; nothing, if a thousand or so tries find none. `kin` are earlier
   // cases that had none, which help where the rules leave little. `uses` counts, for each trait,
   // the cases that the variant has had with it.
@@ -60,6 +66,7 @@ class Search {
   bool guided_;
   std::set<Guide> without_;
   Seeking seeking_ = Seeking::kFading;
+  bool only_invalid_ = false;
   int64_t chosen_ = 0;
   int64_t stretches_ = 0;
   TripleCoverage triples_;

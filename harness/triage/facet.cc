@@ -38,20 +38,22 @@ void Facet::RecordClue(const std::string& stored) {
   }
 }
 
-TraitSet InvalidArgumentsOf(const Case& c) {
-  if (!c.IsInvalid()) return {};
-  TraitSet traits = TraitsOf(c);
+static TraitSet ArgumentTraits() {
+  TraitSet traits;
   for (size_t i = 0; i < AllTraits().size(); ++i)
-    traits[i] = traits[i] && AllTraits()[i].name.starts_with("invalid=");
+    traits[i] = AllTraits()[i].name.starts_with("invalid=");
   return traits;
+}
+
+TraitSet InvalidArgumentsOf(const Case& c) {
+  return c.IsInvalid() ? TraitsOf(c) & ArgumentTraits() : TraitSet();
 }
 
 bool MayLackOneCheck(const Case& a, const Case& b, bool is_one_family) {
   if (!a.IsInvalid() && !b.IsInvalid()) return true;
-  static const TraitSet ways =
-      TraitsNamed(std::array<std::string, 2>{"invalid_enormous", "invalid_length"});
-  return InvalidArgumentsOf(a) == InvalidArgumentsOf(b) &&
-         (TraitsOf(a) & ways) == (TraitsOf(b) & ways) &&
+  static const TraitSet ways = ArgumentTraits() | TraitsNamed(std::array<std::string, 2>{
+                                                      "invalid_enormous", "invalid_length"});
+  return (TraitsOf(a) & ways) == (TraitsOf(b) & ways) &&
          (is_one_family || IsQuantized(a.dtype) == IsQuantized(b.dtype));
 }
 
@@ -65,9 +67,7 @@ bool Facet::Has(const Signature& signature) const {
 }
 
 bool Facet::Fits(const Failure& failure) const {
-  if (!Has(failure.signature)) return false;
-  if (any_family && !families.contains(failure.signature.family) && !MayLackItsCheck(failure))
-    return false;
+  if (!Has(failure.signature) || !MayLackItsCheck(failure)) return false;
   // What a missing check leads to is chance.
   if (IsDeath(failure.signature.kind))
     return deaths.empty() || deaths.contains(failure.Death()) || NeedsImpossible();

@@ -27,11 +27,6 @@ std::string Symptom(std::string_view message);
 // there.
 bool MayShareCause(Verdict a, Verdict b);
 
-constexpr bool IsDeath(Verdict kind) { return kind == Verdict::kCrash || kind == Verdict::kMemory; }
-constexpr bool IsWrongOutput(Verdict kind) {
-  return kind == Verdict::kWrongValues || kind == Verdict::kWrongShape;
-}
-
 // The buffer that was overrun, the assertion that failed, or else the signal: what a rebuild of the
 // library leaves as it is. Empty unless IsDeath.
 std::string DeathOf(Verdict kind, const std::string& reason, const std::string& log);

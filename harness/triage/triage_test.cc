@@ -69,6 +69,13 @@ TEST(Triage, OneMissingCheckStandsForNoOther) {
   EXPECT_TRUE(finding.trigger.condition.Holds(no_groups));
   EXPECT_FALSE(finding.trigger.condition.Holds(with(R"("invalid": {"stride": 0})")));
 
+  // Nor does it where a stored trigger is too wide to say so.
+  Failure other{.spelled = no_groups, .signature = {Verdict::kCrash}};
+  Facet facet{.kinds = {other.signature.kind}, .witness = no_groups};
+  EXPECT_TRUE(facet.Fits(other));
+  other.spelled = with(R"("invalid": {"stride": 0})");
+  EXPECT_FALSE(facet.Fits(other));
+
   EXPECT_TRUE(MayLackOneCheck(no_groups, with(R"("invalid": {"groups": -1})"), false));
   EXPECT_FALSE(MayLackOneCheck(no_groups, with(R"("invalid": {"groups": 4294967296})"), true));
   const Case quantized = with(R"("dtype": "quint8", "invalid": {"groups": 0})");

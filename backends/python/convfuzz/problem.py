@@ -11,6 +11,13 @@ from convfuzz.frames import Json
 from convfuzz.tensor import Array, Tensor
 
 BATCH_NORM_EPSILON = 2**-10
+# The names of the pad modes in NumPy, which JAX and ONNX share.
+NUMPY_PAD_MODES = {
+    "zeros": "constant",
+    "reflect": "reflect",
+    "replicate": "edge",
+    "circular": "wrap",
+}
 
 
 class Axis(NamedTuple):
@@ -170,6 +177,11 @@ class Problem:
         The tensors already have the shapes that it names.
         """
         return dict(self.case.get("invalid", {}))
+
+    def amounts(self, argument: str, field: str = "") -> list[int]:
+        """`field` of each axis, by default `argument`, or what an invalid case has in its place."""
+        value = self.invalid.get(argument, self.conv.each(field or argument))
+        return value if isinstance(value, list) else [value] * self.rank
 
     @property
     def layout(self) -> Json:

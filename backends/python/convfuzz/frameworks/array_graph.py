@@ -82,13 +82,13 @@ class ArrayGraph(abc.ABC):
     def inputs(self) -> list[tuple[Array, ...]]:
         return list(zip(*self.feeds.values()))
 
-    def argument(self, name: str, field: str = "") -> list[int]:
-        """One amount for each spatial axis, or what an invalid case has in their place."""
-        value = self.problem.invalid.get(name, self.problem.conv.each(field or name))
-        return value if isinstance(value, list) else [value] * self.problem.rank
-
     def padding_pairs(self) -> list[tuple[int, int]]:
-        return list(zip(self.argument("padding", "pad_begin"), self.argument("padding", "pad_end")))
+        return list(
+            zip(
+                self.problem.amounts("padding", "pad_begin"),
+                self.problem.amounts("padding", "pad_end"),
+            )
+        )
 
     @abc.abstractmethod
     def constant(self, array: Any, dtype: str) -> Any: ...

@@ -27,9 +27,13 @@ OUTCOMES = {
         "founding/scalar_kernel_conv1d": "pass",
         "founding/grouped_reshape": "pass",
     },
+    # Tensors from `to_mkldnn()` cannot have its weight's layout.
+    **{
+        ("current", f"pytorch:api={api}"): {"public/pytorch_99519": "pass"}
+        for api in ("functional", "module", "native")
+    },
     # On the other engine, these three fail or not by the CPU's instruction set.
     ("current", "pytorch:onednn=on"): {"public/pytorch_157237": "pass"},
-    ("current", "pytorch:api=module"): {"public/pytorch_99519": "pass"},
     ("current", "pytorch:onednn=off"): {
         "public/bf16_nan_leak": "pass",
         "public/onednn_6035": "pass",

@@ -7,10 +7,9 @@ from typing import Any
 from convfuzz.expression import imported, quoted
 from convfuzz.frameworks.array_graph import TYPES, ArrayGraph, Orders, channels_last
 from convfuzz.frameworks.programs import jax as program
-from convfuzz.problem import BATCH_NORM_EPSILON, Geometry, Problem, Step
+from convfuzz.problem import BATCH_NORM_EPSILON, NUMPY_PAD_MODES, Geometry, Problem, Step
 
 _LAX, _NN, _JNP = imported("jax.lax"), imported("jax.nn"), imported("jax.numpy", "jnp")
-_PAD_MODES = {"zeros": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 _NAMED = {"valid": "VALID", "same": "SAME", "same_upper": "SAME", "same_lower": "SAME_LOWER"}
 _ACTIVATIONS = {"relu": "relu", "relu6": "relu6", "hardswish": "hard_swish", "sigmoid": "sigmoid"}
 
@@ -41,14 +40,14 @@ class JaxGraph(ArrayGraph):
         return array if dtype == "float32" else _JNP.asarray(array, dtype)
 
     def pad(self, x: Any, mode: str, amounts: list[list[int]]) -> Any:
-        return _JNP.pad(x, amounts, _PAD_MODES[mode])
+        return _JNP.pad(x, amounts, NUMPY_PAD_MODES[mode])
 
     def convolve(self, x: Any, weight: Any) -> Any:
         problem, numbers = self.problem, self._numbers(self.orders.input)
-        stride, padding = self._listed(self.argument("stride")), self._padding()
+        stride, padding = self._listed(self.problem.amounts("stride")), self._padding()
         groups = problem.invalid.get("groups", problem.conv.groups)
         keywords: dict[str, object] = {
-            "rhs_dilation": self._listed(self.argument("dilation")),
+            "rhs_dilation": self._listed(self.problem.amounts("dilation")),
             "dimension_numbers": numbers,
             **self._precision,
         }

@@ -10,7 +10,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from convfuzz.backend import Options, Refusal
-from convfuzz.problem import BATCH_NORM_EPSILON, Geometry, Problem, Step
+from convfuzz.problem import BATCH_NORM_EPSILON, NUMPY_PAD_MODES, Geometry, Problem, Step
 from convfuzz.tensor import STORAGE, Array, Tensor
 
 _OPSET = 21  # The first that quantizes to 16 bits.
@@ -21,7 +21,6 @@ _AUTO_PAD = {
     "same_upper": "SAME_UPPER",
     "same_lower": "SAME_LOWER",
 }
-_PAD_MODES = {"zeros": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 _LIST_ATTRIBUTES = {
     "kernel": "kernel_shape",
     "stride": "strides",
@@ -178,7 +177,7 @@ class OnnxModel:
             inputs = [self._dequantize(x, first) if self._float_inputs else x, amounts]
             if first.scales and pad.mode == "zeros" and not self._float_inputs:
                 inputs.append(self._constant(np.array(first.zero_point, first.values.dtype)))
-            x = self._add("Pad", inputs, mode=_PAD_MODES[pad.mode])
+            x = self._add("Pad", inputs, mode=NUMPY_PAD_MODES[pad.mode])
             x = self._quantize(x, first) if self._float_inputs else x
         return x
 

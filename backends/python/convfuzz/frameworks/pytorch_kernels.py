@@ -8,6 +8,7 @@ from dataclasses import replace
 import torch
 
 from convfuzz.backend import Numerics, Options, Path, Progress
+from convfuzz.frameworks.torch_kernel_models import native_operator
 from convfuzz.frameworks.transforms import WINOGRAD_GROWTH, nnpack_growth
 from convfuzz.problem import Geometry, Problem
 from convfuzz.script import ScriptBackend, ScriptOperator
@@ -79,6 +80,8 @@ class FloatOperator(ScriptOperator):
     def path_on(self, index: int) -> Path:
         """The family is the forward kernel's, so that shrinking can drop a needless gradient."""
         kernel = self._kernels[index]
+        if kernel == _FORCED["native"]:
+            return Path(f"{kernel}:{native_operator(self.problem)[0]}", kernel)
         if self.problem.gradients and kernel in _BACKWARD:
             return Path(f"{kernel}+{_BACKWARD[kernel]}Backward", kernel)
         return Path(kernel, kernel)

@@ -60,7 +60,7 @@ class TensorFlowGraph(ArrayGraph):
             addends.append(span - a.stride + a.output_padding - a.pad_begin - a.pad_end)
         shape = quoted(program.output_shape)(x, self._ordered(factors), self._ordered(addends))
         if "output_padding" in problem.invalid:  # It has too few axes, or too many.
-            sizes = [conv.axes[0].output] * len(self.argument("output_padding"))
+            sizes = [conv.axes[0].output] * len(self.problem.amounts("output_padding"))
             shape = self._on_all_axes(sizes, conv.out_channels)
         op = getattr(_TF.nn, f"conv{problem.rank}d_transpose")
         return op(x, weight, shape, stride, padding, self._format, dilation)
@@ -75,7 +75,7 @@ class TensorFlowGraph(ArrayGraph):
             x,
             weight,
             self._ordered(shape),
-            strides=self._on_all_axes(self.argument("stride"), 1),
+            strides=self._on_all_axes(self.problem.amounts("stride"), 1),
             padding=padding if isinstance(padding, str) else "VALID",
             data_format=self._format,
         )
@@ -113,7 +113,7 @@ class TensorFlowGraph(ArrayGraph):
     def _spelled(self, name: str) -> object:
         problem = self.problem
         if problem.rank == 3 and not problem.transposed:  # It alone takes only the long form.
-            amounts = self.argument(name)
+            amounts = self.problem.amounts(name)
             return self._on_all_axes(amounts * 3 if len(amounts) == 1 else amounts, 1)
         return problem.invalid.get(name, problem.case.get(name, 1))
 
@@ -131,7 +131,7 @@ class TensorFlowGraph(ArrayGraph):
         x, weight = problem.inputs[0].values, problem.weight.values
         if x.ndim > axes:
             raise Refusal("inexpressible", "further axes of the input are batches")
-        if any(len(self.argument(name)) == axes for name in ("stride", "dilation")):
+        if any(len(self.problem.amounts(name)) == axes for name in ("stride", "dilation")):
             raise Refusal("inexpressible", "a list may have an amount for every axis")
         if x.ndim == weight.ndim == axes and weight.shape[1] and not problem.transposed:
             groups, rest = divmod(x.shape[1], weight.shape[1])

@@ -8,6 +8,7 @@ from convfuzz import limits
 from convfuzz.backend import Refusal
 from convfuzz.frameworks.torch_model import FloatFunctional, torch
 from convfuzz.limits import Limit
+from convfuzz.problem import Problem
 
 _COMMON = [
     limits.only_dtypes("this variant takes f32", "f32"),
@@ -31,8 +32,7 @@ LIMITS = {
 class OneDnnTensors(FloatFunctional):
     """The function, on tensors from `to_mkldnn()`."""
 
-    def padding(self, strings: bool = False) -> object:
-        return super().padding(strings)
+    takes_named_padding = False
 
     def convolve(self, x: Any, weight: Any, bias: Any, keywords: dict[str, object]) -> Any:
         tensors = (each if each is None else each.to_mkldnn() for each in (x, weight, bias))
@@ -40,21 +40,24 @@ class OneDnnTensors(FloatFunctional):
         return super().convolve(x, weight, bias, keywords).to_dense()
 
 
+def native_operator(problem: Problem) -> tuple[str, list[str]]:
+    """Its name in `torch._C._nn`, and the lists that it takes."""
+    lists = ["stride", "padding", "dilation"]
+    if problem.transposed:
+        return f"slow_conv_transpose{problem.rank}d", [*lists, "output_padding"]
+    if "dilated" in problem.traits or "dilation" in problem.invalid:
+        return f"slow_conv_dilated{problem.rank}d", lists
+    return {2: "thnn_conv2d", 3: "slow_conv3d"}[problem.rank], lists[:2]
+
+
 class NativeOperator(FloatFunctional):
     """One of ATen's own kernels, which takes the kernel's size beside the weight."""
 
-    def padding(self, strings: bool = False) -> object:
-        return super().padding(strings)
+    takes_named_padding = False
 
     def convolve(self, x: Any, weight: Any, bias: Any, keywords: dict[str, object]) -> Any:
-        problem, lists = self.problem, ["stride", "padding", "dilation"]
-        if problem.weight.values.ndim == 2:
+        if self.problem.weight.values.ndim == 2:
             raise Refusal("inexpressible", "these operators may take the weight as a matrix")
-        if problem.transposed:
-            name, lists = f"slow_conv_transpose{self.rank}d", [*lists, "output_padding"]
-        elif "dilated" in problem.traits or "dilation" in problem.invalid:
-            name = f"slow_conv_dilated{self.rank}d"
-        else:
-            name, lists = {2: "thnn_conv2d", 3: "slow_conv3d"}[self.rank], lists[:2]
+        name, lists = native_operator(self.problem)
         arguments = {key: self.listed(key) for key in lists}
         return getattr(torch._C._nn, name)(x, weight, self.listed("kernel"), bias, **arguments)

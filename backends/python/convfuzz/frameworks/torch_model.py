@@ -59,6 +59,8 @@ class FloatModule:
     Each method that takes `x` returns what becomes of it in `forward`.
     """
 
+    takes_named_padding = True
+
     def __init__(
         self, problem: Problem, setup: Function | None = None, placement: Placement = _ON_THE_CPU
     ) -> None:
@@ -193,13 +195,13 @@ class FloatModule:
         value = self.problem.invalid.get(argument, self.problem.case.get(argument))
         return self.problem.conv.each(argument) if isinstance(value, dict) else value
 
-    def padding(self, strings: bool = True) -> object:
+    def padding(self) -> object:
         """The padding as spelled where PyTorch has that spelling, and otherwise as amounts."""
         problem = self.problem
         if "padding" in problem.invalid:
             return problem.invalid["padding"]
         padding = problem.case.get("padding")
-        strings = strings and program.HAS_NAMED_PADDING
+        strings = self.takes_named_padding and program.HAS_NAMED_PADDING
         if padding in ("same", "valid") and strings and not problem.transposed:
             return padding
         pairs = isinstance(padding, list) and isinstance(padding[0], list)
@@ -341,10 +343,7 @@ class FloatFunctional(FloatModule):
         return super().convolve(x, weight, bias, keywords)
 
     def listed(self, argument: str) -> object:
-        """An amount for each axis, or what an invalid case has in their place."""
-        field = "pad_begin" if argument == "padding" else argument
-        value = self.problem.invalid.get(argument, self.problem.conv.each(field))
-        return value if isinstance(value, list) else [value] * self.rank
+        return self.problem.amounts(argument, "pad_begin" if argument == "padding" else argument)
 
     def _backward_alone(self, x: Any, weight: Any) -> None:
         """Gives the invalid arguments of a case with gradients to the backward operator too."""

@@ -120,8 +120,7 @@ class QuantizedModule(_Eager):
 class QuantizedFunctional(QuantizedModule):
     """`torch.nn.quantized.functional`, which packs the weight on every call."""
 
-    def padding(self, strings: bool = False) -> object:
-        return super().padding(strings)
+    takes_named_padding = False
 
     def fuses_relu(self) -> bool:
         return False
@@ -137,9 +136,11 @@ class QuantizedFunctional(QuantizedModule):
 class QuantizedPrepacked(QuantizedModule):
     """`torch.ops.quantized`, with one packed weight for every input."""
 
+    takes_named_padding = False
+
     def conv(self, x: Any) -> Any:
         problem, conv, name = self.problem, self.problem.conv, self.conv_name()
-        self.padding(strings=False)  # Refuses what one list of amounts cannot say.
+        self.padding()  # Refuses what one list of amounts cannot say.
         fields = ["stride", "pad_begin", *["output_padding"] * problem.transposed, "dilation"]
         prepack = getattr(torch.ops.quantized, f"{name}_prepack")
         weight = self.weight(self.weight_codes())

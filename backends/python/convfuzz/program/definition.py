@@ -5,13 +5,14 @@ They are for a reader. Whether they agree with the oracle is checked before they
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
-from convfuzz.problem import BATCH_NORM_EPSILON, Geometry, Problem, Step
+from convfuzz.problem import BATCH_NORM_EPSILON, NUMPY_PAD_MODES, Geometry, Problem, Step
 from convfuzz.program.tensors import Tensors, number, scalar
 from convfuzz.tensor import STORAGE, Tensor
 
-_PAD_MODES = {"zeros": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 _CURVES = {
     "hardswish": "expected * np.clip(expected + 3, 0, 6) / 6",
     "sigmoid": "1 / (1 + np.exp(-expected))",
@@ -75,7 +76,7 @@ class _Writer:
         x = self._wide(problem.inputs[self._run])
         for pad in problem.before:
             amounts = [(0, 0), (0, 0), *map(tuple, pad.padding)]
-            x = f'np.pad({x}, {amounts}, "{_PAD_MODES[pad.mode]}")'
+            x = f'np.pad({x}, {amounts}, "{NUMPY_PAD_MODES[pad.mode]}")'
         if problem.transposed:
             self._scatter(self._named(x, "image"), self._weight(problem.weight), conv)
         else:
@@ -89,9 +90,7 @@ class _Writer:
                     a._replace(output=(size + 2 * a.pad_begin - a.kernel) // a.stride + 1)
                     for a, size in zip(step.conv.axes, sizes)
                 ]
-                later = Geometry(
-                    step.conv.in_channels, step.conv.out_channels, step.conv.groups, (*axes,)
-                )
+                later = replace(step.conv, axes=(*axes,))
                 self._gather("expected.copy()", self._weight(step.operands[0]), later)
                 sizes = later.each("output")
             elif step.op != "second_consumer":

@@ -128,3 +128,20 @@ def test_a_program_is_one_short_file_that_a_right_library_passes(
     assert all("expected = np.zeros(" in p.read_text() or ".sum(" in p.read_text() for p in wrong)
     assert len(wrong[0].read_text().splitlines()) <= MOST_LINES
     assert len(refused[0].read_text().splitlines()) <= MOST_LINES
+
+
+def test_tensors_that_cannot_repeat_go_to_a_file_and_a_large_output_is_checked_by_bounds(
+    convfuzz: Convfuzz,
+) -> None:
+    # Too many outputs for the definition's loop, and too many values to be made to repeat.
+    case: dict[str, object] = {"inputs": [[1, 1, 750, 750]], "out_channels": 1, "kernel": 1}
+    (path,) = programs(convfuzz, "onnxruntime:form=operator,optimization=none", "value", [case])
+    text = path.read_text()
+    assert 'np.load("tensors.npz")' in text
+    assert "(low <= actual) & (actual <= high)" in text
+    subprocess.run([convfuzz.python, "-I", path], cwd=path.parent, check=True)
+    path.write_text(text.replace("\nhigh = ", "\nhigh = -1 + "))
+    spoiled = subprocess.run(
+        [convfuzz.python, "-I", path], cwd=path.parent, capture_output=True, text=True, check=False
+    )
+    assert "AssertionError" in spoiled.stderr

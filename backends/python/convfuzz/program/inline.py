@@ -98,9 +98,10 @@ class _Inliner:
             if isinstance(each, (ast.FunctionDef, ast.ClassDef))
         }
         self._constants = constants
-        self._taken = {*taken, *_assigned(statements)}
+        assigned = _assigned(statements)
+        self._taken = {*taken, *assigned}
         # The variables that are assigned more than once.
-        self._changing = {name for name, count in _assigned(statements).items() if count > 1}
+        self._changing = {name for name, count in assigned.items() if count > 1}
 
     def needed_by(self, body: Block) -> Block:
         """The definitions that are still used, each after those that it uses."""

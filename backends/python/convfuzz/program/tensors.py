@@ -142,10 +142,9 @@ class Tensors:
     def definition(self, name: str) -> str:
         """The statements that set one of `names`. NaN and infinity go into what repeats."""
         values = self._named[name].values
-        whole = f"{name} = {self.literal(values)}" if values.size <= 24 else ""
         places = np.flatnonzero(~np.isfinite(values))
-        if whole or not 0 < len(places) <= 8:
-            return whole or f"{name} = {self.literal(values)}"
+        if values.size <= 24 or not 0 < len(places) <= 8:
+            return f"{name} = {self.literal(values)}"
         for period in range(1, min(_LONGEST_PERIOD, values.size // 2) + 1):
             rows = np.resize(
                 np.append(values, [np.nan] * period), (values.size // period + 1, period)
