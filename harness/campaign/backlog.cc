@@ -16,8 +16,13 @@ auto Smallest(std::vector<Failure>& failures) {
 
 }  // namespace
 
+Backlog::Key::Key(const Item& item) : target(item.target), signature(item.failure.signature) {
+  if (item.failure.spelled.IsInvalid())
+    invalid = InvalidArgumentsOf(item.failure.spelled).to_string();
+}
+
 bool Backlog::Push(Item item) {
-  std::vector<Failure>& failures = queues_[{item.target, item.failure.signature}].failures;
+  std::vector<Failure>& failures = queues_[Key(item)].failures;
   if (failures.size() == kKeptPerSignature) return false;
   item.failure.history = item.failure.history.Copy();
   failures.push_back(std::move(item.failure));
@@ -25,9 +30,10 @@ bool Backlog::Push(Item item) {
 }
 
 std::optional<Backlog::Item> Backlog::Start() {
-  // A refusal is at least loud, and its message already says much.
+  // A refusal is at least loud, and its message already says much. An invalid case harms least.
   const auto rank = [](const auto& entry) {
-    return std::pair(entry.second.triaged, entry.first.second.kind == Verdict::kRefused);
+    return std::tuple(entry.second.triaged, !entry.first.invalid.empty(),
+                      entry.first.signature.kind == Verdict::kRefused);
   };
   decltype(queues_)::value_type* best = nullptr;
   for (auto& entry : queues_) {
@@ -39,11 +45,11 @@ std::optional<Backlog::Item> Backlog::Start() {
   auto& [key, queue] = *best;
   std::iter_swap(queue.failures.begin(), Smallest(queue.failures));
   queue.front_is_under_way = true;
-  return Item{key.first, queue.failures.front()};
+  return Item{key.target, queue.failures.front()};
 }
 
 void Backlog::Finish(const Item& item) {
-  Queue& queue = queues_.at({item.target, item.failure.signature});
+  Queue& queue = queues_.at(Key(item));
   queue.front_is_under_way = false;
   queue.failures.erase(queue.failures.begin());
   ++queue.triaged;
@@ -55,20 +61,20 @@ std::optional<Backlog::Item> Backlog::StartSketch() {
     const Failure& smallest = *Smallest(queue.failures);
     queue.sketched = smallest.spelled;
     queue.sketch.reset();
-    return Item{key.first, smallest};
+    return Item{key.target, smallest};
   }
   return std::nullopt;
 }
 
 void Backlog::KeepSketch(const Item& item, Finding sketch) {
-  Queue& queue = queues_.at({item.target, item.failure.signature});
+  Queue& queue = queues_.at(Key(item));
   if (queue.sketched == item.failure.spelled) queue.sketch = std::move(sketch);
 }
 
 void Backlog::Sweep(const std::function<bool(const Item&)>& is_settled) {
   for (auto& [key, queue] : queues_) {
     for (size_t i = queue.failures.size(); i > (queue.front_is_under_way ? 1 : 0); --i) {
-      Item item{key.first, std::move(queue.failures[i - 1])};
+      Item item{key.target, std::move(queue.failures[i - 1])};
       if (is_settled(item)) {
         queue.failures.erase(queue.failures.begin() + (i - 1));
       } else {
@@ -90,7 +96,7 @@ std::vector<Finding> Backlog::AsFindings(std::span<const Target> targets) const 
     const bool has_sketch = queue.sketch && sketched != queue.failures.end();
     const Failure& shown = has_sketch ? *sketched : queue.failures[0];
     Finding finding =
-        has_sketch ? *queue.sketch : Finding::Untriaged(shown, targets[key.first].description);
+        has_sketch ? *queue.sketch : Finding::Untriaged(shown, targets[key.target].description);
     for (const Failure& other : queue.failures) {
       if (&other == &shown) continue;
       finding.others.push_back({other.spelled, other.variant.options});

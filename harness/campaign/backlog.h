@@ -56,7 +56,17 @@ class Backlog {
     }
   };
 
-  std::map<std::pair<size_t, Signature>, Queue> queues_;
+  // One missing check must not crowd out another, so each invalid argument has its own queue.
+  struct Key {
+    size_t target = 0;
+    Signature signature;
+    std::string invalid;
+
+    explicit Key(const Item& item);
+    auto operator<=>(const Key&) const = default;
+  };
+
+  std::map<Key, Queue> queues_;
 };
 
 }  // namespace convfuzz

@@ -29,5 +29,21 @@ TEST(Backlog, ASketchOfTheSmallestFailureStandsForItsSignatureWhileThatWaits) {
   EXPECT_EQ(backlog.StartSketch().value().failure.spelled, WrongOn(5).failure.spelled);
 }
 
+TEST(Backlog, EachInvalidArgumentWaitsApartAndBehindValidCases) {
+  const auto invalid = [](int64_t width, const Invalid& argument) {
+    Backlog::Item item = WrongOn(width);
+    item.failure.spelled.invalid = argument;
+    return item;
+  };
+  Backlog backlog;
+  for (int64_t width = 1; width < 20; ++width) backlog.Push(invalid(width, {.groups = 0}));
+  EXPECT_TRUE(backlog.Push(invalid(30, {.out_channels = -1})));
+  EXPECT_TRUE(backlog.Push(WrongOn(40)));
+  std::set<std::string> ids;
+  for (const Finding& each : backlog.AsFindings(std::vector<Target>(1))) ids.insert(each.id);
+  EXPECT_EQ(ids.size(), 3);
+  EXPECT_EQ(backlog.Start().value().failure.spelled, WrongOn(40).failure.spelled);
+}
+
 }  // namespace
 }  // namespace convfuzz

@@ -13,7 +13,7 @@ namespace convfuzz {
 namespace {
 
 // Failures that never resolve into a trigger must not take a whole run.
-// Where cases are dear, what is left must still buy some hundreds.
+// Where cases are dear, what is left must still buy enough.
 constexpr double kTriageShare = 0.75;
 constexpr double kTriageShareOfDear = 0.5;
 // What a finding is taken to cost until one has been triaged.
@@ -112,7 +112,7 @@ class Scheduler {
 
   // Of triage's share of so many seconds, what each job has not spent or begun to spend.
   double Unspent(double seconds) const {
-    const double share = CheapestBudget().Affords(100, 1) ? kTriageShare : kTriageShareOfDear;
+    const double share = CheapestBudget().Affords(1000, 1) ? kTriageShare : kTriageShareOfDear;
     return share * seconds -
            (triage_seconds_ + sketch_seconds_ + triaging_ * SecondsPerTriage()) / plan_.jobs;
   }

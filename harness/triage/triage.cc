@@ -51,7 +51,7 @@ class Triager {
       finding_.trigger = FindTrigger(minimal, prober_.is_flaky() ? 4 : effort_.tries_per_trait,
                                      prober_.is_flaky() ? 0 : effort_.reviews, probe);
       is_explained = !prober_.IsOutOfTime();
-      if (prober_.is_steady() && minimal.tensors.empty())
+      if (prober_.is_steady() && minimal.tensors.empty() && !minimal.IsInvalid())
         AddBounds(finding_.trigger, minimal, effort_.confirmations > 1, probe);
       finding_.ordinary = Grow(minimal);
       minimal = ShrinkData(minimal);
@@ -100,6 +100,7 @@ class Triager {
   // Within the trigger, since a failure outside it may be another bug's.
   std::optional<Case> Grow(const Case& minimal) {
     if (!prober_.is_steady() || !minimal.tensors.empty()) return std::nullopt;
+    if (minimal.IsInvalid()) return minimal;  // No layer with that argument is ordinary.
     prober_.StartStep();
     const Condition& trigger = finding_.trigger.condition;
     Case grown = GrowOrdinary(
