@@ -208,10 +208,13 @@ Reproducer Program::Finish(const Target& target) && {
   }
   std::string definitions = RenderSkeleton(target.definitions, own);
   definitions.erase(definitions.find_last_not_of('\n') + 1);
+  // As long as a worker gets for a small case, or a hang that is only very long would pass.
+  const bool is_prompt = problem_.shows == Shown::kError && Products(problem_.graphs) < 1e6;
   Fields fields = {
       {"about", AsComment(fmt::format("{}\n{}", target.library, Summary(problem_.spelled)))},
       {"command", AsComment(reproducer.command)},
       {"must_accept", flag(problem_.shows == Shown::kDecline)},
+      {"seconds", is_prompt ? "10" : "60"},
       {"includes", target.includes},
       {"definitions", definitions},
       {"body", body_.substr(0, body_.find_last_not_of('\n') + 1)},

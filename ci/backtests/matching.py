@@ -67,7 +67,9 @@ def results(search: Search, command: list[str], case: Json) -> Json:
 
 def replay(search: Search, environment: str, backend: str, case: Json) -> list[Json]:
     command = ["repro", "--jobs", "1", *selection(environment, backend)]
-    return list(results(search, command, case)["rows"])
+    run = results(search, command, case)
+    logs = {finding["id"]: finding["stderr"] for finding in run["findings"]}
+    return [row | {"stderr": logs.get(row.get("finding"), "")} for row in run["rows"]]
 
 
 def stated_failures(search: Search, report: Report) -> tuple[list[Failure], set[str]]:
