@@ -28,9 +28,9 @@ void GridCheck::Observe(const Enclosure& values) {
   MayCancel(largest);
 }
 
-void GridCheck::MayCancel(double largest) {
-  rounding_ = std::max(rounding_, largest * kRoundingShare);
-}
+void GridCheck::MayCancel(double largest) { unseen_ = std::max(unseen_, largest * kRoundingShare); }
+
+void GridCheck::MayLift(double amount) { unseen_ = std::max(unseen_, amount); }
 
 void GridCheck::Require(const Enclosure& values) {
   if (values.value.empty()) return;
@@ -49,7 +49,7 @@ std::string GridCheck::CoarsenessOf(const std::optional<Grid>& grid) const {
 std::string GridCheck::FaultOf(const std::optional<Grid>& grid) const {
   if (!grid || needed_ == HUGE_VAL) return "";
   const double step = std::ranges::max(grid->quantization.scales);
-  if (step == own_ || (grid->max - grid->min) * step * kMostClipping >= needed_ - rounding_)
+  if (step == own_ || (grid->max - grid->min) * step * kMostClipping >= needed_ - unseen_)
     return CoarsenessOf(grid);
   return fmt::format("chose a scale of {:g} for the {}, whose values reach {:g}", step, name_,
                      needed_);

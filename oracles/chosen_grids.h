@@ -20,6 +20,8 @@ class GridCheck {
   void Require(const Enclosure& values);
   // Terms up to this size go into the required values, and may cancel there.
   void MayCancel(double largest);
+  // A clamp makes values of this size out of zeros, on a grid that it may take from those.
+  void MayLift(double amount);
 
   // Why no calibration could give `grid`, or nothing.
   std::string FaultOf(const std::optional<Grid>& grid) const;
@@ -30,7 +32,7 @@ class GridCheck {
   std::string name_;
   double own_ = 0;
   double largest_ = 0;
-  double rounding_ = 0;  // How much of a required value may be the rounding of observed ones.
+  double unseen_ = 0;  // How much of a required value a calibration may not have seen.
   // The least of any tensor's largest, since calibration may have seen only one of them.
   double needed_ = HUGE_VAL;
 };

@@ -88,6 +88,10 @@ class Walker : Computation {
     grids_ = chosen_ && step < chosen_->steps.size() ? chosen_->steps[step]
                                                      : ChosenQuantization::AtStep{};
     if (chosen_) output_check_.Observe(x_);
+    if (const auto bounds = step_->Bounds(); chosen_ && bounds) {
+      const auto [min, max] = *bounds;
+      output_check_.MayLift(std::max<double>(min, -max));
+    }
     if (step_->kind().emits) stored_ = Output(x_, grids_.input);
     EnterStep(x_, *step_, grids_.input);
   }

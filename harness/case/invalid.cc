@@ -78,7 +78,15 @@ std::optional<Case> ValidEquivalent(const Case& c) {
   Case valid = c;
   valid.stride = *std::exchange(valid.invalid, {}).stride;
   for (int64_t& stride : valid.stride.values) stride = std::min(stride, kMaxDimension);
-  return IsWellFormed(valid) ? std::optional(std::move(valid)) : std::nullopt;
+  if (!IsWellFormed(valid)) return std::nullopt;
+  // An API with no such spelling gets the amounts of the case's own stride.
+  const auto padding = [](const Axis& axis) { return PadPair{axis.pad_begin, axis.pad_end}; };
+  for (size_t i = 0; c.padding.IsAutomatic() && i < c.inputs.size(); ++i) {
+    if (!std::ranges::equal(Resolve(c, i).conv.axes, Resolve(valid, i).conv.axes, {}, padding,
+                            padding))
+      return std::nullopt;
+  }
+  return valid;
 }
 
 }  // namespace convfuzz

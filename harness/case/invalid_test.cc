@@ -38,5 +38,13 @@ TEST(Invalid, OnlyAnEnormousStrideHasAValidEquivalent) {
                ValidEquivalent(WithInvalid(R"("padding": -1)")));
 }
 
+TEST(Invalid, AStrideThatWouldChangeAnAutomaticPaddingHasNone) {
+  Case c = ParseCase(R"({"inputs": [[1, 1, 2]], "out_channels": 1, "kernel": 3,
+                         "padding": "same_upper", "invalid": {"stride": 2147483648}})");
+  EXPECT_FALSE(ValidEquivalent(c));
+  c.kernel = PerAxis::Scalar(1);
+  EXPECT_TRUE(ValidEquivalent(c));
+}
+
 }  // namespace
 }  // namespace convfuzz

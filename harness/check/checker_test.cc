@@ -165,6 +165,17 @@ TEST(ChosenScales, SoMayOneWhoseProductsCancel) {
   EXPECT_EQ(JudgeValues(c, {255e-7}, execution).reason, "");
 }
 
+TEST(ChosenScales, SoMayOneThatAClampLiftsFromZero) {
+  Case c = ParseCase(R"({"inputs":[[1,1,1]],"out_channels":1,"kernel":1,"dtype":"quint8",
+      "quantization":{"input_scale":1,"input_zero_point":0,"weight_scale":1,"weight_zero_point":0},
+      "then":[{"op":"clamp","min":-4,"max":-2}],"tensors":{"inputs":[[0]],"weight":[-3]}})");
+  Execution execution{.quantization = ChosenQuantization{}};
+  execution.quantization->output = Grid{{{1e-7F}, 0}, 0, 255};
+  EXPECT_EQ(JudgeValues(c, {0}, execution).reason, "");
+  c.tensors.inputs = {{1}};
+  EXPECT_THAT(JudgeValues(c, {0}, execution).reason, testing::HasSubstr("chose a scale"));
+}
+
 TEST(LoweringOnly, NeverGivesAPass) {
   EXPECT_EQ(JudgeValues(TrustCase("odd_weights"), {15, 23}, {}, {.lowering_only = true}).verdict,
             Verdict::kFallback);
