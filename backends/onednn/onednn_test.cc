@@ -37,6 +37,15 @@ TEST_P(OneDnn, PassesEachGeometry) {
        R"({"inputs": [[1, 2, 2]], "out_channels": 2, "kernel": 5})"});
 }
 
+TEST_P(OneDnn, WinogradsWeightsArePackedAgainFromTheOriginals) {
+  // Without a Winograd kernel for this CPU, the case is declined.
+  const Outcome outcome =
+      TestWorker(GetParam(), "isa=native,format=any,residual=sum,threads=1,algorithm=winograd")
+          .Check(
+              R"({"inputs": [[2, 1, 1, 1], [1, 1, 1, 1]], "out_channels": 1, "kernel": 3, "padding": 1})");
+  EXPECT_FALSE(IsFailure(outcome.verdict)) << outcome.reason;
+}
+
 TEST_P(OneDnn, PassesEachLayout) {
   ExpectPass(worker_,
              {R"({"inputs": [[2, 4, 5, 5]], "out_channels": 6, "kernel": 3, "groups": 2,
@@ -198,7 +207,7 @@ bool IsOutOfThisCpusReach(const Regression& bug) {
 }
 
 TEST_P(OneDnn, EachRegressionFailsWhereItWasFound) {
-  // The program of a hang spins for a minute, so it is left to ci/replay-bugs.
+  // The program of a hang spins for ten seconds, so it is left to ci/replay-bugs.
   std::set<Verdict> exported = {Verdict::kHang};
   for (const Regression& bug : LoadRegressions(GetParam())) {
     SCOPED_TRACE(bug.name);

@@ -111,7 +111,8 @@ class Translator {
 
   Answer<Plan> Finish() && {
     plan_.runtime_weights = c_.runtime_weights;
-    plan_.repacks = c_.dtype != DType::kQint8 && Input().zero_point == 0;
+    plan_.repacks = c_.dtype != DType::kQint8 && Input().zero_point == 0 &&
+                    plan_.algorithm() == Algorithm::kDirect;
     for (size_t input = 0; input < problem_.graphs.size(); ++input) {
       Answer<Operation> operation = OperationOf(problem_, input);
       if (!operation) return std::unexpected(operation.error());

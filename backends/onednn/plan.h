@@ -78,7 +78,8 @@ struct Plan {
   // Weights are packed again for every run.
   bool runtime_weights = false;
   // Weights go from one packed format straight to the next, as a framework that has dropped the
-  // originals does it. Not so with a compensation, which no reorder is documented to undo.
+  // originals does it. Not so with a compensation, or where Winograd may have transformed them,
+  // since no reorder is documented to undo those.
   bool repacks = false;
   std::vector<Call> calls;
 
