@@ -100,7 +100,6 @@ class Triager {
   // Within the trigger, since a failure outside it may be another bug's.
   std::optional<Case> Grow(const Case& minimal) {
     if (!prober_.is_steady() || !minimal.tensors.empty()) return std::nullopt;
-    if (minimal.IsInvalid()) return minimal;  // No layer with that argument is ordinary.
     prober_.StartStep();
     const Condition& trigger = finding_.trigger.condition;
     Case grown = GrowOrdinary(
