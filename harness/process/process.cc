@@ -16,7 +16,9 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
+#include <map>
 #include <tuple>
 #include <utility>
 
@@ -44,17 +46,47 @@ void Close(int& fd) {
   if (fd >= 0) close(std::exchange(fd, -1));
 }
 
-// Sums the second number of a /proc file over a process and its descendants.
-double SumOverTree(pid_t pid, std::string_view file) {
+double SecondNumberOf(const std::filesystem::path& file) {
   double first = 0;
-  double total = 0;
-  std::ifstream(fmt::format("/proc/{}/{}", pid, file)) >> first >> total;
+  double second = 0;
+  std::ifstream(file) >> first >> second;
+  return second;
+}
+
+// Sums `measure` over a process and its descendants.
+template <typename Measure>
+double SumOverTree(pid_t pid, const Measure& measure) {
+  double total = measure(pid);
   std::ifstream children(fmt::format("/proc/{0}/task/{0}/children", pid));
-  for (pid_t child = 0; children >> child;) total += SumOverTree(child, file);
+  for (pid_t child = 0; children >> child;) total += SumOverTree(child, measure);
   return total;
 }
 
-double SecondsWaitedForACore(pid_t pid) { return SumOverTree(pid, "schedstat") * 1e-9; }
+// How long a worker has waited for a core since the first look. The work may be on any thread, as
+// with a software GPU, whose caller sleeps. Threads wait side by side, so the longest wait counts.
+class CoreWait {
+ public:
+  double Seconds(pid_t worker) {
+    const bool is_first = latest_.empty();
+    const double since = SumOverTree(worker, [this](pid_t pid) { return LongestNewWait(pid); });
+    return seconds_ += is_first ? 0 : since * 1e-9;
+  }
+
+ private:
+  double LongestNewWait(pid_t pid) {
+    double longest = 0;
+    std::error_code gone;
+    for (std::filesystem::directory_iterator thread(fmt::format("/proc/{}/task", pid), gone), end;
+         thread != end; thread.increment(gone)) {
+      const double waited = SecondNumberOf(thread->path() / "schedstat");
+      longest = std::max(longest, waited - std::exchange(latest_[thread->path()], waited));
+    }
+    return longest;
+  }
+
+  std::map<std::string, double> latest_;  // Each thread's nanoseconds.
+  double seconds_ = 0;
+};
 
 bool IsSuspended(pid_t pid) {
   std::string line;
@@ -189,7 +221,7 @@ Process::Event Process::Await(double seconds) {
   double last_look = 0;
   double running = 0;
   double suspended = 0;
-  std::optional<double> waited_at_first_look;
+  CoreWait wait;
   for (bool open = true;;) {
     if (const auto frame = PeekFrame(std::string_view(incoming_).substr(consumed_))) {
       frame_ = *frame;
@@ -218,10 +250,8 @@ Process::Event Process::Await(double seconds) {
         End(SIGKILL);
         return Event::kOutOfMemory;
       }
-      const double waited = SecondsWaitedForACore(pid_);
-      if (!waited_at_first_look) waited_at_first_look = waited;
       // Nothing may ever wake a worker that was suspended alone, as by reading the terminal.
-      if (running - std::max(0.0, waited - *waited_at_first_look) > seconds ||
+      if (running - wait.Seconds(pid_) > seconds ||
           suspended > seconds + kLongestSuspensionSeconds) {
         End(SIGABRT);  // For the stack that its handler prints.
         return Event::kTimedOut;
@@ -264,7 +294,8 @@ std::string Process::log() const {
 }
 
 size_t Process::ResidentBytes() const {
-  return static_cast<size_t>(SumOverTree(pid_, "statm")) * sysconf(_SC_PAGESIZE);
+  const auto pages = [](pid_t pid) { return SecondNumberOf(fmt::format("/proc/{}/statm", pid)); };
+  return static_cast<size_t>(SumOverTree(pid_, pages)) * sysconf(_SC_PAGESIZE);
 }
 
 }  // namespace convfuzz

@@ -261,3 +261,11 @@ def test_a_real_bug_shows_in_its_exported_script(
     script = convfuzz.run_exported(row)
     assert script.returncode == 1
     assert message in script.stderr
+
+
+def test_a_wrong_height_of_a_1d_output_is_litert_s_fault(convfuzz: Convfuzz) -> None:
+    case = {"op": "conv_transpose", "inputs": [[1, 1, 1], [0, 1, 1]], "dtype": "qint8"}
+    ((row,),) = convfuzz.rows(
+        "litert:kernels=xnnpack", {**case, "out_channels": 1, "kernel": 1, "then": ["conv"]}
+    )
+    assert row["verdict"] != "harness_error"  # The shape is garbage, so it may be anything.

@@ -33,7 +33,7 @@ def invoke(
 
 
 def without_height(outputs: list[Array]) -> list[Array]:
-    return [output.squeeze(2) for output in outputs]
+    return [y.squeeze(2) if y.shape[2] == 1 else y for y in outputs]
 
 
 def declines(error: Exception, stage: str) -> bool:
