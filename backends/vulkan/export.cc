@@ -79,8 +79,9 @@ std::optional<Reproducer> ExportPlan(const Problem& problem, const Planner& plan
   std::optional<Plan> last;  // The parts differ only in their inputs, and so share a shader.
   const auto write = [&](const Problem& part) {
     Answer<Plan> own = plan_of(part);
-    if (own) AddDispatches(program, last.emplace(*std::move(own)), device);
-    return own.has_value();
+    if (!own) return false;
+    AddDispatches(program, last.emplace(*std::move(own)), device);
+    return true;
   };
   if (!program.Write(expected, write) || !last) return std::nullopt;
   const Plan& plan = *last;
