@@ -93,7 +93,7 @@ TEST_P(OneDnn, RejectsEachInvalidArgumentThatItCanBeGiven) {
 
 TEST_P(OneDnn, AStrideBeyondTheInputLeavesTheFirstWindow) {
   const Outcome outcome = worker_.Check(R"({"inputs": [[1, 2, 9]], "out_channels": 2, "kernel": 3,
-                                            "padding": "same_upper", "invalid": {"stride": 1000}})");
+                                            "padding": 1, "invalid": {"stride": 1000}})");
   EXPECT_EQ(Name(outcome.verdict), "pass") << outcome.reason;
 }
 

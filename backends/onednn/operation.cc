@@ -70,9 +70,7 @@ Answer<Operation> OperationOf(const Problem& problem, size_t input) {
   if (const auto reason = c.IsInvalid() ? FindUnplaceable(problem) : std::nullopt) {
     return Refuse(Status::kInexpressible, *reason);
   }
-  // A padding such as "same" follows the stride.
-  const std::optional<Case> valid = c.IsInvalid() ? ValidEquivalent(c) : std::nullopt;
-  const Geometry conv = valid ? Resolve(*valid, input).conv : problem.graphs[input].conv;
+  const Geometry& conv = problem.graphs[input].conv;
   Operation op{conv.Each(&Axis::stride), conv.Each(&Axis::dilation), conv.Each(&Axis::pad_begin),
                conv.Each(&Axis::pad_end), conv.OutputShape()};
   Replace(op.strides, c.invalid.stride);
