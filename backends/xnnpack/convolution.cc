@@ -39,7 +39,7 @@ Answer<void> CheckInvalidArgument(const Problem& problem, bool knows_shapes) {
   const Dims numbers = invalid.Numbers();
   if (std::ranges::any_of(numbers, [](int64_t n) { return n < 0 || n > kMaxDimension; }))
     return Refuse(Status::kInexpressible, "these arguments are unsigned, and size its buffers");
-  if (c.IsInvalid() && !IsMeaningless(c) && !(knows_shapes && invalid.kernel))
+  if (!IsMeaningless(c) && !(knows_shapes && invalid.kernel))
     return Refuse(Status::kInexpressible, "these arguments have a meaning, on other buffers");
   if (invalid.groups.value_or(0) > 0 && !knows_shapes)
     return Refuse(Status::kInexpressible, "an operator takes its channels by the group");

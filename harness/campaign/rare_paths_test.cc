@@ -11,7 +11,8 @@ TraitSet Having(const std::vector<std::string>& names) { return TraitsNamed(name
 
 // Searches a library that has a second implementation for large float batches, half of the time
 // blindly. Returns the traits of the cases that reached that one.
-std::vector<TraitSet> ReachingTheRarePath(const Search::Objections& objections) {
+std::vector<TraitSet> ReachingTheRarePath() {
+  const auto no_objections = [](const TraitSet&) { return 0; };
   const TraitSet needed = Having({"batch_large", "dtype=f32", "forward"});
   Random random(1);
   RarePaths paths;
@@ -19,8 +20,8 @@ std::vector<TraitSet> ReachingTheRarePath(const Search::Objections& objections) 
   for (int i = 0; i < 3000; ++i) {
     const bool is_blind = i % 2 == 0 || !paths.Turn(random);
     const std::optional<Candidate> next =
-        is_blind ? WithTraits(Generate(random)) : paths.Draw(objections, random);
-    if (!next || objections(next->traits) > 0) continue;
+        is_blind ? WithTraits(Generate(random)) : paths.Draw(no_objections, random);
+    if (!next) continue;
     const bool is_rare = (next->traits & needed) == needed;
     if (is_rare) reached.push_back(next->traits);
     if (!next->spelled.IsInvalid()) paths.Learn(is_rare ? "rare" : "usual", 0, *next, random);
@@ -33,7 +34,7 @@ bool AnyHas(const std::vector<TraitSet>& cases, const std::string& trait) {
 }
 
 TEST(RarePaths, GiveARareImplementationRareTraits) {
-  const std::vector<TraitSet> reached = ReachingTheRarePath([](const TraitSet&) { return 0; });
+  const std::vector<TraitSet> reached = ReachingTheRarePath();
   EXPECT_GT(reached.size(), 500);
   for (const char* trait :
        {"weight_view", "special=nan", "kernel_large", "pad_negative", "invalid=kernel"})

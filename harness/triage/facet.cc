@@ -11,6 +11,16 @@ constexpr size_t kFamiliesOfSharedCode = 3;
 // One generated case in sixteen.
 constexpr double kDistinctiveBits = 4;
 
+const TraitSet& ArgumentTraits() {
+  static const TraitSet traits = [] {
+    TraitSet found;
+    for (size_t i = 0; i < AllTraits().size(); ++i)
+      found[i] = AllTraits()[i].name.starts_with("invalid=");
+    return found;
+  }();
+  return traits;
+}
+
 // `mine` and `theirs` are lists of what is allowed, which only count for those that `apply`.
 void Unite(std::set<std::string>& mine, bool mine_apply, const std::set<std::string>& theirs,
            bool theirs_apply) {
@@ -36,13 +46,6 @@ void Facet::RecordClue(const std::string& stored) {
   } else if (stored.contains(".so")) {
     clue = stored;
   }
-}
-
-static TraitSet ArgumentTraits() {
-  TraitSet traits;
-  for (size_t i = 0; i < AllTraits().size(); ++i)
-    traits[i] = AllTraits()[i].name.starts_with("invalid=");
-  return traits;
 }
 
 TraitSet InvalidArgumentsOf(const Case& c) {
